@@ -1,0 +1,1 @@
+"""The distributionally robust data join."""

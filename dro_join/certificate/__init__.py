@@ -1,0 +1,1 @@
+"""Bounds recomputed from the data, with no optimiser."""

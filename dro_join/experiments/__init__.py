@@ -1,0 +1,1 @@
+"""The experiments of the two source papers, and their data."""

@@ -1,0 +1,1 @@
+"""Validated problems, models and feasibility."""

@@ -1,0 +1,1 @@
+"""Versioned JSON files for problems, models and solutions."""
