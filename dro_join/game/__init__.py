@@ -1,0 +1,1 @@
+"""What a problem and a formulation compile to, and the pair costs."""
