@@ -1,0 +1,13 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    """The folder of public data named by DRO_JOIN_DATA; tests that need it skip without it."""
+    folder = os.environ.get("DRO_JOIN_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("set DRO_JOIN_DATA to a folder with the UCI files")
+    return Path(folder)
