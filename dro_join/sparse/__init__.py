@@ -1,0 +1,1 @@
+"""Sparse Wasserstein learning in one ball: problem, certificate and solvers."""

@@ -1,0 +1,209 @@
+"""Solve one sparse problem, or a path of them."""
+
+import copy
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dro_join.arrays import assign, count, finite_array, frozen, number
+from dro_join.certificate.solution import Solution, Status, judge
+from dro_join.errors import ConvergenceWarning, InputError, SeparationWarning
+from dro_join.game.rules import Side
+from dro_join.monitor import Monitor, OutOfTime, Reporter
+from dro_join.problem.formulations import Exact
+from dro_join.problem.model import Model, as_model
+from dro_join.sparse.admm import admm
+from dro_join.sparse.certificate import SparseWitness
+from dro_join.sparse.fast import fast
+from dro_join.sparse.incumbent import Incumbent
+from dro_join.sparse.problem import SparseProblem
+from dro_join.sparse.separation import separated
+from dro_join.sparse.settings import ADMM
+from dro_join.sparse.table import Table
+
+CONIC = ("conic", "clarabel", "ecos", "scs")
+CONIC_ENTRIES = 5_000_000  # stored entries of x; compiling takes some hundred bytes for each
+SHORTEST_PATH = 0.01  # the default path ends at this share of its first penalty
+
+
+def solve_sparse(
+    problem: SparseProblem,
+    *,
+    solver: str | ADMM,
+    tol: float,
+    monitor: Monitor,
+    start: Model | Solution | None,
+    max_entries: float = CONIC_ENTRIES,
+) -> Solution:
+    """The best answer found before the tolerance, the deadline or an interrupt, with true bounds."""
+    solver = _checked(problem, solver, max_entries)
+    return _solve(problem, Table.of(problem), solver, tol, monitor, start)
+
+
+def sparse_path(
+    problem: SparseProblem,
+    *,
+    l1: Any = None,
+    radius: Any = None,
+    steps: int = 20,
+    solver: str | ADMM = "fast",
+    tol: float = 1e-6,
+    time_limit: float | None = None,
+    progress: Reporter = None,
+) -> list[Solution]:
+    """Solve ``problem`` along a path of penalties and radii, each from the answer before it.
+
+    ``l1`` and ``radius`` are each a number or a sequence, and two sequences go in step. One left
+    out keeps the problem's value. With both left out, the path is ``steps`` penalties that fall
+    geometrically, a hundredfold, from ``largest_l1``. Paths are fastest from large values to small.
+
+    ``time_limit`` is for the whole path: points past it keep the last model, with true bounds.
+    An interrupt returns the points reached.
+    """
+    if not isinstance(problem, SparseProblem):
+        raise InputError(f"sparse_path takes a dj.SparseProblem, not {type(problem).__name__}.")
+    solver, steps = _checked(problem, solver, CONIC_ENTRIES), count(steps, "steps")
+    tol = number(tol, "tol", low=0, above=True)
+    solutions: list[Solution] = []
+    with Monitor(time_limit, progress) as monitor:
+        if l1 is None and radius is None:
+            l1 = largest_l1(problem) * np.geomspace(1, SHORTEST_PATH, steps)
+        points, table = _points(problem, l1, radius), Table.of(problem)
+        for point in points:
+            began = monitor.seconds
+            solution = _solve(point, table, solver, tol, monitor, (solutions or [None])[-1])
+            solutions.append(replace(solution, seconds=monitor.seconds - began))
+            if solution.status is Status.INTERRUPTED:
+                break
+    missed = [one for one in solutions if one.status is not Status.OPTIMAL]
+    if missed:
+        warnings.warn(
+            f"{len(missed)} of the path's {len(solutions)} points missed tol={tol:g} "
+            f"({missed[0].status}, gap up to {max(one.gap for one in missed):.1e}). Their bounds "
+            "are still true. Allow more time or a larger tol.",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
+    return solutions
+
+
+def largest_l1(problem: SparseProblem) -> float:
+    """The least penalty at which the best model of radius 0 is constant."""
+    table = Table.of(problem)
+    y, v = table.y, table.v
+    if problem.loss == "huber":
+        from scipy.optimize import brentq
+
+        def pull(b: float) -> Any:
+            return np.clip(y - b, -problem.threshold, problem.threshold)
+
+        b = 0.0
+        if table.intercept and np.ptp(y):
+            b = brentq(lambda b: v @ pull(b), y.min(), y.max(), xtol=1e-300, maxiter=2000)
+        u = pull(b)
+    else:
+        u = (y - table.intercept * (v @ y)) * (2 if problem.loss == "squared" else 0.5)
+    return float(np.abs(table.correlate(v * u)[:-1]).max())
+
+
+def _points(problem: SparseProblem, l1: Any, radius: Any) -> list[SparseProblem]:
+    penalties = finite_array(problem.l1 if l1 is None else l1, "l1")
+    radii = finite_array(problem.radius if radius is None else radius, "radius")
+    lengths = {len(values) for values in (penalties, radii) if values.ndim}
+    if max(penalties.ndim, radii.ndim) > 1 or len(lengths) > 1 or 0 in lengths:
+        raise InputError(
+            f"l1 and radius have shapes {penalties.shape} and {radii.shape}. Give a number or a "
+            "sequence for each; two sequences must have the same length, of at least 1."
+        )
+    points = []
+    for penalty, epsilon in np.broadcast(penalties, radii):
+        labeled = copy.copy(problem.labeled)  # shares x, which replace() would copy
+        assign(labeled, radius=number(float(epsilon), "radius", low=0))
+        points.append(replace(problem, labeled=labeled, l1=float(penalty)))
+    return points
+
+
+def _checked(problem: SparseProblem, solver: Any, max_entries: float) -> str | ADMM:
+    if isinstance(solver, ADMM):
+        return solver
+    if not isinstance(solver, str) or solver not in (*CONIC, "admm", "fast"):
+        raise InputError(
+            f"solver {solver!r} cannot solve a SparseProblem. Use 'fast', 'admm', a dj.ADMM object, "
+            "'conic', 'clarabel', 'ecos' or 'scs'."
+        )
+    entries = problem.labeled.x.size
+    if solver in CONIC and entries > max_entries:
+        raise InputError(
+            f"x has {entries:,} entries, past the conic solvers' limit of {max_entries:,.0f}. "
+            "Use solver='fast', which has no limit."
+        )
+    return ADMM() if solver == "admm" else solver
+
+
+def _solve(
+    problem: SparseProblem,
+    table: Table,
+    solver: str | ADMM,
+    tol: float,
+    monitor: Monitor,
+    start: Any,
+) -> Solution:
+    # Solvers may overflow on extreme data. Nothing they propose is trusted.
+    with np.errstate(all="ignore"):
+        best = Incumbent(problem, table, tol, monitor)
+        try:
+            warm = _start(best, start)
+            if isinstance(solver, ADMM):
+                stopped = admm(best, warm, solver)
+            elif solver == "fast":
+                stopped = fast(best, warm)
+            else:
+                from dro_join.sparse.reference import conic
+
+                stopped = conic(best, solver)
+        except OutOfTime:
+            stopped = Status.TIME_LIMIT
+        except KeyboardInterrupt:
+            stopped = Status.INTERRUPTED
+        lower, upper = best.bounds()
+        if separated(best):
+            warnings.warn(
+                "The classes can be separated, at least in part, so with radius 0 and l1=0 no model "
+                "attains the optimum and the coefficients' size is arbitrary. Give a positive "
+                "radius or l1.",
+                SeparationWarning,
+                stacklevel=4,
+            )
+    alpha, names = best.at.alpha, best.history[0] if best.history else ()
+    return Solution(
+        problem=problem,
+        formulation=Exact(),
+        model=best.at.model,
+        lower=lower,
+        upper=upper,
+        status=judge(lower, upper, tol, stopped),
+        tol=tol,
+        solver=str(solver),
+        sides=() if alpha is None else (Side(alpha=(0.0, alpha)),),
+        witness=best.witness,
+        history={name: frozen([row[name] for row in best.history]) for name in names},
+        seconds=monitor.seconds,
+    )
+
+
+def _start(best: Incumbent, start: Any) -> SparseWitness | None:
+    """Offer what ``start`` holds. Returns its witness if that suits this problem's rows and loss."""
+    if start is None:
+        return None
+    problem = best.problem
+    model = as_model(start.model if isinstance(start, Solution) else start, problem.columns)
+    best.offer_model(model if problem.fit_intercept else Model(model.theta))
+    witness = getattr(start, "witness", None)
+    if not isinstance(witness, SparseWitness) or start.problem.loss != problem.loss:
+        return None
+    if witness.slopes.shape != best.table.v.shape:
+        return None
+    best.offer_multipliers(witness.slopes, witness.flips)
+    return witness if best.at.coefficients[:-1].any() else None
