@@ -39,7 +39,9 @@ def finite_array(value: Any, name: str) -> Array:
         where = tuple(int(k) for k in np.argwhere(~(np.abs(np.atleast_1d(array)) <= LARGEST))[0])
         bad = np.atleast_1d(array)[where]
         if np.isfinite(bad):
-            raise InputError(f"{name} holds {bad:g} at {list(where)}, past {LARGEST:g}. Rescale it.")
+            raise InputError(
+                f"{name} holds {bad:g} at {list(where)}, past {LARGEST:g}. Rescale it."
+            )
         raise InputError(
             f"{name} must be finite, but holds {'NaN' if np.isnan(bad) else 'infinity'} at "
             f"{list(where)}. Impute or drop the missing and infinite values."
@@ -83,6 +85,12 @@ def assign(instance: object, **fields: Any) -> None:
     """Set the validated fields of a frozen dataclass."""
     for name, value in fields.items():
         object.__setattr__(instance, name, value)
+
+
+def unique(*arrays: Array) -> Array:
+    """The sorted distinct entries; by sorting, which beats ``np.unique``'s hashing on integers."""
+    entries = np.sort(np.concatenate(arrays))
+    return entries[np.append(True, entries[1:] != entries[:-1])] if len(entries) else entries
 
 
 def dual_exponent(p: float) -> float:

@@ -1,0 +1,181 @@
+"""The lower bound: the value of a witness that meets every condition of the dual."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dro_join.arrays import Array, entropy, norm
+from dro_join.certificate.upper import PAD
+from dro_join.game.atoms import Witness
+from dro_join.game.rules import RAYS, Game, Point
+
+MASS = 1e-12  # the total error allowed in marginals and rates
+RELATIVE = 1e-13  # in a budget, or in a component of g, against the size of its terms
+
+
+@dataclass(frozen=True, eq=False)
+class Ledger:
+    """A witness's totals: g = Σ w·c·b·y·(x, a, 1) and its terms' size; (s_A, s_P); mass error."""
+
+    value: float
+    g: Array
+    g_size: Array
+    spare: Array
+    error: float
+
+
+def ledger(game: Game, side: int, witness: Witness) -> Ledger:
+    atoms, mass = witness.atoms, witness.mass
+    used = np.array([np.sum(mass * column) for column in game.spend(side, atoms).T])
+    error = _marginal_error(game, witness) + float(np.abs(game.budget - used)[2:].sum())
+    # Rounding must not pay for a detour, whose gain is the square root of its cost.
+    doubt = RELATIVE * game.budget[:2].sum()
+    doubt = doubt if _on_segments(game, witness) else -doubt - error * game.rows.diameter
+    spare = (game.budget - used)[:2] + doubt * (game.budget[:2] > 0)
+    if game.model is not None:
+        losses = game.losses(side, atoms, game.theta_of(game.model))
+        nothing = np.zeros(len(game.free_theta))
+        return Ledger(float(np.sum(mass * losses)), nothing, nothing, spare, error)
+    weight, features = mass * game.c[side, atoms.cell], game.features(side, atoms)
+    pull = weight * witness.slope
+    g, value = (pull * atoms.y) @ features, float(np.sum(weight * entropy(witness.slope)))
+    return Ledger(value, g, pull @ np.abs(features, out=features), spare, error)
+
+
+def imbalance(game: Game, ledgers: Sequence[Ledger], weights: Array) -> Array:
+    """|Σ λ·g| beyond rounding, on the free entries of θ."""
+    g, size = weights @ [part.g for part in ledgers], weights @ [part.g_size for part in ledgers]
+    return np.asarray(np.maximum(np.abs(g) - RELATIVE * size, 0.0) * game.free_theta)
+
+
+def unbounded_entries(game: Game) -> Array:
+    """The free entries of θ that no cone bounds. There g must vanish."""
+    bounded = [True] * game.rows.m1 + [game.bounds_a] * game.rows.m2 + [False]
+    return np.asarray(game.free_theta & ~np.array(bounded))
+
+
+def room(game: Game, ledgers: Sequence[Ledger], weights: Array) -> Array:
+    """The dual's inequalities, each as a number that must not be negative.
+
+    Along each extreme ray of a side's α, its spare budget σ = ray·(s_A − κ_A‖g₂‖′, s_P); and for
+    each choice of one ray a side, Σ λ·c̄·σ − ‖Σ λ·g₁‖.
+    """
+    if not game.free_prices[0]:
+        return np.zeros(1)
+    rows, g = game.rows, imbalance(game, ledgers, weights)
+    paid = game.kappa[0] * float(norm(g[rows.m1 : -1], rows.p_a)) if game.bounds_a else 0.0
+    spare = [RAYS[game.placements[s]] @ (ledgers[s].spare - [paid, 0.0]) for s in game.sides]
+    scaled = [weights[s] * game.reach(s) * spare[s] for s in game.sides]
+    joint = np.array([sum(choice) for choice in itertools.product(*scaled)])
+    return np.concatenate([*spare, joint - norm(g[: rows.m1], rows.p)])
+
+
+def lower_bound(game: Game, witnesses: Sequence[Witness] | None) -> float:
+    """Σ λ·Σ w·c·H(b); for a frozen model, the mean loss plus what the spare budget can buy.
+
+    A witness that is missing, malformed or fails a condition gives −∞.
+    """
+    if witnesses is None or len(witnesses) != len(game.sides):
+        return -math.inf
+    if not all(_well_formed(game, witness) for witness in witnesses):
+        return -math.inf
+    return value_of(game, [ledger(game, s, witnesses[s]) for s in game.sides], witnesses)
+
+
+def value_of(game: Game, ledgers: Sequence[Ledger], witnesses: Sequence[Witness]) -> float:
+    weights = np.array([witness.weight for witness in witnesses])
+    holds = (
+        abs(weights.sum() - 1) <= MASS
+        and all(part.error <= MASS for part in ledgers)
+        and not imbalance(game, ledgers, weights)[unbounded_entries(game)].any()
+        and bool(np.all(room(game, ledgers, weights) >= 0))
+    )
+    if not holds:
+        return -math.inf
+    if game.model is None:
+        value = float(weights @ [part.value for part in ledgers])
+        return value - PAD - MASS * float(game.c.max())
+    value = max(side_value(game, s, ledgers[s], witnesses[s]) for s in game.sides)
+    return value if math.isfinite(value) else -math.inf
+
+
+def _cheapest_alpha(game: Game, side: int, theta: Array, spare: Array) -> Array:
+    """The corner of a frozen model's cone that minimises α·spare."""
+    if game.task is not None and game.task.alpha is not None:
+        return game.admit(Point(theta, np.zeros((len(game.sides), 4)))).prices[side, :2]
+    total, least = game.needs(side, theta)
+    middle = max(total / 2, least)
+    corners = {
+        "exact": [(least, max(total - least, 0.0)), (max(total, least), 0.0)],
+        "A": [(least, max(total - least, least)), (middle, middle)],
+        "P": [(middle, max(total - middle, 0.0)), (max(total, least), 0.0)],
+    }[game.placements[side]]
+    return np.array(min(corners, key=lambda corner: float(spare @ corner)))
+
+
+def side_value(game: Game, side: int, totals: Ledger, witness: Witness) -> float:
+    """A frozen model's mean loss plus the least α·(s_A, s_P), padded."""
+    assert game.model is not None
+    theta = game.theta_of(game.model)
+    alpha = _cheapest_alpha(game, side, theta, totals.spare)
+    size = 1.0
+    if not game.counts_errors:
+        size += game.score_size(theta)
+        if witness.atoms.move is not None:
+            size += witness.mass @ np.abs(witness.atoms.move) @ np.abs(theta[: game.rows.m1])
+    size = size * np.abs(game.c[side]).max() + alpha.sum() * game.rows.diameter
+    pad = PAD + (game.rounding + totals.error) * size
+    pad += 2 * RELATIVE * alpha.sum() * game.budget[:2].sum()
+    return float(totals.value + alpha @ totals.spare - pad)
+
+
+def _marginal_error(game: Game, witness: Witness) -> float:
+    rows, atoms, mass = game.rows, witness.atoms, witness.mass
+    if game.plan is None:
+        error_a = np.abs(np.bincount(atoms.i, mass, rows.n_a) - rows.u).sum()
+        return float(error_a + np.abs(np.bincount(atoms.j, mass, rows.n_p) - rows.v).sum())
+    keys, pairs = game.plan.keys(rows.n_p), atoms.pairs(rows.n_p)
+    place = np.minimum(np.searchsorted(keys, pairs), len(keys) - 1)
+    if np.any(keys[place] != pairs):
+        return math.inf
+    return float(np.abs(np.bincount(place, mass, len(keys)) - game.plan.mass).sum())
+
+
+def _on_segments(game: Game, witness: Witness) -> bool:
+    atoms = witness.atoms
+    if atoms.move is None:
+        return True
+    span = game.rows.x_a[atoms.i] - game.rows.x_p[atoms.j]
+    share = segment_share(atoms.move, span)
+    return bool(np.all(norm(atoms.move - share[:, None] * span, 2) <= RELATIVE * norm(span, 2)))
+
+
+def segment_share(move: Array, span: Array) -> Array:
+    """The λ in [0, 1] for which λ·span is nearest to each move."""
+    square = (span * span).sum(axis=1)
+    return np.asarray(np.clip((move * span).sum(axis=1) / np.where(square > 0, square, 1.0), 0, 1))
+
+
+def _well_formed(game: Game, witness: Witness) -> bool:
+    rows, atoms = game.rows, witness.atoms
+    indices = [(atoms.i, rows.n_a), (atoms.j, rows.n_p), (atoms.group, 2 if game.fair else 1)]
+    columns = (atoms.i, atoms.j, atoms.group, atoms.y, witness.mass, witness.slope)
+    if any(np.shape(column) != (len(atoms),) for column in columns) or not len(atoms):
+        return False
+    if game.exact != (atoms.move is not None):
+        return False
+    if atoms.move is not None and not (
+        atoms.move.shape == (len(atoms), rows.m1) and np.all(np.abs(atoms.move) <= 1e120)
+    ):
+        return False
+    return bool(
+        all(k.dtype.kind == "i" and k.min() >= 0 and k.max() < n for k, n in indices)
+        and np.all(np.abs(atoms.y) == 1)
+        and (game.kappa[1] < math.inf or np.all(atoms.y == rows.y[atoms.j]))
+        and np.all((witness.mass >= 0) & (witness.mass <= 2))
+        and np.all((witness.slope >= 0) & (witness.slope <= 1))
+        and witness.weight >= 0
+    )

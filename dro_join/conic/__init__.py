@@ -1,0 +1,1 @@
+"""DCP programs in CVXPY, and the solvers behind them."""

@@ -1,0 +1,109 @@
+"""Which algorithm a solver's name stands for on a given game, and what it cannot do."""
+
+import math
+from functools import partial
+from importlib.util import find_spec
+
+from dro_join.arrays import number
+from dro_join.certificate.solution import Status
+from dro_join.driver.settings import PGD, Conic, Fast, Settings
+from dro_join.errors import InputError
+from dro_join.game.rules import Game
+from dro_join.problem.formulations import Exact, Formulation, Matched
+from dro_join.problem.problems import Problem
+from dro_join.repair.exchange import Method, Start, cold_start, exchange
+from dro_join.repair.pool import Sweeper, sweep
+from dro_join.repair.record import Record
+from dro_join.repair.witness import Repair
+
+MAX_PAIRS = {"programs": 1e5, "conic": 5e6, "pgd": 5e6, "fast": 1e9}
+LAPLACIAN_ROWS = 1000  # past this, in the smaller table, mixing plans beats factoring
+COMPILED_PAIRS = 2e5  # below this, loading Numba takes longer than it saves
+
+
+def count_pairs(problem: Problem, formulation: Formulation) -> int:
+    rows = problem.rows
+    if not isinstance(formulation, Matched):
+        return rows.n_a * rows.n_p
+    if formulation.plan is not None:
+        return int(formulation.plan.nnz)
+    return min(formulation.k * (rows.n_a + rows.n_p), rows.n_a * rows.n_p)
+
+
+def check_size(pairs: int, route: str, max_pairs: float | None) -> None:
+    limit = MAX_PAIRS[route]
+    if max_pairs is not None:
+        limit = number(max_pairs, "max_pairs", low=0, infinite=True)
+    if pairs > limit:
+        other = {
+            "programs": "dj.solve, which generates only the pairs it needs",
+            "fast": "the 'matched' formulation, or a sample of the rows",
+        }.get(route, "solver='fast' or the 'matched' formulation")
+        raise InputError(
+            f"The problem has {pairs:,} pairs of rows, past the limit of {limit:,.0f} for "
+            f"{route!r}. Use {other}; or raise max_pairs."
+        )
+
+
+def check_support(problem: Problem, formulation: Formulation, solver: Settings) -> None:
+    rows = problem.rows
+    norms = {rows.p} | ({rows.p_a} if problem.auxiliary.kappa < math.inf else set())
+    lacks = None
+    if not isinstance(solver, Conic | Fast | PGD):
+        lacks = "solves only SparseProblem"
+    elif isinstance(solver, PGD) and isinstance(formulation, Exact):
+        lacks = "solves only 'relaxed' and 'matched'"
+    elif isinstance(solver, PGD) and norms != {2}:
+        lacks = "projects only in the 2-norm"
+    elif solver.name in ("fast", "ecos") and not norms <= {1, 2, math.inf}:
+        lacks = "takes only the norms 1, 2 and inf"
+    if lacks:
+        raise InputError(f"solver {solver.name!r} {lacks}. Use solver='conic'.")
+
+
+def run(
+    record: Record, repair: Repair, solver: Settings, start: Start | None, tol: float
+) -> Status:
+    """Improve the record with one solver."""
+    game = record.game
+    if isinstance(solver, PGD):
+        from dro_join.iterative.pgd import descend, descend_plainly
+
+        if solver.step_size is None:
+            return descend(record, repair, start, tol, solver.steps)
+        return descend_plainly(
+            record, repair, start, solver.steps, solver.step_size, solver.average
+        )
+    start = start or cold_start(record)
+    if isinstance(solver, Fast):
+        return exchange(record, repair, _fast(game), start, tol)
+
+    from dro_join.conic.master import solve_master
+    from dro_join.conic.solvers import attempts
+
+    masters = [partial(solve_master, attempt=attempt) for attempt in attempts(solver.name)]
+    if game.exact and (game.rows.p_a in (1, 2, math.inf) or not game.bounds_a):
+        # Cold conic exchange is slow, so it starts from the fast route's point and atoms.
+        scout = (
+            record if solver.name == "conic" else Record.empty(game, record.label, record.monitor)
+        )
+        exchange(scout, repair, _fast(game), start, tol)
+        start = Start(scout.best.point, scout.best.potentials, scout.witnesses)
+    return exchange(record, repair, Method(masters, sweeper=_sweeper(game)), start, tol)
+
+
+def _fast(game: Game) -> Method:
+    from dro_join.iterative.interior import solve_master
+
+    large = min(game.rows.n_a, game.rows.n_p) > LAPLACIAN_ROWS
+    return Method([solve_master], mix_plans=large, sweeper=_sweeper(game))
+
+
+def _sweeper(game: Game) -> Sweeper:
+    audit = game.task is not None and game.task.metric != "loss"
+    small = game.plan is not None or game.rows.n_a * game.rows.n_p < COMPILED_PAIRS
+    if True or audit or small or game.rows.p != 2 or find_spec("numba") is None:
+        return sweep
+    from dro_join.iterative import compiled
+
+    return compiled.sweep

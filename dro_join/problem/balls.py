@@ -1,0 +1,124 @@
+"""Whether the two balls meet, and a way to be in both."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dro_join.arrays import Array
+from dro_join.errors import InfeasibleError, InputError
+from dro_join.monitor import Monitor
+from dro_join.problem.formulations import Formulation, Matched, as_formulation
+from dro_join.problem.problems import FairProblem, Problem
+from dro_join.problem.rates import Flow, RateProgram
+from dro_join.problem.rows import Merged
+from dro_join.transport.plans import Plan
+
+ROUNDING = 5e-14  # radii this much short of W, relative to it, count as slack 0
+
+
+@dataclass(frozen=True, eq=False)
+class Feasibility:
+    """``distance`` is W, or the mean distance of "matched"; ``plan`` is sparse, (n_A, n_P).
+
+    ``slack`` is r_A + r_P − distance. A fair problem also pays for reaching its ``rates``, and
+    ``rate_ranges`` holds the lowest and highest p₀, then p₁, within the radii.
+    Without radii, ``slack`` is NaN and ``feasible`` is False.
+    """
+
+    distance: float
+    slack: float
+    feasible: bool
+    plan: Any
+    rates: tuple[float, float] | None = None
+    rate_ranges: tuple[tuple[float, float], ...] | None = None
+
+
+def feasibility(problem: Problem, formulation: str | Formulation = "exact") -> Feasibility:
+    """Whether some distribution lies within both radii (Theorem 3.2), by exact transport."""
+    if not isinstance(problem, Problem):
+        raise InputError(
+            f"feasibility takes a JoinProblem or a FairProblem, not {type(problem).__name__}."
+        )
+    settings = as_formulation(formulation)
+    plan = problem.own_plan(settings)
+    distance, matrix = problem.rows.mean_distance(plan), _on_given_rows(problem, plan)
+    rates = None
+    if isinstance(problem, FairProblem):
+        rates = problem.rates or problem.plan_rates(settings)
+    if problem.auxiliary.radius is None or problem.labeled.radius is None:
+        return Feasibility(distance, math.nan, False, matrix, rates)
+    slack = _slack(problem, distance)
+    if rates is None or slack < 0:
+        return Feasibility(distance, slack, slack >= 0, matrix, rates)
+    program = RateProgram(problem, settings, Monitor())
+    if not _on_plan(problem, settings):
+        slack = program.slack(rates)
+    return Feasibility(distance, slack, slack >= 0, matrix, rates, program.ranges())
+
+
+def safe_flow(problem: Problem, formulation: Formulation, monitor: Monitor) -> Flow:
+    """Masses on (i, j, group, y) within both radii. Raises ``InfeasibleError`` if none are."""
+    r_a, r_p = problem.radii
+    plan = problem.own_plan(formulation, monitor)
+    distance = problem.rows.mean_distance(plan)
+    if _slack(problem, distance) < 0:
+        matched = isinstance(formulation, Matched)
+        cause = (
+            f"Problem (9) is unbounded: its plan's mean distance is {distance:.6g}"
+            if matched
+            else f"No distribution lies within both radii: the tables are W = {distance:.6g} apart"
+        )
+        enough = (distance - (r_a + r_p)) / 2 + 1e-5 * distance
+        call = "with_slack(0.1, formulation='matched')" if matched else "with_slack(0.1)"
+        raise InfeasibleError(
+            f"{cause}, but r_A + r_P = {r_a + r_p:.6g}. Radii that sum to more would work, such as "
+            f"{r_a + enough:.6g} and {r_p + enough:.6g}; problem.{call} chooses them.",
+            distance,
+        )
+    if not isinstance(problem, FairProblem) or _on_plan(problem, formulation):
+        return Flow.unflipped(problem, plan)
+    assert problem.rates is not None
+    program = RateProgram(problem, formulation, monitor)
+    flow = program.roomiest(problem.rates)
+    if flow is None:
+        (low0, high0), (low1, high1) = program.ranges()
+        raise InfeasibleError(
+            f"The rates p0 = {problem.rates[0]:.6g} and p1 = {problem.rates[1]:.6g} cannot be "
+            f"reached together within the radii. Taken singly, p0 can lie in [{low0:.6g}, "
+            f"{high0:.6g}] and p1 in [{low1:.6g}, {high1:.6g}]; without label flips they must also "
+            "sum to the share of positives. Enlarge the radii, or leave rates=None.",
+            distance,
+        )
+    return flow
+
+
+def _slack(problem: Problem, distance: float) -> float:
+    slack = sum(problem.radii) - distance
+    return 0.0 if abs(slack) <= ROUNDING * distance else slack
+
+
+def _on_plan(problem: Problem, formulation: Formulation) -> bool:
+    """Whether the formulation's own plan already has the problem's rates."""
+    rates = getattr(problem, "rates", None)
+    if rates is None:
+        return True
+    flow = Flow.unflipped(problem, problem.own_plan(formulation))
+    own = np.bincount(flow.group, flow.mass * (flow.y > 0), 2)
+    return bool(np.abs(own - rates).sum() <= 1e-13)
+
+
+def _on_given_rows(problem: Problem, plan: Plan) -> Any:
+    """The plan between the caller's rows: identical rows share mass by their weights."""
+    from scipy import sparse
+
+    def shares(table: Merged, mass: Array) -> Any:
+        given = np.flatnonzero(table.index >= 0)
+        entries = mass[given] / table.mass[table.index[given]], (given, table.index[given])
+        return sparse.csr_array(entries, shape=(len(mass), len(table.mass)))
+
+    rows = problem.rows
+    merged = sparse.csr_array((plan.mass, (plan.i, plan.j)), shape=(rows.n_a, rows.n_p))
+    left = shares(rows.auxiliary, problem.auxiliary.mass)
+    return sparse.csr_array(left @ merged @ shares(rows.labeled, problem.labeled.mass).T)

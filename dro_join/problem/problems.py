@@ -1,0 +1,203 @@
+"""The join and the fair problem."""
+
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar, Self, TypeVar
+
+import numpy as np
+
+from dro_join.arrays import LARGEST, assign, finite_array, flag, number
+from dro_join.errors import InputError
+from dro_join.monitor import Monitor
+from dro_join.problem.formulations import Formulation, Matched, as_formulation
+from dro_join.problem.inputs import Auxiliary, Labeled
+from dro_join.problem.rows import Rows
+from dro_join.transport.neighbours import spread
+from dro_join.transport.plans import Plan
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Two tables and a radius around each. ``norm`` is the p of ‖x − x′‖."""
+
+    kind: ClassVar[str]
+    auxiliary: Auxiliary
+    labeled: Labeled
+    _: KW_ONLY
+    norm: float = 2
+    fit_intercept: bool = True
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.auxiliary, Auxiliary) and isinstance(self.labeled, Labeled)):
+            raise InputError(
+                f"{type(self).__name__} takes a dj.Auxiliary and then a dj.Labeled, not "
+                f"{type(self.auxiliary).__name__} and {type(self.labeled).__name__}."
+            )
+        if hasattr(self.labeled.x, "toarray"):
+            assign(self, labeled=replace(self.labeled, x=self.labeled.x.toarray()))
+        left, right = self.auxiliary.x, self.labeled.x
+        if left.shape[1] != right.shape[1]:
+            raise InputError(
+                f"Auxiliary x has {left.shape[1]} columns but Labeled x has {right.shape[1]}. "
+                "Give both the same shared columns, in the same order; the others belong in a."
+            )
+        if 0 < spread(left, right, np.inf) < 1 / LARGEST:
+            raise InputError(f"x varies by less than {1 / LARGEST:g}. Rescale it.")
+        self.labeled.signs()
+        assign(
+            self,
+            norm=number(self.norm, "norm", low=1, infinite=True),
+            fit_intercept=flag(self.fit_intercept, "fit_intercept"),
+        )
+
+    @cached_property
+    def rows(self) -> Rows:
+        return Rows(self.auxiliary, self.labeled, self.norm)
+
+    @property
+    def radii(self) -> tuple[float, float]:
+        """(r_A, r_P)."""
+        if self.auxiliary.radius is None or self.labeled.radius is None:
+            missing = "Auxiliary" if self.auxiliary.radius is None else "Labeled"
+            raise InputError(
+                f"{missing} radius is not set. Give both tables a radius, or call "
+                "problem.with_slack(0.1) to choose radii that work."
+            )
+        return self.auxiliary.radius, self.labeled.radius
+
+    def own_plan(self, formulation: Formulation, monitor: Monitor | None = None) -> Plan:
+        """π for "matched", otherwise the optimal plan for d."""
+        if isinstance(formulation, Matched):
+            return self.rows.matched(formulation)
+        return self.rows.closest(monitor)[0]
+
+    def with_slack(self, slack: float, *, formulation: str | Formulation = "exact") -> Self:
+        """The problem with r_A + r_P = W + slack, the radii in their present ratio or else equal.
+
+        For "matched" the plan's mean distance takes the place of W.
+        """
+        slack = number(slack, "slack", low=0)
+        total = self.rows.mean_distance(self.own_plan(as_formulation(formulation))) + slack
+        r_a, r_p = self.auxiliary.radius, self.labeled.radius
+        share = 0.5 if r_a is None or r_p is None or r_a + r_p == 0 else r_a / (r_a + r_p)
+        return self.with_radii(share * total, total - share * total)
+
+    def with_radii(self, auxiliary: float, labeled: float) -> Self:
+        """The problem with these radii. Plans already computed are kept."""
+        return with_same_rows(
+            self,
+            auxiliary=replace(self.auxiliary, radius=auxiliary),
+            labeled=replace(self.labeled, radius=labeled),
+        )
+
+
+P = TypeVar("P", bound=Problem)
+
+
+def with_same_rows(problem: P, **changes: Any) -> P:
+    """``replace`` for changes that leave rows, weights and norms alone, keeping the cached plans."""
+    changed = replace(problem, **changes)
+    assign(changed, rows=problem.rows)
+    return changed
+
+
+@dataclass(frozen=True, eq=False)
+class JoinProblem(Problem):
+    """Minimise the largest expected logistic loss over distributions within both radii."""
+
+    kind: ClassVar[str] = "join"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FairProblem(Problem):
+    """The join with a group a in {0, 1}, and the loss weighted by
+
+        c(a, y) = 1 − 1[y = +1]·η·(1[a = 1]/p₁ − 1[a = 0]/p₀).
+
+    A positive ``eta`` favours group 0's positives; ``two_sided`` takes the worse of ±η. The
+    ``rates`` p_a = Pr[group a, y = +1] are held fixed; by default they are those of the
+    formulation's own plan. Unless ``use_group``, the model's coefficient for the group is 0.
+    """
+
+    kind: ClassVar[str] = "fair"
+    eta: float
+    rates: tuple[float, float] | None = None
+    two_sided: bool = False
+    use_group: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        assign(
+            self,
+            eta=number(self.eta, "eta"),
+            two_sided=flag(self.two_sided, "two_sided"),
+            use_group=flag(self.use_group, "use_group"),
+        )
+        self._check_group()
+        if self.rates is not None:
+            self._check_rates()
+        elif abs(self.eta) >= 1:
+            raise InputError(
+                f"eta must lie between -p0 and p1, the groups' rates of positives, so within "
+                f"(-1, 1), not {self.eta:g}. dj.feasibility at eta=0 reports the rates."
+            )
+
+    def with_rates(
+        self, formulation: str | Formulation = "exact", monitor: Monitor | None = None
+    ) -> Self:
+        """The problem with its rates set: as given, or else from the formulation's own plan."""
+        if self.rates is not None:
+            return self
+        return with_same_rows(self, rates=self.plan_rates(as_formulation(formulation), monitor))
+
+    def plan_rates(
+        self, formulation: Formulation, monitor: Monitor | None = None
+    ) -> tuple[float, float]:
+        plan, rows = self.own_plan(formulation, monitor), self.rows
+        positive, group = rows.y[plan.j] > 0, rows.a[plan.i, 0]
+        p0, p1 = (float(plan.mass[positive & (group == g)].sum()) for g in (0, 1))
+        if min(p0, p1) < 1e-12:
+            raise InputError(
+                f"Group {int(p1 < p0)} has no positives: the plan pairs none of its rows with a "
+                "positive label, so its rate is 0. Add data, or pass rates=(p0, p1)."
+            )
+        return p0, p1
+
+    def _check_group(self) -> None:
+        a = self.auxiliary.a
+        if a.shape[1] != 1:
+            raise InputError(
+                f"Auxiliary a must be one column, the group, but has {a.shape[1]}. "
+                "Keep only the group in a."
+            )
+        if not np.isin(a, (0, 1)).all():
+            raise InputError(
+                f"The group column a must be binary, 0 or 1, but holds "
+                f"{a[~np.isin(a, (0, 1))][0]:g}. Recode it, for example as a == value."
+            )
+        present = np.unique(a[self.auxiliary.mass > 0])
+        if len(present) < 2:
+            raise InputError(
+                f"The group column a holds only group {present[0]:g}, so the other group has no "
+                "positives. Add rows of both groups."
+            )
+        if self.auxiliary.kappa == np.inf:
+            raise InputError(
+                "Auxiliary kappa must be finite in a fair problem. A large one all but fixes groups."
+            )
+
+    def _check_rates(self) -> None:
+        rates = finite_array(self.rates, "rates")
+        if rates.shape != (2,) or rates.min() <= 0 or rates.sum() > 1 + 1e-12:
+            raise InputError(
+                f"rates must be (p0, p1), both positive and summing to at most 1, not "
+                f"{rates.tolist()}: each is Pr[group, y = +1], and a group needs some positives."
+            )
+        p0, p1 = float(rates[0]), float(rates[1])
+        low, high = (-min(p0, p1), min(p0, p1)) if self.two_sided else (-p0, p1)
+        if not low < self.eta < high:
+            raise InputError(
+                f"eta must lie strictly between {low:.6g} and {high:.6g} for the rates "
+                f"p0 = {p0:.6g} and p1 = {p1:.6g}, not {self.eta:g}. Move it toward 0."
+            )
+        assign(self, rates=(p0, p1))

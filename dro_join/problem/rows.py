@@ -1,0 +1,123 @@
+"""The two tables as every algorithm sees them: distinct, sorted rows of positive weight."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dro_join.arrays import Array, norm
+from dro_join.errors import InputError
+from dro_join.monitor import Monitor
+from dro_join.problem.formulations import Matched
+from dro_join.problem.inputs import Auxiliary, Labeled
+from dro_join.transport.neighbours import distinct, nearest, spread
+from dro_join.transport.plans import Plan, closest_plan
+
+
+@dataclass(frozen=True, eq=False)
+class Merged:
+    """One table. ``own`` is a (n, m₂) or y (n, 1); ``index`` maps given rows here, or to −1."""
+
+    x: Array
+    own: Array
+    mass: Array
+    counts: Array
+    index: Array
+
+    @classmethod
+    def of(cls, x: Array, own: Array, weights: Array | None) -> "Merged":
+        weights = np.ones(len(x)) if weights is None else weights
+        kept = np.flatnonzero(weights / weights.sum() > 0)
+        first, inverse = distinct(np.hstack([x, own])[kept])
+        index = np.full(len(x), -1)
+        index[kept] = inverse
+        mass = np.bincount(inverse, weights[kept])
+        return cls(x[kept[first]], own[kept[first]], mass / mass.sum(), np.bincount(inverse), index)
+
+    @cached_property
+    def starts(self) -> Array:
+        """The first row of each site, a run of rows with equal x."""
+        return np.flatnonzero(np.append(True, (self.x[1:] != self.x[:-1]).any(axis=1)))
+
+    @cached_property
+    def sizes(self) -> Array:
+        return np.diff(self.starts, append=len(self.x))
+
+    def by_site(self, values: Array) -> Array:
+        return np.add.reduceat(values, self.starts)
+
+
+class Rows:
+    """Both tables, with the plans that depend on the data alone, computed once."""
+
+    def __init__(self, auxiliary: Auxiliary, labeled: Labeled, p: float) -> None:
+        self.auxiliary = Merged.of(auxiliary.x, auxiliary.a, auxiliary.weights)
+        self.labeled = Merged.of(labeled.x, labeled.signs()[:, None], labeled.weights)
+        self.x_a, self.a, self.u = self.auxiliary.x, self.auxiliary.own, self.auxiliary.mass
+        self.x_p, self.y, self.v = self.labeled.x, self.labeled.own[:, 0], self.labeled.mass
+        self.n_a, self.n_p = len(self.u), len(self.v)
+        self.m1, self.m2 = self.x_a.shape[1], self.a.shape[1]
+        # In one column all norms agree.
+        self.p = p if self.m1 > 1 else 2.0
+        self.p_a = auxiliary.norm if self.m2 > 1 else 2.0
+        self.diameter = spread(self.x_a, self.x_p, self.p)
+        self._closest: tuple[Plan, Array] | None = None
+        self._matched: dict[int, Plan] = {}
+
+    def distance(self, i: Array, j: Array) -> Array:
+        return norm(self.x_a[i] - self.x_p[j], self.p)
+
+    def mean_distance(self, plan: Plan) -> float:
+        return float(np.sum(plan.mass * self.distance(plan.i, plan.j)))
+
+    def closest(self, monitor: Monitor | None = None) -> tuple[Plan, Array]:
+        """The optimal plan for d and its β′. Within a pair of sites, rows pair independently."""
+        if self._closest is None:
+            left, right = self.auxiliary, self.labeled
+            u, v = left.by_site(self.u), right.by_site(self.v)
+            x_a, x_p = self.x_a[left.starts], self.x_p[right.starts]
+            plan, potential = closest_plan(x_a, x_p, u, v, self.p, monitor or Monitor())
+            share = plan.mass / u[plan.i] / v[plan.j]
+            self._closest = self._spread(plan.i, plan.j, share), np.repeat(potential, right.sizes)
+        return self._closest
+
+    def matched(self, settings: Matched) -> Plan:
+        """The fixed plan π of problem (9)."""
+        if settings.plan is not None:
+            return self._given(settings)
+        if settings.k not in self._matched:
+            left, right, k = self.auxiliary, self.labeled, settings.k
+            x_a, x_p = self.x_a[left.starts], self.x_p[right.starts]
+            i, j = nearest(x_a, x_p, k=k, p=self.p, counts=right.by_site(right.counts))
+            back_j, back_i = nearest(x_p, x_a, k=k, p=self.p, counts=left.by_site(left.counts))
+            i, j = np.append(i, back_i), np.append(j, back_j)
+            sites = Plan.summed(i, j, np.ones(len(i)))
+            plan = self._spread(sites.i, sites.j, np.ones(len(sites.i)))
+            self._matched[k] = Plan(plan.i, plan.j, plan.mass / plan.mass.sum())
+        return self._matched[settings.k]
+
+    def _spread(self, left: Array, right: Array, share: Array) -> Plan:
+        """share·uᵢ·vⱼ on every pair of rows of each pair of sites."""
+        widths = self.labeled.sizes[right]
+        sizes = self.auxiliary.sizes[left] * widths
+        pair = np.repeat(np.arange(len(left)), sizes)
+        place = np.arange(len(pair)) - (np.cumsum(sizes) - sizes)[pair]
+        i = self.auxiliary.starts[left[pair]] + place // widths[pair]
+        j = self.labeled.starts[right[pair]] + place % widths[pair]
+        return Plan.summed(i, j, share[pair] * self.u[i] * self.v[j])
+
+    def _given(self, settings: Matched) -> Plan:
+        given, shape = settings.plan, (len(self.auxiliary.index), len(self.labeled.index))
+        if given.shape != shape:
+            raise InputError(
+                f"Matched plan has shape {given.shape}, but the tables need {shape}: "
+                "auxiliary rows by labeled rows."
+            )
+        used = given.data > 0
+        i, j = self.auxiliary.index[given.row[used]], self.labeled.index[given.col[used]]
+        if min(i.min(), j.min()) < 0:
+            raise InputError(
+                "Matched plan puts mass on a row of weight zero. Give that row a weight, or take "
+                "it out of the plan."
+            )
+        return Plan.summed(i, j, given.data[used] / given.data.sum())

@@ -1,0 +1,1 @@
+"""From a solver's proposals to a certificate."""

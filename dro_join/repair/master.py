@@ -1,0 +1,45 @@
+"""What the exchange loop asks of a solver, and what it gets back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from dro_join.arrays import Array
+from dro_join.game.atoms import Atoms, Witness
+from dro_join.game.rules import Game, Point
+from dro_join.monitor import Monitor
+from dro_join.transport.plans import Plan
+
+
+@dataclass(frozen=True, eq=False)
+class Master:
+    """The game restricted to finitely many atoms, one list for each side.
+
+    Each atom is a constraint c·loss − ω·spend ≤ βᵢ + β′ⱼ. With ``plans`` the right-hand side is
+    one variable a pair, and the adversary mixes only those plans. ``curvature`` Q adds
+    ½(z − centre)ᵀQ(z − centre) to the objective. ``centre`` and ``potentials`` are within about
+    ``distance`` of optimal in value, and an error of ``tolerance`` is enough.
+    """
+
+    game: Game
+    atoms: list[Atoms]
+    plans: list[list[Plan]] | None
+    budget: Array
+    centre: Point
+    potentials: list[Array]
+    curvature: Array | None
+    distance: float
+    tolerance: float
+
+
+@dataclass(frozen=True, eq=False)
+class Proposal:
+    """A solver's answer, trusted for nothing: primal values, multipliers, and its own value."""
+
+    point: Point
+    potentials: list[Array]
+    witnesses: list[Witness]
+    plan_weights: list[Array]
+    value: float
+
+
+Solver = Callable[[Master, Monitor], Proposal | None]

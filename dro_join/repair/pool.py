@@ -1,0 +1,141 @@
+"""One side's working set of atoms and plans."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from dro_join.arrays import Array, norm, unique
+from dro_join.game.atoms import Atoms, Witness
+from dro_join.game.costs import Costs
+from dro_join.game.rules import Game, Point
+from dro_join.monitor import Monitor
+from dro_join.transport.plans import Plan, Sweep, search_plan, sweep_blocks
+
+Sweeper = Callable[[Costs, Array, float, int], Sweep]
+
+PATIENCE = 2  # rounds that an idle atom is kept
+PLAN_PATIENCE = 8
+FEW_PAIRS = 1500  # with this few pairs, carrying every option costs less than finding them
+
+
+def sweep(costs: Costs, potential: Array, tolerance: float, k: int) -> Sweep:
+    """Price every pair with the NumPy kernel."""
+
+    def block(part: slice) -> tuple[Array, Array]:
+        return costs.block(part, potential, tolerance)
+
+    return sweep_blocks(block, costs.rows.n_a, costs.rows.n_p, k)
+
+
+@dataclass(frozen=True, eq=False)
+class Priced:
+    """A side's objective at a point, its β′, and the fresh atoms with the mass they last had."""
+
+    upper: float
+    potential: Array
+    atoms: Atoms
+    mass: Array
+
+
+class Pool:
+    """``plans`` is None when the master chooses among all plans on the atoms' pairs."""
+
+    def __init__(self, game: Game, side: int, safe: Witness, mix_plans: bool) -> None:
+        self.game, self.side, self.n = game, side, game.rows.n_p
+        self.atoms, self.kept = safe.atoms, len(safe.atoms)  # these keep the master bounded
+        self.age = np.zeros(self.kept, dtype=int)
+        self.last = safe
+        first = game.plan or Plan.summed(safe.atoms.i, safe.atoms.j, safe.mass)
+        self.plans = [first] if mix_plans or game.plan is not None else None
+        self.plan_age = np.zeros(1, dtype=int)
+        self.candidates = np.empty(0, dtype=np.int64)
+
+    def adopt(self, witness: Witness) -> None:
+        """Take in the atoms that matter to an earlier witness."""
+        self.last = witness = witness[np.flatnonzero(self._busy(witness))]
+        self.candidates = unique(witness.atoms.pairs(self.n))
+        if self.plans is None or self.game.plan is not None:
+            self._add(witness.atoms)
+
+    def price(
+        self, point: Point, potential: Array, accuracy: float, sweeper: Sweeper, monitor: Monitor
+    ) -> Priced:
+        """Evaluate the side at the point, to within ``accuracy``, and add the atoms found."""
+        game, rows, n = self.game, self.game.rows, self.n
+        costs, fine = Costs(game, self.side, point), min(1e-6, 0.02 * accuracy)
+        last = self.last
+        if game.plan is not None:
+            pairs = game.plan.keys(n)
+        else:
+            busy = last.atoms[np.flatnonzero(self._busy(last))].pairs(n)
+            spend = game.spend(self.side, last.atoms) @ point.prices[self.side]
+            known = last.mass @ (game.losses(self.side, last.atoms, point.theta) - spend)
+            search = search_plan(
+                rows.u, rows.v,
+                lambda beta: sweeper(costs, beta, fine, 3 if self.plans is None else 8),
+                lambda i, j: costs.values(i, j, fine),
+                unique(self.atoms.pairs(n), self.candidates), potential,
+                tolerance=accuracy, passes=3, monitor=monitor, known=float(known),
+            )  # fmt: skip
+            inner, potential = search.upper, search.potential
+            if self.plans is None:
+                pairs = unique(busy, search.keys, *(plan.keys(n) for plan in search.plans[-1:]))
+            else:
+                self.plans += search.plans[-1:]
+                self.plan_age = np.append(self.plan_age, [0] * len(search.plans[-1:]))
+                self.candidates = search.keys
+                pairs = unique(busy, *(plan.keys(n) for plan in search.plans[-1:]))
+        window = np.inf if len(pairs) <= FEW_PAIRS and not game.exact else 0.2
+        atoms, value = costs.atoms(pairs // n, pairs % n, fine, window)
+        if game.plan is not None:
+            starts = np.flatnonzero(np.diff(atoms.pairs(n), prepend=-1))
+            inner = float(game.plan.mass @ np.maximum.reduceat(value, starts))
+        self._add(atoms)
+        keys, before = atoms.keys(n), last.atoms.keys(n)
+        place = np.minimum(np.searchsorted(keys, before), len(keys) - 1)
+        mass = np.bincount(place, last.mass * (keys[place] == before), len(keys))
+        return Priced(float(point.prices[self.side] @ game.budget + inner), potential, atoms, mass)
+
+    def update(self, witness: Witness, plan_weights: Array, prune: bool) -> None:
+        """Note which atoms and plans the master used, and forget those long idle."""
+        self.last = witness
+        self.age = np.where(self._busy(witness), 0, self.age + prune)
+        keep = (self.age <= PATIENCE) | (np.arange(len(self.age)) < self.kept)
+        if self.plans is not None:
+            self.plan_age = np.where(plan_weights > 1e-4, 0, self.plan_age + prune)
+            self.plan_age[0] = 0
+            live = np.flatnonzero(self.plan_age <= PLAN_PATIENCE)
+            self.plans, self.plan_age = [self.plans[t] for t in live], self.plan_age[live]
+            if not self.game.exact and len(live) == len(plan_weights):
+                return
+            # Each pair of a live plan keeps its heaviest atom, and no other pair keeps any.
+            pairs = self.atoms.pairs(self.n)
+            order = np.lexsort((-witness.mass, pairs))
+            keep[order[np.diff(pairs[order], prepend=-1) != 0]] = True
+            keep &= np.isin(pairs, unique(*(plan.keys(self.n) for plan in self.plans)))
+        self.atoms, self.age = self.atoms[np.flatnonzero(keep)], self.age[keep]
+
+    def _busy(self, witness: Witness) -> Array:
+        rows, atoms = self.game.rows, witness.atoms
+        busy = witness.mass > 1e-3 * np.minimum(rows.u[atoms.i], rows.v[atoms.j])
+        if atoms.move is not None:  # little mass, sent far, can matter
+            busy |= witness.mass * norm(atoms.move, 2) > 1e-3 * rows.u[atoms.i] * rows.diameter
+        return np.asarray(busy)
+
+    def _add(self, atoms: Atoms) -> None:
+        """Append the atoms that are not here yet; those that are count as used."""
+        everything = self.atoms + atoms
+        keys, old = everything.keys(self.n), len(self.atoms)
+        if everything.move is None:
+            order = np.argsort(keys, kind="stable")
+            same = np.diff(keys[order]) == 0
+        else:
+            order = np.lexsort((everything.move.sum(axis=1), keys))
+            same = (np.diff(keys[order]) == 0) & ~np.diff(everything.move[order], axis=0).any(
+                axis=1
+            )
+        age, keep = np.append(self.age, np.zeros(len(atoms), dtype=int)), np.ones(len(keys), bool)
+        keep[order[1:][same]], age[order[:-1][same]] = False, 0
+        keep[:old] = True
+        self.atoms, self.age = everything[np.flatnonzero(keep)], age[keep]

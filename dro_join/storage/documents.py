@@ -1,0 +1,125 @@
+"""``save`` and ``load``. The format is described in docs/format.md."""
+
+import platform
+from dataclasses import fields
+from importlib import metadata
+from typing import Any
+
+from dro_join.arrays import number
+from dro_join.certificate.infeasible import Infeasibility
+from dro_join.certificate.interval import Audit
+from dro_join.certificate.solution import Solution
+from dro_join.errors import InputError
+from dro_join.problem.model import Model
+from dro_join.storage import evidence, problems
+from dro_join.storage.files import PathLike, plain, read_json, write_json
+from dro_join.version import __version__
+
+FORMAT, VERSION = "dro_join", 1
+ENVELOPE = ("format", "version", "type", "notes")
+LIBRARIES = ("numpy", "scipy", "pot", "cvxpy", "clarabel", "ecos", "scs", "numba")
+
+
+def save(item: Any, path: PathLike, *, notes: dict[str, Any] | None = None) -> None:
+    """Write a problem, model, solution, audit or proof as JSON, whole or not at all.
+
+    A name that ends in .gz is compressed. ``notes`` are stored for people, and never read back.
+    """
+    write_json(path, encode(item, notes))
+
+
+def load(path: PathLike) -> Any:
+    """Read what ``save`` wrote. Loading checks the form; ``verify`` checks the claims."""
+    document = read_json(path)
+    try:
+        return decode(document)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def encode(item: Any, notes: dict[str, Any] | None = None) -> dict[str, Any]:
+    """The item as a JSON object."""
+    body: dict[str, Any]
+    if isinstance(item, Model):
+        kind, body = "model", {field.name: getattr(item, field.name) for field in fields(item)}
+    elif isinstance(item, tuple(problems.KINDS.values())):
+        kind, body = "problem", problems.encode_problem(item)
+    elif isinstance(item, Solution):
+        kind, body = "solution", _context(item) | evidence.encode_answer(item)
+    elif isinstance(item, Audit):
+        ends = {name: evidence.encode_answer(getattr(item, name)) for name in ("lowest", "highest")}
+        kind, body = "audit", _context(item.highest) | {"slack": item.slack} | ends
+    elif isinstance(item, Infeasibility):
+        kind, body = "infeasibility", _context(item) | {"side": evidence.encode_side(item.side)}
+    else:
+        raise InputError(
+            f"Cannot save a {type(item).__name__}. Give a problem, a Model, a Solution or an Audit."
+        )
+    head = {"format": FORMAT, "version": VERSION, "type": kind} | (
+        {"notes": notes} if notes else {}
+    )
+    return dict(plain(head | body))
+
+
+def decode(document: Any) -> Any:
+    """The item that a JSON object holds."""
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise InputError(
+            f'Not a dro_join file: it lacks "format": "{FORMAT}". Write it with dj.save, or add '
+            f'that key, "version": {VERSION} and its "type".'
+        )
+    version = document.get("version")
+    if type(version) is not int or version < 1:
+        raise InputError(f'Its format "version" must be a whole number from 1, not {version!r}.')
+    if version > VERSION:
+        raise InputError(
+            f"It has format version {version}, newer than the version {VERSION} that this release "
+            "reads. Upgrade dro_join."
+        )
+    body = {key: value for key, value in document.items() if key not in ENVELOPE}
+    try:
+        return _decode(document["type"], body)
+    except InputError:
+        raise
+    except KeyError as error:
+        raise InputError(f"The entry {error} is missing. Restore the file.") from error
+    except (TypeError, ValueError, AttributeError, IndexError, OverflowError) as error:
+        raise InputError(f"An entry has the wrong form ({error}). Restore the file.") from error
+
+
+def _decode(kind: str, body: dict[str, Any]) -> Any:
+    if kind == "model":
+        return problems.build(Model, body)
+    if kind == "problem":
+        return problems.decode_problem(body)
+    if kind not in ("solution", "audit", "infeasibility"):
+        raise InputError(f"It has the unknown type {kind!r}. Restore the file.")
+    problem = problems.decode_problem(body["problem"])
+    formulation = problems.decode_formulation(body["formulation"])
+    if kind == "infeasibility":
+        if problem.kind == "sparse":
+            raise InputError("A sparse problem is never infeasible. Restore the file.")
+        return Infeasibility(problem, formulation, evidence.decode_side(body["side"]))
+    context = {"problem": problem, "formulation": formulation, "versions": dict(body["versions"])}
+    if kind == "solution":
+        return evidence.decode_answer(body, context)
+    ends = [evidence.decode_answer(body[name], context) for name in ("lowest", "highest")]
+    return Audit(ends[0], ends[1], number(body["slack"], "slack"))
+
+
+def _context(item: Solution | Infeasibility) -> dict[str, Any]:
+    return {
+        "versions": dict(getattr(item, "versions", None) or _versions()),
+        "problem": problems.encode_problem(item.problem),
+        "formulation": problems.encode_formulation(item.formulation),
+    }
+
+
+def _versions() -> dict[str, str]:
+    versions = {"dro_join": __version__, "python": platform.python_version()}
+    for name in LIBRARIES:
+        try:
+            versions[name] = metadata.version(name)
+        except metadata.PackageNotFoundError:
+            continue
+    return versions

@@ -1,0 +1,110 @@
+"""A solution's model, claims and evidence as a JSON object."""
+
+from typing import Any
+
+import numpy as np
+
+from dro_join.arrays import finite_array, frozen, number
+from dro_join.certificate.solution import Solution, Status
+from dro_join.errors import InputError
+from dro_join.game.atoms import Atoms, Witness
+from dro_join.game.rules import METRICS, Side, Task
+from dro_join.problem.model import Model
+from dro_join.storage.problems import arguments, build, integers
+
+
+def encode_side(side: Side) -> dict[str, Any]:
+    return arguments(side)
+
+
+def decode_side(body: dict[str, Any]) -> Side:
+    beta = None if body["beta"] is None else finite_array(body["beta"], "beta")
+    return Side(_pair(body["alpha"], "alpha"), _pair(body["gamma"], "gamma"), beta)
+
+
+def encode_answer(solution: Solution) -> dict[str, Any]:
+    witness = solution.witness
+    if isinstance(witness, tuple):
+        witness = [
+            arguments(part.atoms) | {"mass": part.mass, "slope": part.slope, "weight": part.weight}
+            for part in witness
+        ]
+    elif witness is not None:
+        witness = arguments(witness)
+    scalars = ("lower", "upper", "tol", "solver", "seconds", "branch")
+    return {
+        "status": str(solution.status),
+        **{name: getattr(solution, name) for name in scalars},
+        "task": None if solution.task is None else arguments(solution.task),
+        "model": arguments(solution.model),
+        "sides": [encode_side(side) for side in solution.sides],
+        "witness": witness,
+        "branches": {name: encode_answer(part) for name, part in solution.branches.items()},
+        "history": dict(solution.history),
+    }
+
+
+def decode_answer(body: dict[str, Any], context: dict[str, Any]) -> Solution:
+    problem = context["problem"]
+    branches = {name: decode_answer(part, context) for name, part in body["branches"].items()}
+    if any(part.branch != name for name, part in branches.items()):
+        raise InputError("A branch is filed under another branch's name. Restore the file.")
+    if not isinstance(body["branch"], str | None):
+        raise InputError("branch must be a name or null. Restore the file.")
+    return Solution(
+        **context,
+        model=build(Model, body["model"]),
+        lower=_bound(body["lower"], "lower"),
+        upper=_bound(body["upper"], "upper"),
+        status=Status(body["status"]),
+        tol=number(body["tol"], "tol", low=0, above=True),
+        solver=str(body["solver"]),
+        sides=tuple(decode_side(side) for side in body["sides"]),
+        witness=None if body["witness"] is None else _witness(body["witness"], problem.kind),
+        branch=body["branch"],
+        branches=branches,
+        task=None if body["task"] is None else _task(body["task"], problem),
+        history={name: frozen(column) for name, column in body["history"].items()},
+        seconds=number(body["seconds"], "seconds"),
+    )
+
+
+def _bound(value: Any, name: str) -> float:
+    return float(value) if value in ("inf", "-inf") else number(value, name)
+
+
+def _pair(value: Any, name: str) -> tuple[float, float]:
+    pair = finite_array(value, name)
+    if pair.shape != (2,):
+        raise InputError(f"{name} must hold two numbers. Restore the file.")
+    return float(pair[0]), float(pair[1])
+
+
+def _witness(body: Any, kind: str) -> Any:
+    if kind == "sparse":
+        from dro_join.sparse.certificate import SparseWitness
+
+        return build(SparseWitness, body)
+    parts = []
+    for part in body:
+        i, j, group = (integers(part[name], name) for name in ("i", "j", "group"))
+        y, mass, slope = (finite_array(part[name], name) for name in ("y", "mass", "slope"))
+        move = None if part["move"] is None else finite_array(part["move"], "move")
+        if np.ndim(i) != 1:
+            raise InputError("A witness's i must be a list. Restore the file.")
+        weight = number(part["weight"], "weight")
+        parts.append(Witness(Atoms(i, j, group, y, move), mass, slope, weight))
+    return tuple(parts)
+
+
+def _task(body: dict[str, Any], problem: Any) -> Task:
+    alpha = None if body["alpha"] is None else tuple(_pair(one, "alpha") for one in body["alpha"])
+    metrics = {"join": ["loss"], "fair": ["loss", *METRICS], "sparse": []}[problem.kind]
+    sides = 1 + (body["metric"] == "loss" and getattr(problem, "two_sided", False))
+    if (
+        body["metric"] not in metrics
+        or body["sign"] not in (-1, 1)
+        or len(alpha or [0] * sides) != sides
+    ):
+        raise InputError("The task does not fit the problem. Restore the file.")
+    return Task(body["metric"], int(body["sign"]), alpha or None)

@@ -1,0 +1,85 @@
+"""Problems and formulations as JSON objects, whose keys are their constructors' arguments."""
+
+from dataclasses import MISSING, fields
+from typing import Any
+
+import numpy as np
+
+from dro_join.arrays import Array, finite_array
+from dro_join.errors import InputError
+from dro_join.problem.formulations import FORMULATIONS, Formulation, Matched
+from dro_join.problem.inputs import Auxiliary, Labeled
+from dro_join.problem.problems import FairProblem, JoinProblem
+from dro_join.sparse.problem import SparseProblem
+
+KINDS: dict[str, Any] = {kind.kind: kind for kind in (JoinProblem, FairProblem, SparseProblem)}
+TABLES = {"auxiliary": Auxiliary, "labeled": Labeled}
+
+
+def arguments(item: Any) -> dict[str, Any]:
+    """A dataclass's constructor arguments; a sparse matrix becomes its triplets."""
+    values = {field.name: getattr(item, field.name) for field in fields(item) if field.init}
+    return {name: _triplets(v) if hasattr(v, "tocoo") else v for name, v in values.items()}
+
+
+def build(kind: Any, body: Any) -> Any:
+    """The dataclass with these arguments. A misspelt key is an error, not a default."""
+    if not isinstance(body, dict):
+        raise InputError(f"{kind.__name__} must be a JSON object. Restore the file.")
+    known = {field.name: field for field in fields(kind) if field.init}
+    for name in body.keys() - known.keys():
+        raise InputError(f"{kind.__name__} has no entry {name!r}; it takes {', '.join(known)}.")
+    for name, field in known.items():
+        if name not in body and field.default is MISSING and field.default_factory is MISSING:
+            raise InputError(f"{kind.__name__} lacks the entry {name!r}. Add it.")
+    return kind(**{name: _matrix(v) if isinstance(v, dict) else v for name, v in body.items()})
+
+
+def integers(value: Any, name: str) -> Array:
+    array = finite_array(value, name)
+    if np.any(array != np.round(array)) or np.any(np.abs(array) > 2**53):
+        raise InputError(f"{name} must hold whole numbers. Restore the file.")
+    return array.astype(np.int64)
+
+
+def encode_problem(problem: Any) -> dict[str, Any]:
+    body = arguments(problem)
+    return {"kind": problem.kind} | {k: arguments(v) if k in TABLES else v for k, v in body.items()}
+
+
+def decode_problem(body: dict[str, Any]) -> Any:
+    if body["kind"] not in KINDS:
+        raise InputError(f"The problem's kind must be one of {list(KINDS)}, not {body['kind']!r}.")
+    rest = {k: build(TABLES[k], v) if k in TABLES else v for k, v in body.items() if k != "kind"}
+    return build(KINDS[body["kind"]], rest)
+
+
+def encode_formulation(formulation: Formulation) -> dict[str, Any]:
+    return {"name": formulation.name} | (
+        arguments(formulation) if isinstance(formulation, Matched) else {}
+    )
+
+
+def decode_formulation(body: dict[str, Any]) -> Any:
+    if body["name"] not in FORMULATIONS:
+        raise InputError(
+            f"The formulation must be one of {list(FORMULATIONS)}, not {body['name']!r}."
+        )
+    return build(FORMULATIONS[body["name"]], {k: v for k, v in body.items() if k != "name"})
+
+
+def _triplets(matrix: Any) -> dict[str, Any]:
+    entries = matrix.tocoo()
+    return {
+        "shape": entries.shape,
+        "row": entries.row,
+        "column": entries.col,
+        "value": entries.data,
+    }
+
+
+def _matrix(body: dict[str, Any]) -> Any:
+    from scipy import sparse
+
+    row, column, shape = (integers(body[key], key) for key in ("row", "column", "shape"))
+    return sparse.coo_array((finite_array(body["value"], "value"), (row, column)), tuple(shape))

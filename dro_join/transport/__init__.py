@@ -1,0 +1,1 @@
+"""Arrays in, plans out: optimal transport and nearest neighbours."""
