@@ -1,0 +1,1 @@
+"""Users' files: reading, matching and encoding their columns."""
