@@ -35,6 +35,10 @@ class Feature:
     def is_category(self) -> bool:
         return bool(self.levels)
 
+    @property
+    def terms(self) -> list[str]:
+        return [f"{self.name} = {level}" for level in self.levels] or [self.name]
+
     def encode(self, column: pd.Series) -> tuple[Array, Counter[str]]:
         """The encoded columns, NaN where a cell is missing or unseen, and the unseen categories."""
         if not self.is_category:
@@ -115,11 +119,11 @@ def in_user_units(
     ``coefficient`` is the change in log-odds for one unit, or for being in that category;
     ``scaled`` is that for one standard deviation, or for 0 against 1.
     """
-    terms = [(f, level) for f in features for level in f.levels or [None]]
+    terms = [(f, term) for f in features for term in f.terms]
     coefficient = theta / np.array([f.scale for f, _ in terms])
     table = pd.DataFrame(
         {"column": [f.name for f, _ in terms], "coefficient": coefficient, "scaled": theta},
-        index=[f.name if level is None else f"{f.name} = {level}" for f, level in terms],
+        index=[term for _, term in terms],
     )
     return table, float(intercept - coefficient @ np.array([f.centre for f, _ in terms]))
 
@@ -147,7 +151,7 @@ def _floats(column: pd.Series, name: str) -> Array:
         ) from error
     if (np.abs(values) > LARGEST).any():
         raise InputError(
-            f"Column {name!r} holds infinity or a value past {LARGEST:g}. Use NaN for a missing cell."
+            f"Column {name!r} holds infinity or a value past {LARGEST:g}. Use NaN if it is missing."
         )
     return values
 

@@ -37,7 +37,7 @@ class Classes:
                 raise column.fault(
                     k,
                     f"is neither negative ({listed(self.negative)}) nor positive "
-                    f"({listed(self.positive)}). Correct it, or list it in --positive when fitting.",
+                    f"({listed(self.positive)}). Correct it, or fit with it in --positive.",
                 )
         return np.asarray(np.array([*(code[key] for key in column.keys), np.nan])[column.codes])
 

@@ -78,7 +78,8 @@ def match_tables(labeled: Table, auxiliary: Table, roles: Roles) -> Match:
             if role == "shared":
                 left[name] = values[0]
             missing = sum(int(pd.isna(part).sum()) for part in values)
-        uses.append(Use(name, role, kind, ours and ours.name, theirs and theirs.name, missing))
+        spelled = [None if column is None else column.name for column in (ours, theirs)]
+        uses.append(Use(name, role, kind, spelled[0], spelled[1], missing))
     if not left:
         raise InputError(
             f"{labeled.path} and {auxiliary.path} share no usable column. The first has "
@@ -238,7 +239,8 @@ def _typed(columns: list[Column], categorical: bool, notices: list[str]) -> tupl
         if not ours & theirs:
             raise InputError(
                 f"Column {name!r} has no category in common between {paths[0]} "
-                f"({listed(columns[0].values, 4)}) and {paths[1]} ({listed(columns[1].values, 4)}). "
+                f"({listed(columns[0].values, 4)}) and {paths[1]} "
+                f"({listed(columns[1].values, 4)}). "
                 "Spell them alike, check --encoding, or name the column in --ignore."
             )
         if only := sorted(shown[key] for key in ours - theirs):

@@ -175,7 +175,7 @@ def test_an_ambiguous_number_follows_the_rest_of_its_file_or_the_flag(read):
     assert read("k;v\n0,5;1.234\n1;12\n")["v"].numbers()[0] == 1234
     assert read("k;v\n0.5;1.234\n1;12\n")["v"].numbers()[0] == 1.234
     assert read("k,v\na,1.234\nb,12\n")["v"].numbers()[0] == 1.234
-    with pytest.raises(InputError, match="could be 1234 or 1.234"):
+    with pytest.raises(InputError, match=r"could be 1234 or 1\.234"):
         read('k,v\na,"1,234"\nb,12\n')["v"].numbers()
 
 

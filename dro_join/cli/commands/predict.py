@@ -1,0 +1,68 @@
+"""``dro-join predict``: a fitted model's answer for each row of a file."""
+
+import argparse
+import sys
+from typing import Any
+
+from dro_join.cli import file_options
+from dro_join.cli.exits import Exit
+from dro_join.errors import InputError
+
+
+def register(subparsers: Any) -> None:
+    parser = subparsers.add_parser(
+        "predict",
+        help="predict each row of a file with a fitted model",
+        description="Write CSV with one row for each row of NEW: its identifiers, the prediction, "
+        "and the probability of the positive class. NEW may lack the auxiliary columns.",
+    )
+    parser.add_argument("model", metavar="MODEL", help="the file written by dro-join fit")
+    parser.add_argument("new", metavar="NEW", help="the rows to predict")
+    parser.add_argument("--out", metavar="FILE", help="where to write (default: standard output)")
+    file_options.add_columns(parser, "--keep", "columns of NEW to copy (default: its identifiers)")
+    parser.add_argument("--json", action="store_true", help="write JSON instead of CSV")
+    file_options.add_reading(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> Exit:
+    import json
+
+    from dro_join.estimators.model_file import load_model
+    from dro_join.storage.files import write_atomically
+    from dro_join.tables.cells import name_key, tidy
+    from dro_join.tables.writing import csv_text
+
+    file_options.check_outputs([args.out], [args.model, args.new])
+    model = load_model(args.model)
+    table = file_options.read(args, "new", model.names, model.missing)
+    names = (
+        [name for name in model.identifiers if name in table] if args.keep is None else args.keep
+    )
+    if clash := [name for name in names if name_key(name) in ("prediction", "probability")]:
+        raise InputError(f"--keep {clash[0]} would repeat a column of the output. Rename it.")
+    kept = [[c if isinstance(c, str) else tidy(c) for c in table[name].content] for name in names]
+    completed = model.predictor.complete(model.read(table))
+    scores = model.predictor.model.decision_function(completed.rows)
+    probabilities = model.predictor.model.predict_proba(completed.rows).tolist()
+    shown = model.label.shown
+    predictions = [shown[positive] for positive in (scores > 0).tolist()]
+    notices = [*table.notices, *completed.unseen, *completed.imputed, *completed.unusual]
+    if len(predictions) >= 10 and len(set(predictions)) == 1:
+        notices.append(f"Only one class is predicted: every row is {predictions[0]!r}.")
+    file_options.tell(notices)
+
+    header = [*names, "prediction", "probability"]
+    rows = zip(*kept, predictions, probabilities, strict=True)
+    if args.json:
+        records = [dict(zip(header, row, strict=True)) for row in rows]
+        content = json.dumps({"positive": shown[1], "rows": records, "notices": notices}) + "\n"
+    else:
+        content = csv_text(header, rows)
+    if args.out is not None:
+        write_atomically(args.out, content)
+    elif hasattr(sys.stdout, "buffer"):
+        sys.stdout.buffer.write(content.encode())  # UTF-8, whatever the terminal's code page
+    else:
+        sys.stdout.write(content)
+    return Exit.OK

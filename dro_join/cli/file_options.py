@@ -1,0 +1,148 @@
+"""The flags that say how to read users' files, shared by fit, predict, inspect and audit."""
+
+from __future__ import annotations
+
+import argparse
+import csv
+import json
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dro_join.errors import InputError
+
+if TYPE_CHECKING:
+    from dro_join.tables.matching import Match
+    from dro_join.tables.reading import Table
+
+
+def columns(text: str) -> list[str]:
+    """Names with commas between them; a name that holds a comma goes in double quotes."""
+    return [
+        name.strip() for name in next(csv.reader([text], skipinitialspace=True)) if name.strip()
+    ]
+
+
+def _delimiter(text: str) -> str:
+    text = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
+    if len(text) != 1 or text in '"\r\n':
+        raise argparse.ArgumentTypeError("give one character, 'tab' or 'space'")
+    return text
+
+
+def add_columns(group: Any, flag: str, text: str) -> None:
+    group.add_argument(flag, type=columns, action="extend", metavar="COLS", help=text)
+
+
+def add_reading(parser: argparse.ArgumentParser, files: Sequence[str] = ()) -> None:
+    group = parser.add_argument_group("reading files (CSV, xlsx or Parquet)")
+    add = group.add_argument
+    add_columns(group, "--names", "column names, for files with no header")
+    for file in files:
+        add_columns(group, f"--{file}-names", f"the same, for the {file} file only")
+    add(
+        "--missing",
+        action="append",
+        metavar="[COL=]VALUE",
+        help="another mark for a missing cell, besides blank, ? and NA; may be repeated",
+    )
+    add("--decimal", choices=[".", ","], metavar=".|,", help="the decimal mark, if it is ambiguous")
+    add("--delimiter", type=_delimiter, metavar="CHAR", help="between cells (default: detected)")
+    add("--encoding", metavar="NAME", help="of files that are not Unicode, such as cp1250")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook that has several")
+    add("--large", action="store_true", help="lift the limits on size")
+
+
+def add_tables(parser: argparse.ArgumentParser, *, required: bool) -> Any:
+    """The two files, and the columns that describe their rows."""
+    group = parser.add_argument_group("tables")
+    add = group.add_argument
+    add("--labeled", required=required, metavar="FILE", help="the table with the label")
+    add("--auxiliary", required=required, metavar="FILE", help="the table with extra columns")
+    add("--group", metavar="COL", help="a column of the auxiliary table with two groups to audit")
+    add("--group-value", metavar="VALUE", help="the value, or values, that make up group 1")
+    add("--weight", metavar="COL", help="a column of row weights, in either table or both")
+    return group
+
+
+def add_matching(parser: argparse.ArgumentParser, *, label_required: bool) -> Any:
+    group = add_tables(parser, required=True)
+    add = group.add_argument
+    add("--label", required=label_required, metavar="COL", help="the column to predict")
+    add("--positive", metavar="VALUE", help="the label, or labels, of the positive class")
+    add_columns(group, "--shared", "the shared columns (default: those named alike in both)")
+    add_columns(group, "--categorical", "columns whose numbers are codes for categories")
+    add_columns(group, "--ignore", "columns to leave out")
+    return group
+
+
+def read(
+    args: argparse.Namespace, file: str, expected: Iterable[str | None], missing: Sequence[str] = ()
+) -> Table:
+    """The table at ``args.<file>``; ``missing`` holds marks that a model remembers."""
+    from dro_join.tables.grids import ReadOptions
+    from dro_join.tables.reading import read_table
+
+    options = ReadOptions(
+        encoding=args.encoding,
+        delimiter=args.delimiter,
+        decimal=args.decimal,
+        sheet=args.sheet,
+        missing=(*missing, *(args.missing or ())),
+        large=args.large,
+    )
+    return read_table(
+        getattr(args, file),
+        options=options,
+        names=getattr(args, f"{file}_names", None) or args.names,
+        expected=[name for name in expected if name],
+    )
+
+
+def read_match(args: argparse.Namespace) -> Match:
+    from dro_join.tables.matching import Roles, match_tables
+
+    named = [args.label, args.group, args.weight, *(args.shared or ()), *(args.categorical or ())]
+    labeled = read(args, "labeled", named)
+    if args.label is not None:
+        labeled[args.label]  # a wrong name is reported before the second file is read
+    auxiliary = read(args, "auxiliary", [*named, *labeled.names])
+    roles = Roles(
+        label=args.label,
+        positive=args.positive,
+        shared=args.shared,
+        categorical=args.categorical or (),
+        ignore=args.ignore or (),
+        group=args.group,
+        group_value=args.group_value,
+        weight=args.weight,
+    )
+    return match_tables(labeled, auxiliary, roles)
+
+
+def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
+    """Refuse, before any work, an output that cannot be written or would replace another file."""
+    taken = {os.path.realpath(path) for path in inputs if path}
+    for path in (path for path in outputs if path is not None):
+        real = Path(os.path.realpath(path))
+        if real.is_char_device():
+            continue
+        if str(real) in taken:
+            raise InputError(f"{path} is also an input or another output. Choose another name.")
+        if real.is_dir() or not (real.parent.is_dir() or Path(path).is_fifo()):
+            cause = "it is a folder" if real.is_dir() else "its folder does not exist"
+            raise InputError(f"Cannot write {path}: {cause}. Choose another name.")
+        taken.add(str(real))
+
+
+def tell(notices: Iterable[str]) -> None:
+    for notice in notices:
+        print(f"dro-join: notice: {notice}", file=sys.stderr)
+
+
+def print_json(document: dict[str, Any]) -> None:
+    from dro_join.storage.files import plain
+
+    print(json.dumps(plain(document), allow_nan=False, indent=2))

@@ -1,0 +1,1 @@
+"""The scikit-learn interface, its baselines and its model file."""

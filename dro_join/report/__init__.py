@@ -1,0 +1,1 @@
+"""What the commands found, as JSON, text and a web page."""
