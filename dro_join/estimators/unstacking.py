@@ -100,7 +100,9 @@ def checked_labels(y: Any, rows: Any) -> tuple[Array, Array]:
 
 
 def two_classes(labels: Array, weights: Array) -> Array:
-    if labels.dtype.kind != "f" or len(np.unique(labels)) > 2 or np.isinf(labels).any():
+    if labels.dtype.kind == "f" and np.isinf(labels).any():
+        raise InputError("Input y contains infinity. Mark unlabeled rows with NaN.")
+    if labels.dtype.kind != "f" or len(np.unique(labels)) > 2:
         check_classification_targets(labels)
     classes = np.unique(labels[weights > 0])
     if len(classes) > 2:

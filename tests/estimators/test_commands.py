@@ -1,0 +1,243 @@
+"""fit, predict, inspect and audit, from the files in to the files out."""
+
+import contextlib
+import io
+import json
+import os
+import subprocess
+import sys
+from html.parser import HTMLParser
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import dro_join as dj
+from dro_join.cli import main
+from dro_join.estimators.model_file import load_model
+from dro_join.estimators.workflow import audit_problem, encoded_sample
+from dro_join.storage.documents import decode
+from tests.tables.people import auxiliary, labeled, people
+
+MARKUP, FORMULA = "<img src=x onerror=alert(1)>", "=1+1"
+FIT = "fit --labeled l.csv --auxiliary a.csv --label ill --validation new.csv"
+
+
+def dress(frame):
+    """Text that a page or a spreadsheet might be tempted to run."""
+    return frame.replace({"city": {"Oslo": MARKUP}, "ill": {"yes": FORMULA}}).rename(
+        columns={"income": "</title><script>"}
+    )
+
+
+L, A, NEW = map(dress, (labeled(), auxiliary(), people(50, 3)))
+
+
+def run(line):
+    out, err = io.StringIO(), io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        code = main(line.split())
+    return SimpleNamespace(code=code, out=out.getvalue(), err=err.getvalue())
+
+
+def table(result):
+    assert result.code == 0, result.err
+    return pd.read_csv(io.StringIO(result.out), converters={"probability": float})
+
+
+@pytest.fixture(scope="module", autouse=True)
+def fitted(tmp_path_factory):
+    with contextlib.chdir(tmp_path_factory.mktemp("commands")):
+        for name, frame in (("l.csv", L), ("a.csv", A), ("new.csv", NEW)):
+            frame.to_csv(name, index=False)
+        result = run(f"{FIT} --positive {FORMULA} --group sex --out m.json --report r.html --json")
+        assert result.code == 0, result.err
+        yield json.loads(result.out)
+
+
+def test_fit_reports_the_match_the_certificate_and_the_baselines(fitted):
+    roles = {column["name"]: column["role"] for column in fitted["columns"]}
+    assert [roles[name] for name in ("id", "age", "bmi", "sex")] == [
+        "left out", "shared", "auxiliary", "group"
+    ]  # fmt: skip
+    assert "uncalibrated model and its formulation only" in fitted["certificate"]["scope"]
+    assert len(fitted["comparison"]["scores"]) == 6
+    checked = dj.verify(decode(json.loads(Path("m.json").read_text())["solution"]))
+    assert checked.valid
+    assert checked.upper == pytest.approx(fitted["certificate"]["upper"])
+    losses = [point["certified"]["upper"] for point in fitted["worst_case"]["points"]]
+    assert losses == sorted(losses)
+
+
+def test_a_new_process_predicts_exactly_as_the_classifier_did():
+    columns = sorted(set(A) - {"id", "sex"})
+    left = L.drop(columns="id").assign(ill=L.ill == FORMULA)
+    classifier = dj.DataJoinClassifier().fit_tables(left, "ill", A[columns])
+    new = NEW.assign(bmi=NEW.bmi.mask(NEW.index % 3 == 0))
+    new.to_csv("gaps.csv", index=False)
+    command = [sys.executable, "-m", "dro_join", "predict", "m.json", "gaps.csv", "--out", "p.csv"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    written = pd.read_csv("p.csv", converters={"probability": float})
+    assert list(written) == ["id", "prediction", "probability"]
+    np.testing.assert_array_equal(written.probability, classifier.predict_proba(new)[:, 1])
+    assert list(written.prediction) == ["'=1+1" if p else "no" for p in classifier.predict(new)]
+    assert "17 missing cells imputed from the nearest auxiliary rows" in done.stderr
+
+
+def test_messy_files_give_the_clean_model():
+    messy = L.rename(columns=str.upper).iloc[::-1, ::-1].to_csv(index=False, sep=";", decimal=",")
+    Path("messy.csv").write_bytes(f"A title\n\n{messy}".encode("utf-16"))
+    A.to_csv("bare.txt", index=False, header=False, sep="\t", encoding="cp1252")
+    files = f"--labeled messy.csv --auxiliary bare.txt --auxiliary-names {','.join(A)}"
+    result = run(f"{FIT} {files} --positive {FORMULA} --ignore sex --out messy.json.gz")
+    assert "Coefficients" in result.out
+    assert run("predict messy.json.gz new.csv").out == run("predict m.json new.csv").out
+
+
+def test_predict_keeps_every_row_and_reports_what_it_has_not_seen():
+    new = NEW[:12].drop(columns=["bmi", "ill"]).assign(city="Rome", note="@x")
+    new.loc[3, ["age", "smoker"]] = np.nan
+    new.to_csv("odd.csv", index=False)
+    result = run("predict m.json odd.csv --keep note")
+    assert list(table(result).note) == ["'@x"] * 12
+    assert "not seen in training, read as missing in 12 rows: 'Rome'" in result.err
+    rows = json.loads(run("predict m.json odd.csv --json").out)["rows"]
+    assert [row["probability"] for row in rows] == list(table(result).probability)
+    NEW.assign(age=NEW.age * 365).to_csv("days.csv", index=False)
+    assert "'age' are far outside" in run("predict m.json days.csv").err
+
+
+def test_a_model_file_of_version_1_still_reads():
+    folder = Path(__file__).parent
+    Path("v1.csv").write_text("dose,site,level\n3,north,0.5\n1,South,\n")
+    found = table(run(f"predict {folder / 'model_v1.json'} v1.csv"))
+    # Scores 2·(0.5·1 − 1·0 + 0.25·0.5 + 0.1) − 0.2, and with the donors' mean level of 1.5.
+    np.testing.assert_allclose(found.probability, 1 / (1 + np.exp([-1.25, 2.25])))
+    assert list(found.prediction) == ["yes", "no"]
+
+
+def test_a_model_without_rows():
+    assert run(f"{FIT} --no-rows --out bare.json").code == 0
+    document = json.loads(Path("bare.json").read_text())
+    assert document["donors"] is None
+    assert "solution" not in document
+    assert "with the column's mean" in run("predict bare.json l.csv").err
+
+
+def test_the_page_is_self_contained_and_text_stays_text():
+    tags, links, words = set(), [], []
+
+    class Page(HTMLParser):
+        def handle_starttag(self, tag, attributes):
+            tags.add(tag)
+            links.extend(name for name, _ in attributes if name in ("src", "href", "onerror"))
+
+        def handle_data(self, data):
+            words.append(data)
+
+    Page().feed(Path("r.html").read_text(encoding="utf-8"))
+    assert not links
+    assert not tags & {"script", "img", "link"}
+    for text in (MARKUP, "</title><script>", "not a confidence interval", "regression imputation"):
+        assert text in "".join(words)
+
+
+def test_inspect_measures_w_and_shift():
+    pd.DataFrame({"x": np.arange(40) % 2}).to_csv("left.csv", index=False)
+    pd.DataFrame({"X ": np.arange(40) < 2, "z": np.arange(40) % 3}).astype(int).to_csv(
+        "right.csv", index=False
+    )
+    line = "inspect --labeled left.csv --auxiliary right.csv"
+    found = json.loads(run(f"{line} --json").out)
+    assert found["distance"] == pytest.approx(0.5 - 0.05)
+    assert found["shift"]["detected"]
+    assert "W = 0.45 " in run(line).out
+
+
+def test_audits_of_files_and_of_stored_problems_agree(fitted):
+    options = "--metric log_probability --slack 0.02 --json"
+    document = json.loads(Path("m.json").read_text())
+    for key in ("problem", "model"):
+        dj.save(decode(document["audit"][key]), f"{key}.json")
+    expected = fitted["audit"]["metrics"]["log_probability"]["intervals"]
+    assert expected[0]["slack"] == 0
+    for source in (
+        "m.json",
+        "m.json --labeled l.csv --auxiliary a.csv",
+        "problem.json --model model.json",
+    ):
+        found = json.loads(run(f"audit {source} {options}").out)["metrics"]["log_probability"]
+        assert found["intervals"] == [pytest.approx(expected[k], abs=1e-3) for k in (0, 2)]
+    text = " ".join(
+        run("audit m.json --metric log_probability --slack 2 --bootstrap 3").out.split()
+    )
+    for words in ("vacuous", "conditional on", "not a confidence interval", "95% bootstrap"):
+        assert words in text
+    assert "holds no model" in run("audit problem.json").err
+    assert "holds no group" in run("audit model.json").err
+
+
+def test_the_audited_model_is_the_one_that_predicts():
+    assert run(f"{FIT} --out all.json").code == 0
+    predictor = load_model("all.json").predictor
+    group, weights = (A.sex == "M").to_numpy(float), (np.ones(40), np.ones(60))
+    sample = encoded_sample(predictor, L, (L.ill == "no").to_numpy(float), A, group, weights)
+    problem, model, _ = audit_problem(sample, predictor, "SEX")
+    assert problem.use_group
+    np.testing.assert_allclose(
+        model.decision_function(problem.auxiliary.x, problem.auxiliary.a),
+        predictor.model.decision_function(sample.x_a, sample.a),
+    )
+
+
+@pytest.mark.parametrize("fault", [OSError(28, "No space left on device"), KeyboardInterrupt()])
+@pytest.mark.parametrize("line", ["predict m.json new.csv --out old", f"{FIT} --out old"])
+def test_an_existing_output_survives_a_failed_write(monkeypatch, fault, line):
+    def fail(_):
+        raise fault
+
+    Path("old").write_text("before")
+    files = set(os.listdir())
+    monkeypatch.setattr(os, "fsync", fail)
+    assert run(line).code in (2, 130)
+    assert Path("old").read_text() == "before"
+    assert set(os.listdir()) == files
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        (f"{FIT} --out l.csv", "also an input"),
+        (f"{FIT} --out nowhere/m.json", "folder does not exist"),
+        (f"{FIT} --out x --label sick", "l.csv has no column 'sick'"),
+        (f"{FIT} --out x --eta auto", "--eta needs --group"),
+        (f"{FIT} --out x --validation a.csv", "a.csv has no column 'ill'"),
+        ("predict m.json absent.csv", "Cannot read absent.csv"),
+        ("predict l.csv new.csv", "not complete, valid JSON"),
+        ("audit m.json --group city", "give --labeled, --auxiliary and --group"),
+    ],
+)
+def test_errors(line, message):
+    result = run(line)
+    assert result.code == 2
+    assert message in result.err
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"version": 2}, "Upgrade"),
+        ({"format": "other"}, "not a model written by dro-join fit"),
+        ({"theta": [1.0]}, "1 coefficients for 7"),
+        ({"intercept": 3.0}, "not those of its certificate"),
+        ({"calibration": {}}, "lacks 'slope'"),
+        ({"donors": {"x": [[1]], "a": [[1]], "weights": [1]}}, "donors"),
+        ({"shared": 3}, "damaged"),
+    ],
+)
+def test_a_damaged_model_is_refused(change, message):
+    Path("bad.json").write_text(json.dumps(json.loads(Path("m.json").read_text()) | change))
+    with pytest.raises(dj.InputError, match=message):
+        load_model("bad.json")
