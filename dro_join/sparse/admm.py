@@ -33,9 +33,7 @@ def admm(best: Incumbent, warm: SparseWitness | None, settings: ADMM) -> Status:
     z, rho = best.at.coefficients[:-1], settings.rho
     force = np.zeros_like(z)  # ρ·u, which a change of ρ leaves alone
     if warm is not None:
-        g = engine.resume(warm, best.at.alpha)
-        force = g.clip(-problem.l1, problem.l1)
-        engine.force = g - force
+        _, force, engine.force = engine.resume(warm, best.at.alpha)
 
     def length(scaled: Array) -> float:
         return math.sqrt(scaled @ scaled)

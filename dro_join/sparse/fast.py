@@ -13,6 +13,7 @@ from dro_join.sparse.lagrangian import Lagrangian
 
 ROUNDS = 300
 PATIENCE = 25  # rounds without a tenth off the gap before giving up
+COPIED_SHARE = 0.35  # of a large table's columns; past that the table itself is used
 FEWEST = 100  # columns in a working set
 FORGETFUL_ROUNDS = 15  # later the set only grows, so that it cannot cycle
 
@@ -27,7 +28,8 @@ def fast(best: Incumbent, warm: SparseWitness | None) -> Status:
         start = engine.loss.slope(best.at.scores, engine.alpha, engine.sigma)
         g = best.offer_multipliers(start.slopes, start.flips)
     else:
-        force = g = engine.resume(warm, best.at.alpha)
+        g, of_penalty, of_cone = engine.resume(warm, best.at.alpha)
+        force = of_penalty + of_cone
     record, waited, steps = math.inf, 0, 0
     for done in range(ROUNDS):
         if best.done():
@@ -75,6 +77,8 @@ def _working_set(
     size[kept] = math.inf
     count = min(count, int((size > bar).sum()) + max(FEWEST, len(kept) // 4))
     large = not sparse.issparse(x) and x.nbytes > SHARE_BYTES
-    if count > problem.columns * (0.3 if large else 0.7):  # not worth a copy
+    most = int(problem.columns * (COPIED_SHARE if large else 0.7))
+    if len(kept) > 0.9 * most:
         return everything
+    count = min(count, most)
     return np.sort(np.argpartition(-size, count)[:count])

@@ -13,7 +13,7 @@ import numpy as np
 
 from dro_join.arrays import Array, dual_exponent, norm
 from dro_join.monitor import Monitor
-from dro_join.sparse.certificate import SparseWitness, pulls
+from dro_join.sparse.certificate import SparseWitness, budget, pulls
 from dro_join.sparse.cone import Proximal, proximal
 from dro_join.sparse.losses import Slope, smoothed
 from dro_join.sparse.newton import System, line_search
@@ -21,6 +21,9 @@ from dro_join.sparse.problem import SparseProblem
 from dro_join.sparse.table import Table
 
 NEWTON_STEPS = 30  # in one round
+# After a round of at most so many steps, σ is multiplied by so much.
+GROWTH = ((2, 10.0), (4, 4.0), (7, 2.0), (14, 1.0), (NEWTON_STEPS - 1, 0.5), (NEWTON_STEPS, 0.25))
+SOFTEST = 1e-12
 STIFFEST = 1e7  # the multipliers carry rounding errors of σ times machine precision
 
 
@@ -59,18 +62,22 @@ class Lagrangian:
         self.unit = np.append(table.unit, self.loss.alpha_unit)
         self.metric = self.loss.stiffness * self.unit**2
 
-    def resume(self, witness: SparseWitness, alpha: float | None) -> Array:
-        """Take the loss's multipliers from an earlier solve. Returns their g, of shape (p,)."""
+    def resume(self, witness: SparseWitness, alpha: float | None) -> tuple[Array, Array, Array]:
+        """Take the loss's multipliers from an earlier solve.
+
+        Returns their g, and the parts of it that this problem's penalty and cone can bear.
+        """
         problem, table = self.problem, self.table
         u = pulls(problem, table, witness)
         g = table.correlate(table.v * u)[:-1]
-        if problem.radius:
-            self.tension = float(norm(np.maximum(np.abs(g) - problem.l1, 0.0), problem.norm))
+        inside = g.clip(-problem.l1, problem.l1)
+        spent, limit = budget(problem, table, witness)
+        beyond = float(norm(g - inside, problem.norm))
+        self.tension = min(beyond, max(limit - spent, 0.0))
         if problem.loss == "logistic" and problem.radius:
             self.alpha = alpha or self.alpha
         self.loss.last = Slope(u, self.tension, witness.slopes, witness.flips)
-        self.sigma = 10.0
-        return g
+        return g, inside, (g - inside) * (self.tension / beyond if beyond else 0.0)
 
     def round(self) -> int:
         """Minimise, then update the multipliers. Returns the number of Newton steps."""
@@ -83,7 +90,7 @@ class Lagrangian:
             self.stationarity = self._size(gradient / self.unit)
             self.residual = self._movement(point)
             first = first or self.stationarity
-            enough = max(0.1 * self.residual, 1e-4 * first, 1e-15)
+            enough = max(0.1 * min(self.sigma, 1.0) * self.residual, 1e-4 * first, 1e-15)
             if steps == NEWTON_STEPS or (steps and not self.stationarity > enough):
                 break
             moved = self._step(point, gradient)
@@ -97,9 +104,9 @@ class Lagrangian:
         return steps
 
     def stiffen(self, steps: int) -> None:
-        """A larger σ needs fewer rounds but harder ones: raise it as the last round allows."""
-        growth = 10.0 if steps <= 3 else 4.0 if steps <= 8 else 2.0 if steps < NEWTON_STEPS else 0.5
-        self.sigma = min(self.sigma * growth, STIFFEST)
+        """A larger σ needs fewer rounds but harder ones: move it as the last round suggests."""
+        growth = next(factor for most, factor in GROWTH if steps <= most)
+        self.sigma = min(max(self.sigma * growth, SOFTEST), STIFFEST)
 
     def _size(self, scaled: Array) -> float:
         return math.sqrt(scaled @ scaled) / self.loss.slope_unit
@@ -124,7 +131,7 @@ class Lagrangian:
         """One Newton step, damped in proportion to the gradient, since H may be singular."""
         rows = self.loss.curvature(point.rows, point.scores, point.w[-1], self.sigma)
         extra = max(self.damping * min(self.stationarity, 1.0), 1e-18) * self.metric
-        extra[:-2] += self.spring
+        extra[:-2] += self.spring + self._brake(point.cone, gradient[:-2])
         system = System(self.table, rows, point.cone.curvature, extra)
         direction = system.solve(-gradient, self.monitor)
         rate = float(gradient @ direction)
@@ -137,6 +144,22 @@ class Lagrangian:
         t, moved = found
         self.damping = min(max(self.damping * (0.25 / t if t >= 1 else 2.0), 1e-10), 10.0)
         return moved
+
+    def _brake(self, cone: Proximal, gradient: Array) -> Array:
+        """Curvature for each coefficient heading into a kink, which Newton's model does not see.
+
+        It is the gradient over the distance, as in Coleman and Li's affine scaling, so it vanishes
+        at the solution. Without it one coefficient cuts every step short.
+        """
+        p, size = self.problem.norm if cone.tension else None, np.abs(cone.z)
+        inward, s = gradient * np.sign(cone.z), self.sigma * self.metric[:-2]
+        brake = np.zeros_like(size)
+        if threshold := self.l1 + (cone.tension if p == math.inf else 0.0):  # the kink at 0
+            brake += np.maximum(inward, 0.0) / (size + threshold / s)
+        if p == 1:  # the kinks at ±α
+            room = size.max() - size
+            brake += np.maximum(-inward, 0.0) / np.where(room > 0, room, math.inf)
+        return np.asarray(np.minimum(brake, s))
 
     def _probe(
         self, point: Point, direction: Array, change: Array, t: float

@@ -86,7 +86,7 @@ class System:
         precondition: Callable[[Array], Array],
         steps: int,
         monitor: Monitor,
-        accuracy: float = 0.03,
+        accuracy: float = 0.1,
     ) -> tuple[Array, bool]:
         """Conjugate gradients in standardised coordinates, with α eliminated."""
         unit = self.table.unit
@@ -94,7 +94,7 @@ class System:
         def times(scaled: Array) -> Array:
             monitor.check()
             z = scaled / unit
-            result = self.table.correlate(self.weights * self.table.scores(z)) + self.diagonal * z
+            result = self.table.normal(self.weights, z) + self.diagonal * z
             for bend, w in [*self.bends, (-1 / self.corner, self.border)]:
                 result += bend * (w @ z) * w
             return np.asarray(result / unit)

@@ -15,6 +15,7 @@ from dro_join.problem.model import Model
 from dro_join.sparse.problem import SparseProblem
 
 BLOCK = 2**20  # entries of a dense table handled at once
+CACHED = 2**18  # and those that stay in the processor's cache
 FACTOR_WORK = 2e10  # most multiplications spent on an SVD
 FACTOR_ENTRIES = 2e7  # and the most entries made dense for it
 
@@ -101,6 +102,19 @@ class Table:
         result[-1] = total
         return np.asarray(result * self.live)
 
+    def normal(self, weights: Array, coefficients: Array) -> Array:
+        """Aᵀ·diag(weights)·A·(θ, b), reading a dense table from memory once."""
+        if sparse.issparse(self.x) or self.x.size <= 8 * CACHED:
+            return self.correlate(weights * self.scores(coefficients))
+        used = coefficients * self.live
+        offset, result = used[-1] - self.shift @ used[:-1], np.zeros_like(used)
+        for rows in _blocks(self.x, CACHED):
+            pulled = weights[rows] * (self.x[rows] @ used[:-1] + offset)
+            result[:-1] += pulled @ self.x[rows]
+            result[-1] += pulled.sum()
+        result[:-1] -= result[-1] * self.shift
+        return np.asarray(result * self.live)
+
     def gram(self, weights: Array) -> Array:
         """Aᵀ·diag(weights)·A, of shape (p + 1, p + 1)."""
         p, total = self.shape[1], weights.sum()
@@ -167,8 +181,8 @@ def median(values: Array, v: Array) -> float:
     return float(values[order[np.searchsorted(np.cumsum(v[order]), v.sum() / 2)]])
 
 
-def _blocks(x: Array) -> Iterator[slice]:
-    step = max(1, BLOCK // max(1, x.shape[1]))
+def _blocks(x: Array, entries: int = BLOCK) -> Iterator[slice]:
+    step = max(1, entries // max(1, x.shape[1]))
     return (slice(start, start + step) for start in range(0, len(x), step))
 
 
