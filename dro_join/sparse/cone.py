@@ -11,7 +11,7 @@ from dro_join.sparse.losses import Curvature
 
 @dataclass(frozen=True, eq=False)
 class Proximal:
-    """The minimiser z, and the gradient (force, −tension) and curvature of the minimum in (a, top)."""
+    """The minimiser z; the minimum's gradient (force, −tension) and curvature in (a, top)."""
 
     z: Array
     force: Array

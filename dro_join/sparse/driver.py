@@ -9,6 +9,7 @@ import numpy as np
 
 from dro_join.arrays import assign, count, finite_array, frozen, number
 from dro_join.certificate.solution import Solution, Status, judge
+from dro_join.driver.threads import one_blas_thread
 from dro_join.errors import ConvergenceWarning, InputError, SeparationWarning
 from dro_join.game.rules import Side
 from dro_join.monitor import Monitor, OutOfTime, Reporter
@@ -35,10 +36,10 @@ def solve_sparse(
     tol: float,
     monitor: Monitor,
     start: Model | Solution | None,
-    max_entries: float = CONIC_ENTRIES,
+    max_pairs: float | None = None,
 ) -> Solution:
-    """The best answer found before the tolerance, the deadline or an interrupt, with true bounds."""
-    solver = _checked(problem, solver, max_entries)
+    """The best answer by the tolerance, the deadline or an interrupt, with true bounds."""
+    solver = _checked(problem, solver, max_pairs)
     return _solve(problem, Table.of(problem), solver, tol, monitor, start)
 
 
@@ -48,32 +49,34 @@ def sparse_path(
     l1: Any = None,
     radius: Any = None,
     steps: int = 20,
-    solver: str | ADMM = "fast",
+    solver: Any = "fast",
     tol: float = 1e-6,
     time_limit: float | None = None,
     progress: Reporter = None,
+    max_pairs: float | None = None,
 ) -> list[Solution]:
     """Solve ``problem`` along a path of penalties and radii, each from the answer before it.
 
     ``l1`` and ``radius`` are each a number or a sequence, and two sequences go in step. One left
     out keeps the problem's value. With both left out, the path is ``steps`` penalties that fall
-    geometrically, a hundredfold, from ``largest_l1``. Paths are fastest from large values to small.
+    geometrically, a hundredfold, from the least at which the model of radius 0 is constant. Paths
+    are fastest from large values to small.
 
     ``time_limit`` is for the whole path: points past it keep the last model, with true bounds.
-    An interrupt returns the points reached.
+    An interrupt returns the points reached. The other options are those of ``dj.solve``.
     """
     if not isinstance(problem, SparseProblem):
         raise InputError(f"sparse_path takes a dj.SparseProblem, not {type(problem).__name__}.")
-    solver, steps = _checked(problem, solver, CONIC_ENTRIES), count(steps, "steps")
+    solver, steps = _checked(problem, solver, max_pairs), count(steps, "steps")
     tol = number(tol, "tol", low=0, above=True)
     solutions: list[Solution] = []
     with Monitor(time_limit, progress) as monitor:
         if l1 is None and radius is None:
-            l1 = largest_l1(problem) * np.geomspace(1, SHORTEST_PATH, steps)
+            l1 = _largest_l1(problem) * np.geomspace(1, SHORTEST_PATH, steps)
         points, table = _points(problem, l1, radius), Table.of(problem)
         for point in points:
-            began = monitor.seconds
-            solution = _solve(point, table, solver, tol, monitor, (solutions or [None])[-1])
+            began, start = monitor.seconds, solutions[-1] if solutions else None
+            solution = _solve(point, table, solver, tol, monitor, start)
             solutions.append(replace(solution, seconds=monitor.seconds - began))
             if solution.status is Status.INTERRUPTED:
                 break
@@ -89,7 +92,7 @@ def sparse_path(
     return solutions
 
 
-def largest_l1(problem: SparseProblem) -> float:
+def _largest_l1(problem: SparseProblem) -> float:
     """The least penalty at which the best model of radius 0 is constant."""
     table = Table.of(problem)
     y, v = table.y, table.v
@@ -125,21 +128,21 @@ def _points(problem: SparseProblem, l1: Any, radius: Any) -> list[SparseProblem]
     return points
 
 
-def _checked(problem: SparseProblem, solver: Any, max_entries: float) -> str | ADMM:
-    if isinstance(solver, ADMM):
-        return solver
-    if not isinstance(solver, str) or solver not in (*CONIC, "admm", "fast"):
+def _checked(problem: SparseProblem, solver: Any, max_pairs: float | None) -> str | ADMM:
+    name = solver if isinstance(solver, str) else getattr(solver, "name", None)
+    if name not in (*CONIC, "admm", "fast"):
         raise InputError(
-            f"solver {solver!r} cannot solve a SparseProblem. Use 'fast', 'admm', a dj.ADMM object, "
-            "'conic', 'clarabel', 'ecos' or 'scs'."
+            f"solver {solver!r} cannot solve a SparseProblem. Use 'fast', 'admm', a dj.ADMM "
+            "object, 'conic', 'clarabel', 'ecos' or 'scs'."
         )
-    entries = problem.labeled.x.size
-    if solver in CONIC and entries > max_entries:
+    limit = CONIC_ENTRIES if max_pairs is None else max_pairs
+    entries, limit = problem.labeled.x.size, number(limit, "max_pairs", low=1, infinite=True)
+    if name in CONIC and entries > limit:
         raise InputError(
-            f"x has {entries:,} entries, past the conic solvers' limit of {max_entries:,.0f}. "
-            "Use solver='fast', which has no limit."
+            f"x has {entries:,} entries, past the conic solvers' limit of {limit:,.0f}. "
+            "Use solver='fast', which has none, or raise max_pairs."
         )
-    return ADMM() if solver == "admm" else solver
+    return solver if isinstance(solver, ADMM) else ADMM() if name == "admm" else str(name)
 
 
 def _solve(
@@ -151,7 +154,7 @@ def _solve(
     start: Any,
 ) -> Solution:
     # Solvers may overflow on extreme data. Nothing they propose is trusted.
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), one_blas_thread():
         best = Incumbent(problem, table, tol, monitor)
         try:
             warm = _start(best, start)
@@ -170,9 +173,9 @@ def _solve(
         lower, upper = best.bounds()
         if separated(best):
             warnings.warn(
-                "The classes can be separated, at least in part, so with radius 0 and l1=0 no model "
-                "attains the optimum and the coefficients' size is arbitrary. Give a positive "
-                "radius or l1.",
+                "The classes can be separated, at least in part, so with radius 0 and l1=0 no "
+                "model attains the optimum and the coefficients' size is arbitrary. Give a "
+                "positive radius or l1.",
                 SeparationWarning,
                 stacklevel=4,
             )
@@ -194,7 +197,7 @@ def _solve(
 
 
 def _start(best: Incumbent, start: Any) -> SparseWitness | None:
-    """Offer what ``start`` holds. Returns its witness if that suits this problem's rows and loss."""
+    """Offer what ``start`` holds. Returns its witness if that suits these rows and this loss."""
     if start is None:
         return None
     problem = best.problem

@@ -19,7 +19,7 @@ FORGETFUL_ROUNDS = 15  # later the set only grows, so that it cannot cycle
 
 
 def fast(best: Incumbent, warm: SparseWitness | None) -> Status:
-    """Improve ``best`` until it is done. Every round prices all columns, which also certifies it."""
+    """Improve ``best`` until it is done. Each round's certificate also prices every column."""
     problem, table = best.problem, best.table
     coefficients = best.at.coefficients
     engine = Lagrangian(problem, table, problem.l1, coefficients, best.monitor)

@@ -39,7 +39,7 @@ class Point:
 
 
 class Lagrangian:
-    """The iterate and its multipliers. ``table`` may be swapped for other columns of the same rows."""
+    """The iterate and its multipliers, on columns that ``use`` may change between rounds."""
 
     def __init__(
         self, problem: SparseProblem, table: Table, l1: float, coefficients: Array, monitor: Monitor

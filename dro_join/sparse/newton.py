@@ -118,7 +118,7 @@ def _cholesky(matrix: Array) -> Callable[[Array], Array]:
         matrix.flat[:: len(matrix) + 1] = diagonal * (1 + ridge)
         factor, failed = linalg.lapack.dpotrf(matrix.T, lower=True, clean=False)
         if not failed:
-            return lambda z: np.asarray(linalg.lapack.dpotrs(factor, z, lower=True)[0])  # noqa: B023
+            return lambda z: np.asarray(linalg.lapack.dpotrs(factor, z, lower=True)[0])
     return lambda z: z / diagonal
 
 

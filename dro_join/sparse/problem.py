@@ -52,7 +52,7 @@ class SparseProblem:
             raise InputError(f"norm of a SparseProblem must be 1, 2 or inf, not {self.norm:g}.")
         if self.labeled.radius is None:
             raise InputError(
-                "Labeled radius is not set. Give dj.Labeled(x, y, radius=...); 0 means no robustness."
+                "Labeled radius is not set. Give dj.Labeled(x, y, radius=...); 0 is allowed."
             )
         if self.loss == "logistic":
             self.labeled.signs()

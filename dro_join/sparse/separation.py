@@ -1,7 +1,5 @@
 """Logistic regression with no robustness and no penalty has no minimiser on separable data."""
 
-import numpy as np
-
 from dro_join.sparse.incumbent import Incumbent
 from dro_join.sparse.repair import least_squares
 
