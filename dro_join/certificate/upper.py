@@ -41,18 +41,25 @@ def _moderate(values: Array | None) -> bool:
 
 
 def _side_bound(game: Game, side: int, point: Point, potential: Array | None) -> float:
-    rows, prices, costs = game.rows, point.prices[side], Costs(game, side, point)
+    rows, costs = game.rows, Costs(game, side, point)
     if game.plan is not None:
         terms = game.plan.mass * costs.values(game.plan.i, game.plan.j)
-        size = 0.0
     else:
         assert potential is not None
         blocks = map_blocks(lambda part: costs.block(part, potential)[0], rows.n_a, rows.n_p)
         terms = np.append(rows.u * np.concatenate(list(blocks)), rows.v * potential)
-        size = 2 * float(np.abs(potential).max())
-    losses = 1.0 if game.counts_errors else 1 + game.score_size(point.theta)
-    size += np.abs(game.c[side]).max() * losses + 2 * np.abs(prices[2:]).sum()
-    size += prices[:2] @ (game.budget[:2] + rows.diameter)
     if not np.isfinite(terms).all():
         return math.inf
-    return float(prices @ game.budget + math.fsum(terms.tolist()) + PAD + game.rounding * size)
+    total = point.prices[side] @ game.budget + math.fsum(terms.tolist())
+    return float(total + padding(game, side, point, potential))
+
+
+def padding(game: Game, side: int, point: Point, potential: Array | None) -> float:
+    """``PAD``, plus the relative rounding error times the size of every term in the bound."""
+    prices = point.prices[side]
+    losses = 1.0 if game.counts_errors else 1 + game.score_size(point.theta)
+    size = np.abs(game.c[side]).max() * losses + 2 * np.abs(prices[2:]).sum()
+    size += prices[:2] @ (game.budget[:2] + game.rows.diameter)
+    if game.plan is None and potential is not None:
+        size += 2 * np.abs(potential).max()
+    return float(PAD + game.rounding * size)

@@ -142,10 +142,12 @@ def solve_master(master: Master, monitor: Monitor, attempt: Attempt) -> Proposal
     if len(sides) > 1:
         objective = cp.Variable()
         below = [part.objective <= objective for part in sides]
-    if master.curvature is not None and master.curvature.any():
-        values, vectors = np.linalg.eigh(master.curvature * units * units[:, None])
-        root = (vectors * np.sqrt(np.maximum(values, 0.0))).T
-        objective = objective + cp.sum_squares(root @ (scaled - centre.vector / units)) / 2
+    for side, matrix in enumerate(master.curvature):
+        values, vectors = np.linalg.eigh(matrix * units * units[:, None])
+        if values.max() > 0:
+            root = (vectors * np.sqrt(np.maximum(values, 0.0))).T
+            sigma = cp.sum(z[size + 4 * side :][:2]) / centre.prices[side, :2].sum()
+            objective += cp.quad_over_lin(root @ (scaled - centre.vector / units), 2 * sigma)
     # Interior-point solvers do best when the masses, their multipliers, are near 1.
     count = float(np.sqrt(game.rows.n_a + game.rows.n_p))
     program = cp.Problem(cp.Minimize(count * objective), constraints + below)

@@ -74,7 +74,7 @@ def run(
         return descend_plainly(
             record, repair, start, solver.steps, solver.step_size, solver.average
         )
-    start = start or cold_start(record)
+    start = start or cold_start(record, repair)
     if isinstance(solver, Fast):
         return exchange(record, repair, _fast(game), start, tol)
 

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from dro_join.conic.direct import Program
 
 TOL, PGD_TOL = 1e-6, 1e-3
-AIM = 0.7  # solvers aim at this share of the tolerance, since the checker pads their bounds
+AIM = 0.8  # solvers aim at this share of the tolerance, since the checker's figures may differ
 
 
 def solve(
@@ -157,7 +157,6 @@ def play(
         name: Record.empty(game, f"{formulation} {name}".strip(), monitor)
         for name, game in games.items()
     }
-    starts = {name: _start(record, name, start) for name, record in records.items()}
     ended: dict[str, Status] = {}
     stopped = Status.INACCURATE
     with one_blas_thread():
@@ -165,9 +164,10 @@ def play(
             flow = _flow(problem, formulation, task, monitor)
             for name, record in records.items():
                 repair = Repair(record.game, flow)
+                first = _start(record, repair, name, start)
                 for solver in solvers if pairs <= methods.MAX_PAIRS["conic"] else solvers[:1]:
                     try:
-                        ended[name] = methods.run(record, repair, solver, starts[name], AIM * tol)
+                        ended[name] = methods.run(record, repair, solver, first, AIM * tol)
                     except TransportError:
                         ended[name] = Status.INACCURATE
                     if record.closed(tol):
@@ -238,7 +238,9 @@ def _flow(problem: Problem, formulation: Formulation, task: Task | None, monitor
     return safe_flow(problem, formulation, monitor)
 
 
-def _start(record: Record, name: str, start: Solution | Model | None) -> Start | None:
+def _start(
+    record: Record, repair: Repair, name: str, start: Solution | Model | None
+) -> Start | None:
     """As much of ``start`` as fits this game."""
     if start is None:
         return None
@@ -248,7 +250,9 @@ def _start(record: Record, name: str, start: Solution | Model | None) -> Start |
     allowed = np.append(model.theta, model.intercept) * game.free_theta
     model = game.model or Model(allowed[:-1], allowed[-1])
     if not isinstance(start, Solution) or not _fits(start, game):
-        return Start(game.admit(Point(game.theta_of(model), cold_start(record).point.prices)))
+        return Start(
+            game.admit(Point(game.theta_of(model), cold_start(record, repair).point.prices))
+        )
     point = game.point_of(model, start.sides)
     if start.problem.rows is not rows:
         return Start(point)

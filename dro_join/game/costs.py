@@ -80,10 +80,13 @@ class Costs:
         bound = np.full(share.shape, -np.inf)
         pairs = [self.pairs(cell, i, j, d) for cell in cells]
         price = [self.price(cell, i, j) for cell in cells]
-        floor = np.max([self._screen(n, pairs[n], below=True) - price[n] for n in cells], axis=0)
+        below = np.array([self._screen(n, pairs[n], below=True) - price[n] for n in cells])
+        floor = below.max(axis=0) - window
         for cell in cells:
-            top = self._screen(cell, pairs[cell], below=False) - price[cell]
-            live = np.flatnonzero((top >= floor - window - self.score_doubt) & (top > -np.inf))
+            top = np.maximum(
+                self._screen(cell, pairs[cell], below=False) - price[cell], below[cell]
+            )
+            live = np.flatnonzero((top >= floor) & (top > -np.inf))
             value, share[cell, live], shift[cell, live] = self._place(
                 cell, pairs[cell][live], tolerance
             )
@@ -102,10 +105,22 @@ class Costs:
         pair, cell = np.nonzero(((bound >= bound.max(axis=0) - window) & (bound > -np.inf)).T)
         atoms = Atoms(i[pair], j[pair], cell // 2, 2.0 * (cell % 2) - 1)
         if self.placement == "exact":
-            span = self.rows.x_a[atoms.i] - self.rows.x_p[atoms.j]
-            push = np.outer(-atoms.y * shift[cell, pair], self.direction)
-            atoms = replace(atoms, move=share[cell, pair, None] * span + push)
+            atoms = self._moved(atoms, share[cell, pair], shift[cell, pair])
         return atoms, bound[cell, pair]
+
+    def followed(self, atoms: Atoms, slope: Array) -> Atoms:
+        """Exact atoms moved uphill from these slopes, each to its own local maximum."""
+        share, shift = np.zeros((2, len(atoms)))
+        d, cells = self.rows.distance(atoms.i, atoms.j), atoms.cell
+        for cell in self.game.cells:
+            k = np.flatnonzero(cells == cell)
+            share[k], shift[k] = summit(self.pairs(cell, atoms.i[k], atoms.j[k], d[k]), slope[k], 8)
+        return self._moved(atoms, share, shift)
+
+    def _moved(self, atoms: Atoms, share: Array, shift: Array) -> Atoms:
+        span = self.rows.x_a[atoms.i] - self.rows.x_p[atoms.j]
+        push = np.outer(-atoms.y * shift, self.direction)
+        return replace(atoms, move=share[:, None] * span + push)
 
     def block(
         self, rows: slice, potential: Array, tolerance: float = ENCLOSURE

@@ -140,26 +140,26 @@ def enclose(
     return lower, np.maximum(upper, lower), best
 
 
-def summit(pairs: Pairs, b: Array) -> tuple[Array, Array]:
-    """The maximising (share, shift), sharpened from a nearly best b.
+def summit(pairs: Pairs, b: Array, steps: int = 3) -> tuple[Array, Array]:
+    """The (share, shift) of the local maximum uphill from b.
 
-    At a maximum b = sigmoid(score at x(b)); secant steps on that equation are kept where they help.
+    There b = sigmoid(score at x(b)). Iterating that equation always climbs; secant steps on it are
+    quicker, and are kept where they climb too.
     """
 
-    def look(b: Array) -> tuple[Array, Array, Array, Array]:
+    def look(b: Array) -> Array:
         share, shift = pairs.maximiser(b * pairs.slope)
         score = pairs.score_at(share, shift)
-        return share, shift, softplus(score) - pairs.toll(share, shift), sigmoid(score) - b
+        value = softplus(score) - pairs.toll(share, shift)
+        return np.array([b, sigmoid(score) - b, value, share, shift])
 
-    share, shift, value, error = look(b)
-    step = error
-    for _ in range(4):
-        after = np.clip(b + step, 0.0, 1.0)
-        new_share, new_shift, new_value, new_error = look(after)
-        better = new_value >= value - 1e-15 * (1 + np.abs(value))
-        share, shift = np.where(better, new_share, share), np.where(better, new_shift, shift)
-        value = np.maximum(value, new_value)
-        change = error - new_error
-        step = new_error * (after - b) / np.where(np.abs(change) > 1e-15, change, np.inf)
-        b, error = after, new_error
-    return share, shift
+    best, stretch = look(b), np.ones(len(b))
+    for _ in range(steps):
+        if not np.any(np.abs(best[1]) > 1e-12):
+            break
+        new = look(np.clip(best[0] + stretch * best[1], 0.0, 1.0))
+        better = new[2] >= best[2] - 1e-14 * (1 + np.abs(best[2]))
+        moved, change = np.abs(new[0] - best[0]), (best[1] - new[1]) * np.sign(best[1])
+        secant = moved / np.maximum(change, moved / (4 * stretch) + 1e-300)
+        best, stretch = np.where(better, new, best), np.where(better, np.maximum(secant, 1.0), 1.0)
+    return best[3], best[4]

@@ -1,16 +1,17 @@
 """The exchange loop: price, let a solver propose, repair, and repeat until the bounds meet."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from dro_join.arrays import Array
 from dro_join.certificate.solution import Status
 from dro_join.game.atoms import Witness
 from dro_join.game.curvature import curvature
 from dro_join.game.rules import Game, Point
-from dro_join.repair.master import Master, Solver
+from dro_join.repair.master import Master, Proposal, Solver
 from dro_join.repair.pool import Pool, Sweeper, sweep
 from dro_join.repair.record import Incumbent, Record
 from dro_join.repair.witness import Repair
@@ -32,94 +33,182 @@ class Start:
     """A point to begin at, with its β′ and witness if they belong to the same rows."""
 
     point: Point
-    potentials: list[np.ndarray] | None = None
+    potentials: list[Array] | None = None
     witnesses: Sequence[Witness] | None = None
 
 
-def cold_start(record: Record) -> Start:
-    """Equal α of the data's scale. With θ = 0 the worst plan is then the optimal plan for d."""
+def cold_start(record: Record, repair: Repair) -> Start:
+    """Equal α, of the size that the slack suggests: α·slack is a part of the loss."""
     game, point = record.game, record.best.point
+    length = max(2 * repair.slack, 1e-4 * game.budget[:2].sum()) or game.rows.diameter or 1.0
     prices = point.prices.copy()
-    prices[:, :2] = np.maximum(
-        prices[:, :2], 1 / (game.budget[:2].sum() + game.rows.diameter / 8 or 1)
-    )
+    prices[:, :2] = np.maximum(prices[:, :2], 0.2 / length)
     return Start(game.admit(Point(point.theta, prices)))
 
 
 def exchange(record: Record, repair: Repair, method: Method, start: Start, tol: float) -> Status:
     """Improve the record until its gap is within ``tol``; the status says why it stopped."""
-    game, monitor = record.game, record.monitor
-    pools = [Pool(game, side, repair.safe[side], method.mix_plans) for side in game.sides]
-    for pool, witness in zip(pools, start.witnesses or (), strict=False):
-        pool.adopt(witness)
-    record.offer_witness(repair.floor, repair.safe)
-    point, potentials = start.point, start.potentials or _distance_potentials(game, start.point)
+    loop = _Loop(record, repair, method, start, tol)
     solvers = list(method.solvers)
-    value, best_gap, idle, shrink = -math.inf, math.inf, 0, 0.0
-
     for turn in range(ROUNDS):
-        monitor.check()
-        scale = max(1.0, abs(record.best.upper)) if record.best.upper < math.inf else 1.0
-        goal, gap = tol * scale, min(record.gap, scale)
-        point = _inside(game, point, max(gap, goal))
-        accuracy = max(0.05 * min(gap, abs(record.best.upper - value)), 0.1 * goal)
-        priced = [
-            pool.price(point, potential, accuracy, method.sweeper, monitor)
-            for pool, potential in zip(pools, potentials, strict=True)
-        ]
-        upper, potentials = max(p.upper for p in priced), [p.potential for p in priced]
-        record.offer_point(Incumbent(upper, point, potentials))
-        record.log(len(record.steps), upper)
-        record.report()
+        record.monitor.check()
+        loop.price()
         if turn and record.closed(tol):
             return Status.OPTIMAL
-
-        idle = 0 if record.gap < 0.9 * best_gap else idle + 1
-        best_gap = record.gap if idle == 0 else best_gap
-        settled = upper - value <= max(goal, 0.1 * record.gap)  # so it is the witness that lags
-        if idle >= (4 if settled else 20):
-            solvers, idle = solvers[1:], 0
-        if settled and idle:
-            shrink = 0.2 * goal / max(float(point.prices[:, :2].sum(axis=1).max()), 1e-300)
-        budget = game.budget.copy()
-        budget[:2] -= np.minimum(min(shrink, 0.25 * max(repair.room.min(), 0.0)), budget[:2] / 4)
-        bend = None
-        if game.exact and game.model is None and not (settled and idle % 2):
-            bend = sum(
-                curvature(game, s, point, part.atoms, pools[s].last.weight * part.mass)
-                for s, part in enumerate(priced)
-            )
-        distance = min(max(upper - max(value, record.lower), goal), max(1.0, abs(upper)))
-        master = Master(
-            game,
-            [pool.atoms for pool in pools],
-            None if pools[0].plans is None else [pool.plans or [] for pool in pools],
-            budget,
-            point,
-            potentials,
-            bend,
-            distance,
-            max(min(1e-2 * distance, distance**2), 1e-2 * goal * 0.1**idle, 1e-12),
-        )
-        while solvers and (proposal := solvers[0](master, monitor)) is None:
-            solvers, idle = solvers[1:], 0
-        if not solvers or proposal is None:
-            return Status.INACCURATE
-        record.offer_witness(*repair(proposal.witnesses))
-        for side, pool in enumerate(pools):
-            pool.update(proposal.witnesses[side], proposal.plan_weights[side], prune=idle < 3)
-        point, potentials, value = proposal.point, proposal.potentials, proposal.value
+        if loop.idle >= loop.patience:
+            solvers, loop.idle = solvers[1:], 0
+        master, proposal = loop.master(), None
+        while solvers and (proposal := solvers[0](master, record.monitor)) is None:
+            solvers, loop.idle = solvers[1:], 0
+        if proposal is None:
+            return Status.OPTIMAL if record.closed(tol) else Status.INACCURATE
+        loop.accept(master, proposal)
+        if turn and record.closed(tol):
+            record.log(len(record.steps), record.best.upper)
+            record.report()
+            return Status.OPTIMAL
     return Status.ITERATION_LIMIT
 
 
-def _distance_potentials(game: Game, point: Point) -> list[np.ndarray]:
+@dataclass(frozen=True, eq=False)
+class _Centre:
+    """A priced point, with each side's curvature there if the game has any."""
+
+    at: Incumbent
+    curvature: list[Array]
+
+
+class _Loop:
+    """The state between rounds."""
+
+    def __init__(
+        self, record: Record, repair: Repair, method: Method, start: Start, tol: float
+    ) -> None:
+        self.record, self.repair, self.method, self.tol = record, repair, method, tol
+        self.game = game = record.game
+        self.pools = [Pool(game, side, repair.safe[side], method.mix_plans) for side in game.sides]
+        for pool, witness in zip(self.pools, start.witnesses or (), strict=False):
+            pool.adopt(witness)
+        record.offer_witness(repair.floor, repair.safe)
+        self.point = start.point
+        self.potentials = start.potentials or _distance_potentials(game, start.point)
+        self.latest = self.best = _Centre(Incumbent(math.inf, self.point, self.potentials), [])
+        self.value = -math.inf  # the last master's optimum
+        self.promised = 0.0  # how far below its centre that was
+        self.missed = False  # whether the last point priced was clearly worse than the best
+        self.settled = 0  # rounds since the model stopped improving
+        self.idle, self.mark = 0, (math.inf, math.inf)
+
+    @property
+    def goal(self) -> float:
+        upper = self.record.best.upper
+        return self.tol * (max(1.0, abs(upper)) if upper < math.inf else 1.0)
+
+    @property
+    def patience(self) -> int:
+        """Rounds without progress after which a solver has stalled."""
+        return 4 if self.settled and not self.game.exact else 14
+
+    def price(self) -> None:
+        game, record, goal = self.game, self.record, self.goal
+        remaining = min(record.gap, max(record.best.upper - self.value, goal), goal / self.tol)
+        point, accuracy = self._trial(remaining), max(0.05 * remaining, 0.1 * goal)
+        priced = [
+            pool.price(point, potential, accuracy, self.method.sweeper, record.monitor)
+            for pool, potential in zip(self.pools, self.potentials, strict=True)
+        ]
+        found = Incumbent(max(p.upper for p in priced), point, [p.potential for p in priced])
+        gained = record.best.upper - found.upper
+        record.offer_point(found)
+        record.log(len(record.steps), found.upper)
+        record.report()
+
+        followed = [(side, p.followed) for side, p in enumerate(priced) if p.followed is not None]
+        bends = [curvature(game, side, point, w.atoms, w.weight * w.mass) for side, w in followed]
+        self.latest = _Centre(found, bends)
+        if found.upper <= self.best.at.upper + 0.1 * goal:
+            self.best = self.latest
+        self.missed = self.value == -math.inf or -gained > max(goal, 0.1 * remaining)
+        if found.upper - self.value <= goal and self.promised <= 30 * goal:
+            self.settled += 1
+        elif self.settled:
+            self.settled = 0 if gained > goal else self.settled + 1
+        gap, upper = self.mark
+        if record.gap < 0.9 * gap or record.best.upper < upper - max(goal, 1e-3 * gap):
+            self.idle, self.mark = 0, (record.gap, record.best.upper)
+        else:
+            self.idle += 1
+
+    def _trial(self, remaining: float) -> Point:
+        """The point to price: the master's, moved to where exact atoms are informative."""
+        game = self.game
+        point = game.admit(self.point)
+        if not game.exact or self.value == -math.inf:
+            return point
+        cost = max(self.repair.slack * point.prices[:, :2].sum(axis=1).max(), 1e-300)
+        if self.missed:
+            point = point.at((point.vector + self.best.at.point.vector) / 2)
+        # On the cone's boundary a maximiser is infinitely far. Raising both α by δ to step inside
+        # costs at most δ·slack.
+        return game.admit(point, margin=min(0.1, 0.05 * remaining / cost))
+
+    def master(self) -> Master:
+        game, goal, budget = self.game, self.goal, self.game.budget.copy()
+        centre = self.latest
+        if self.settled:
+            centre = ENDGAME[(self.settled - 1) % len(ENDGAME)](self)
+            # Slightly smaller radii leave the multipliers room to be slightly wrong.
+            alpha = max(float(centre.at.point.prices[:, :2].sum(axis=1).max()), 1e-300)
+            shrink = min(0.2 * goal / alpha, min(10 * goal, 0.25) * max(self.repair.room.min(), 0))
+            budget[:2] -= np.minimum(shrink, budget[:2] / 4)
+        gap = centre.at.upper - self.record.lower
+        distance = min(gap, max(abs(centre.at.upper - self.value), 0.1 * self.promised))
+        distance = min(max(distance, goal), 1.0)
+        tolerance = max(min(1e-2 * distance, distance**2), 1e-2 * goal)
+        if self.settled:
+            tolerance = goal * 0.1 ** min(2 + self.idle, 4)
+            distance = max(distance, 0 if centre.curvature else min(0.1 * gap, 1.0))
+        self.promised = centre.at.upper
+        return Master(
+            game,
+            [pool.atoms for pool in self.pools],
+            None if self.pools[0].plans is None else [pool.plans or [] for pool in self.pools],
+            budget,
+            centre.at.point,
+            centre.at.potentials,
+            centre.curvature,
+            distance,
+            max(tolerance, 1e-12),
+        )
+
+    def accept(self, master: Master, proposal: Proposal) -> None:
+        self.record.offer_witness(*self.repair(proposal.witnesses))
+        for pool, witness, weights in zip(
+            self.pools, proposal.witnesses, proposal.plan_weights, strict=True
+        ):
+            pool.update(witness, weights, prune=self.idle < 3 and self.settled % 6 == 0)
+        self.point, self.potentials = proposal.point, proposal.potentials
+        shrunk = (self.game.budget - master.budget) @ proposal.point.prices.T
+        self.value = proposal.value + float(shrunk.max())
+        self.promised -= self.value
+
+
+def _plain(loop: _Loop) -> _Centre:
+    return _Centre(loop.best.at, [])
+
+
+# Curvature finds the model, but only a master without it has a true witness for multipliers. Once
+# the model has settled, plain masters alternate with steps that sharpen it or explore around it.
+ENDGAME: list[Callable[[_Loop], _Centre]] = [
+    _plain,
+    lambda loop: loop.best,
+    lambda loop: loop.best,
+    _plain,
+    lambda loop: loop.latest,
+]
+
+
+def _distance_potentials(game: Game, point: Point) -> list[Array]:
+    """With θ = 0 the worst plan is the optimal plan for d, and these are its β′."""
     potential = np.zeros(game.rows.n_p) if game.plan else game.rows.closest()[1]
     return [prices[:2].min() * potential for prices in game.admit(point).prices]
-
-
-def _inside(game: Game, point: Point, gap: float) -> Point:
-    """On the cone's boundary an exact maximiser is infinitely far: step in, at a share of the gap."""
-    if not game.exact:
-        return game.admit(point)
-    cost = float((game.admit(point).prices[:, :2] @ game.budget[:2]).max())
-    return game.admit(point, margin=min(0.05, 0.02 * gap / max(cost, 1e-300)))

@@ -15,9 +15,12 @@ class Master:
     """The game restricted to finitely many atoms, one list for each side.
 
     Each atom is a constraint c·loss − ω·spend ≤ βᵢ + β′ⱼ. With ``plans`` the right-hand side is
-    one variable a pair, and the adversary mixes only those plans. ``curvature`` Q adds
-    ½(z − centre)ᵀQ(z − centre) to the objective. ``centre`` and ``potentials`` are within about
-    ``distance`` of optimal in value, and an error of ``tolerance`` is enough.
+    one variable a pair, and the adversary mixes only those plans. ``centre`` and ``potentials``
+    are within about ``distance`` of optimal in value, and an error of ``tolerance`` is enough.
+
+    Each side's ``curvature`` Q, if any, adds ½ΔᵀQΔ/σ to the objective, where Δ = z − centre and σ
+    is the side's α_A + α_P over its value at the centre. Moving x gains about ‖θ₁‖²/α, for which
+    this perspective is exact where a plain quadratic would let α grow only by half each round.
     """
 
     game: Game
@@ -26,7 +29,7 @@ class Master:
     budget: Array
     centre: Point
     potentials: list[Array]
-    curvature: Array | None
+    curvature: list[Array]
     distance: float
     tolerance: float
 

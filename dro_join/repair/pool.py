@@ -1,11 +1,12 @@
 """One side's working set of atoms and plans."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dro_join.arrays import Array, norm, unique
+from dro_join.certificate.upper import padding
 from dro_join.game.atoms import Atoms, Witness
 from dro_join.game.costs import Costs
 from dro_join.game.rules import Game, Point
@@ -28,14 +29,39 @@ def sweep(costs: Costs, potential: Array, tolerance: float, k: int) -> Sweep:
     return sweep_blocks(block, costs.rows.n_a, costs.rows.n_p, k)
 
 
+def _anchors(game: Game, atoms: Atoms) -> Atoms:
+    """The other options of a few pairs of each kind. Without flips, nothing would hold γ."""
+    kind = (
+        4 * atoms.cell + 2 * game.rows.a[atoms.i, 0] + (game.rows.y[atoms.j] > 0)
+        if game.fair
+        else 0
+    )
+    few = atoms[np.unique(kind, return_index=True)[1] if game.fair else slice(0)]
+    others = []
+    for change in (1, 2, 3) if game.kappa[1] < np.inf else (2,):
+        cell = few.cell ^ change
+        others.append(replace(few, group=cell // 2, y=2.0 * (cell % 2) - 1))
+    return Atoms.joined(others)
+
+
 @dataclass(frozen=True, eq=False)
 class Priced:
-    """A side's objective at a point, its β′, and the fresh atoms with the mass they last had."""
+    """A side's objective at a point, its β′, and where the last master's masses have gone."""
 
     upper: float
     potential: Array
-    atoms: Atoms
-    mass: Array
+    followed: Witness | None
+
+
+def _unlike(atoms: Atoms, known: Atoms, n: int) -> Atoms:
+    """Those exact atoms that are close neither to a known one nor to each other."""
+    both = known + atoms
+    assert both.move is not None
+    keys, length = both.keys(n), norm(both.move, 2)
+    order = np.lexsort((length, keys))
+    close = (np.diff(keys[order]) == 0) & (np.diff(length[order]) <= 1e-3 * length[order][1:])
+    first = np.minimum.reduceat(order, np.flatnonzero(np.append(True, ~close)))
+    return both[first[first >= len(known)]]
 
 
 class Pool:
@@ -43,7 +69,8 @@ class Pool:
 
     def __init__(self, game: Game, side: int, safe: Witness, mix_plans: bool) -> None:
         self.game, self.side, self.n = game, side, game.rows.n_p
-        self.atoms, self.kept = safe.atoms, len(safe.atoms)  # these keep the master bounded
+        self.atoms = safe.atoms + _anchors(game, safe.atoms)
+        self.kept = len(self.atoms)  # these keep the master bounded
         self.age = np.zeros(self.kept, dtype=int)
         self.last = safe
         first = game.plan or Plan.summed(safe.atoms.i, safe.atoms.j, safe.mass)
@@ -64,7 +91,7 @@ class Pool:
         """Evaluate the side at the point, to within ``accuracy``, and add the atoms found."""
         game, rows, n = self.game, self.game.rows, self.n
         costs, fine = Costs(game, self.side, point), min(1e-6, 0.02 * accuracy)
-        last = self.last
+        last, first = self.last, len(self.atoms) == self.kept
         if game.plan is not None:
             pairs = game.plan.keys(n)
         else:
@@ -86,16 +113,21 @@ class Pool:
                 self.plan_age = np.append(self.plan_age, [0] * len(search.plans[-1:]))
                 self.candidates = search.keys
                 pairs = unique(busy, *(plan.keys(n) for plan in search.plans[-1:]))
-        window = np.inf if len(pairs) <= FEW_PAIRS and not game.exact else 0.2
+        window = np.inf if len(pairs) <= FEW_PAIRS and (first or not game.exact) else 0.2
         atoms, value = costs.atoms(pairs // n, pairs % n, fine, window)
         if game.plan is not None:
             starts = np.flatnonzero(np.diff(atoms.pairs(n), prepend=-1))
             inner = float(game.plan.mass @ np.maximum.reduceat(value, starts))
         self._add(atoms)
-        keys, before = atoms.keys(n), last.atoms.keys(n)
-        place = np.minimum(np.searchsorted(keys, before), len(keys) - 1)
-        mass = np.bincount(place, last.mass * (keys[place] == before), len(keys))
-        return Priced(float(point.prices[self.side] @ game.budget + inner), potential, atoms, mass)
+        upper = float(point.prices[self.side] @ game.budget + inner)
+        upper += padding(game, self.side, point, potential)
+        if first or not game.exact or game.model is not None:
+            return Priced(upper, potential, None)
+        # A pair's mass may be split between local maxima. Each part follows its own.
+        used = last[np.flatnonzero(self._busy(last))]
+        used = replace(used, atoms=costs.followed(used.atoms, used.slope))
+        self._add(_unlike(used.atoms, atoms, n))
+        return Priced(upper, potential, used)
 
     def update(self, witness: Witness, plan_weights: Array, prune: bool) -> None:
         """Note which atoms and plans the master used, and forget those long idle."""

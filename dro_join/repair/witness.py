@@ -32,6 +32,7 @@ class Repair:
         self.floor = lower.value_of(game, self.ledgers, self.safe)
         self.rays = [RAYS[placement] for placement in game.placements]
         self.room = np.array([self.rays[s] @ self.ledgers[s].spare for s in game.sides])
+        self.slack = max(float(self.ledgers[0].spare.sum()), 0.0)
         self.tight = (self.room <= TIGHT * game.budget[:2].sum()) & game.free_prices[0]
 
     def __call__(self, proposal: Sequence[Witness]) -> tuple[float, Witnesses]:
