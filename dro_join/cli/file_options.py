@@ -101,14 +101,15 @@ def read(
     )
 
 
-def read_match(args: argparse.Namespace) -> Match:
-    from dro_join.tables.matching import Roles, match_tables
-
+def read_pair(args: argparse.Namespace) -> tuple[Table, Table]:
     named = [args.label, args.group, args.weight, *(args.shared or ()), *(args.categorical or ())]
     labeled = read(args, "labeled", named)
-    if args.label is not None:
-        labeled[args.label]  # a wrong name is reported before the second file is read
-    auxiliary = read(args, "auxiliary", [*named, *labeled.names])
+    return labeled, read(args, "auxiliary", [*named, *labeled.names])
+
+
+def match(args: argparse.Namespace, labeled: Table, auxiliary: Table) -> Match:
+    from dro_join.tables.matching import Roles, match_tables
+
     roles = Roles(
         label=args.label,
         positive=args.positive,

@@ -37,12 +37,15 @@ def fit_baselines(sample: Sample, seed: int = 0) -> dict[str, Model]:
     near = donors.complete(x)
 
     def best(candidates: Iterable[tuple[Learner, Array]]) -> Learner:
-        def loss(candidate: tuple[Learner, Array]) -> float:
+        def loss(candidate: tuple[Learner, Array]) -> tuple[float, float]:
+            """Held-out errors, since methods are compared by accuracy; then log loss, for ties."""
             learn, rows = candidate
-            return sum(
-                float(v[test] @ softplus(-y[test] * learn(train).decision_function(rows[test])))
-                for train, test in splits
-            )
+            errors = log_loss = 0.0
+            for train, test in splits:
+                margin = y[test] * learn(train).decision_function(rows[test])
+                errors += v[test] @ (margin <= 0)
+                log_loss += v[test] @ softplus(-margin)
+            return errors, log_loss
 
         return min(candidates, key=loss)[0]
 

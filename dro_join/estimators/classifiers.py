@@ -27,6 +27,7 @@ from dro_join.estimators.unstacking import (
     find_layout,
     two_classes,
 )
+from dro_join.problem.formulations import as_formulation
 from dro_join.tables.cells import listed, name_key
 from dro_join.tables.encoding import in_user_units
 
@@ -59,7 +60,7 @@ class DataJoinClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     cv, n_jobs, random_state
         Folds, joblib workers and seed, for choosing a slack and for ``compare``.
     solver, tol, time_limit, progress
-        As in ``dj.solve``.
+        As in ``dj.solve``. "auto" is "fast", or "conic" for far more columns than rows.
     max_pairs : float, optional
         Replaces the limit on auxiliary × labeled rows, and lifts those on columns and cells.
 
@@ -88,7 +89,7 @@ class DataJoinClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         cv: int = 5,
         n_jobs: int | None = None,
         random_state: Any = 0,
-        solver: Any = "fast",
+        solver: Any = "auto",
         tol: float = 1e-6,
         time_limit: float | None = None,
         progress: Any = False,
@@ -248,6 +249,14 @@ class DataJoinClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             time_limit=self.time_limit,
             progress=self.progress,
         )
+        forced = as_formulation(self.formulation).name != "matched"
+        if forced and not recipe.reweight and self.detect_shift().detected:
+            warnings.warn(
+                f"The tables are shifted, and '{self.formulation}' must pair every row, however "
+                "unlike. The model may be useless even with a closed certificate. Use "
+                "reweight='auto' (--reweight auto), or the formulation 'matched'.",
+                stacklevel=3,
+            )
         self.cv_scores_ = {}
         word = self.slack if isinstance(self.slack, str) else None
         if word == "auto":
@@ -266,7 +275,7 @@ class DataJoinClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _describe(self, frame: pd.DataFrame) -> None:
         model, sample = self.predictor_.model, self._sample
         table, intercept = in_user_units(self.predictor_.features, model.theta, model.intercept)
-        unused = [name for name in frame if name not in set(table["column"])]
+        unused = list(frame.columns.difference(table["column"]))
         zeros = pd.DataFrame({"column": unused, "coefficient": 0.0, "scaled": 0.0}, index=unused)
         table = pd.concat([table, zeros]) if unused else table
         order = np.argsort(frame.columns.get_indexer(table["column"]), kind="stable")
@@ -356,7 +365,7 @@ class FairDataJoinClassifier(DataJoinClassifier):
         cv: int = 5,
         n_jobs: int | None = None,
         random_state: Any = 0,
-        solver: Any = "fast",
+        solver: Any = "auto",
         tol: float = 1e-6,
         time_limit: float | None = None,
         progress: Any = False,

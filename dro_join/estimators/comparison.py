@@ -45,7 +45,8 @@ class Scoreboard:
         if not self.scores:
             return "No method could be scored."
         ours, rival = self.scores[0], max(self.scores[1:], key=lambda score: score.accuracy)
-        figures = f"accuracy {rival.accuracy:.3f} against the join's {ours.accuracy:.3f}"
+        form = ".3f" if abs(rival.lead) >= 1e-3 else ".5f"
+        figures = f"accuracy {rival.accuracy:{form}} against the join's {ours.accuracy:{form}}"
         if abs(rival.lead) < 1e-12:
             text = f"The join ties with a baseline, {rival.method}: accuracy {ours.accuracy:.3f}."
         else:

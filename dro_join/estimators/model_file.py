@@ -9,8 +9,7 @@ import pandas as pd
 from dro_join.arrays import finite_array, number
 from dro_join.errors import InputError
 from dro_join.estimators.pairing import Donors
-from dro_join.estimators.predictor import Predictor
-from dro_join.estimators.training import calibrated
+from dro_join.estimators.predictor import Predictor, calibrated
 from dro_join.problem.model import Model
 from dro_join.storage.files import PathLike, read_json
 from dro_join.tables.cells import listed, value_key

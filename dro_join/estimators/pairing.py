@@ -1,4 +1,4 @@
-"""Nearest rows: the default plan, and the auxiliary columns of rows that lack them."""
+"""Nearest rows, and the auxiliary columns that they lend to rows that lack them."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +7,6 @@ import numpy as np
 from scipy import sparse
 
 from dro_join.arrays import Array
-from dro_join.estimators.logistic import logistic
 from dro_join.estimators.samples import Sample
 from dro_join.transport.neighbours import distinct, nearest
 
@@ -25,19 +24,6 @@ def shares(queries: Array, points: Array, weights: Array, k: int) -> Any:
     near = sparse.csr_array((1 / np.bincount(q, counts[s])[q], (q, s)), (len(asked), len(sites)))
     members = sparse.csr_array((weights, (to_site, np.arange(len(points)))))
     return near[to_asked] @ members
-
-
-def default_plan(sample: Sample) -> Any:
-    """Half the mass on each labeled row's five nearest rows, half on each auxiliary row's nearest.
-
-    Columns count by how much they say about the label: the |coefficients| of a logistic fit.
-    """
-    relevance = np.abs(logistic(sample.x_p, sample.y, sample.v, 0.1).theta)
-    relevance = relevance / (relevance.max() or 1.0) + 1e-3  # so that no column makes all rows tie
-    x_a, x_p = sample.x_a * relevance, sample.x_p * relevance
-    forward = sparse.diags_array(sample.u / sample.u.sum()) @ shares(x_a, x_p, sample.v, 1)
-    back = sparse.diags_array(sample.v / sample.v.sum()) @ shares(x_p, x_a, sample.u, NEIGHBOURS)
-    return sparse.coo_array((forward + back.T) / 2)
 
 
 @dataclass(frozen=True, eq=False)

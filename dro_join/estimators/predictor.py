@@ -66,6 +66,10 @@ class Predictor:
         ]
 
 
+def calibrated(model: Model, slope: float, offset: float) -> Model:
+    return Model(slope * model.theta, slope * model.intercept + offset)
+
+
 def _unseen(encoded: Encoded) -> list[str]:
     return [
         f"{name!r} has categories not seen in training, read as missing in "

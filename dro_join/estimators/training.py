@@ -4,13 +4,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from dro_join.arrays import Array
 from dro_join.certificate.solution import Solution
 from dro_join.driver.solving import solve
 from dro_join.errors import InputError
-from dro_join.estimators.logistic import calibration
-from dro_join.estimators.pairing import Donors, default_plan
+from dro_join.estimators.logistic import calibration, logistic
+from dro_join.estimators.pairing import NEIGHBOURS, Donors, shares
+from dro_join.estimators.predictor import calibrated
 from dro_join.estimators.samples import Sample
 from dro_join.estimators.shift import shifted_weights
 from dro_join.problem.formulations import Formulation, Matched, as_formulation
@@ -39,7 +41,7 @@ class Recipe:
     reweight: bool = False
     calibrate: bool = True
     fairness: Fairness | None = None
-    solver: Any = "fast"
+    solver: Any = "auto"
     tol: float = 1e-6
     time_limit: float | None = None
     progress: Any = False
@@ -58,10 +60,6 @@ class Fit:
     @property
     def model(self) -> Model:
         return calibrated(self.certified, self.slope, self.offset)
-
-
-def calibrated(model: Model, slope: float, offset: float) -> Model:
-    return Model(slope * model.theta, slope * model.intercept + offset)
 
 
 def check_size(
@@ -93,19 +91,41 @@ def train(sample: Sample, recipe: Recipe) -> Fit:
         eta = min(problem.plan_rates(formulation)) / 2 if fair.eta is None else fair.eta
         problem = replace(problem, eta=eta, two_sided=fair.two_sided)
     slack = default_slack(problem, formulation) if recipe.slack is None else recipe.slack
-    solution = solve(
-        problem.with_slack(slack, formulation=formulation),
-        formulation,
-        solver=recipe.solver,
-        tol=recipe.tol,
-        time_limit=recipe.time_limit,
-        progress=recipe.progress,
-    )
+    solution = _solve(problem.with_slack(slack, formulation=formulation), formulation, recipe)
     certified = Model(solution.model.theta[: completed.shape[1]], solution.model.intercept)
     slope, offset = 1.0, 0.0
     if recipe.calibrate:
         slope, offset = calibration(certified.decision_function(completed), sample.y, sample.v)
     return Fit(solution, certified, slack, slope, offset)
+
+
+def _solve(problem: Problem, formulation: Formulation, recipe: Recipe) -> Solution:
+    """The solver "auto" is the fast one, unless the tables are wide: its steps cost columns³."""
+    rows, solver = problem.rows, recipe.solver
+    if isinstance(solver, str) and solver == "auto":
+        wide = rows.m1 + rows.m2 > max(200, 2 * (rows.n_a + rows.n_p))
+        solver = "conic" if wide else "fast"
+    return solve(
+        problem,
+        formulation,
+        solver=solver,
+        tol=recipe.tol,
+        time_limit=recipe.time_limit,
+        progress=recipe.progress,
+    )
+
+
+def default_plan(sample: Sample) -> Any:
+    """Half the mass on each labeled row's five nearest rows, half on each auxiliary row's nearest.
+
+    Columns count by how much they say about the label: the |coefficients| of a logistic fit.
+    """
+    relevance = np.abs(logistic(sample.x_p, sample.y, sample.v, 0.1).theta)
+    relevance = relevance / (relevance.max() or 1.0) + 1e-3  # so that no column makes all rows tie
+    x_a, x_p = sample.x_a * relevance, sample.x_p * relevance
+    forward = sparse.diags_array(sample.u / sample.u.sum()) @ shares(x_a, x_p, sample.v, 1)
+    back = sparse.diags_array(sample.v / sample.v.sum()) @ shares(x_p, x_a, sample.u, NEIGHBOURS)
+    return sparse.coo_array((forward + back.T) / 2)
 
 
 def fair_problem(

@@ -17,6 +17,7 @@ from dro_join.estimators.workflow import audit_problem, encoded_sample, rows_use
 from dro_join.problem.model import Model
 from dro_join.problem.problems import FairProblem
 from dro_join.report import audits
+from dro_join.report.text import up
 from dro_join.tables.matching import Match
 from dro_join.tables.reading import Table
 from dro_join.transport.blocks import distances
@@ -108,7 +109,7 @@ class Study:
         name, fair = solution.formulation.name, isinstance(solution.problem, FairProblem)
         meaning = _MEANING[name].replace("worst-case loss", "penalised " * fair + "worst-case loss")
         if name == "relaxed":
-            meaning += f" The model's worst-case loss is at most {solution.loss_bound:.4g}."
+            meaning += f" The model's worst-case loss is at most {up(solution.loss_bound, '.4f')}."
         if fair and self.sample.a.shape[1]:
             meaning += " Labeled rows took the other auxiliary columns from their nearest rows."
         return {

@@ -1,6 +1,7 @@
 """Findings as one HTML page with no scripts and no outside resources. All text is escaped."""
 
 import math
+import os
 from importlib import resources
 from itertools import pairwise
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from dro_join.arrays import Array
+from dro_join.report.text import down, up
 from dro_join.tables.matching import Match
 from dro_join.version import __version__
 
@@ -22,7 +24,7 @@ def render(found: dict[str, Any], match: Match) -> str:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters["f"] = format
+    environment.filters.update(f=format, down=down, up=up, file=os.path.basename)
     template = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
     panels = sorted((_panel(match, name) for name in match.labeled), key=lambda p: -p["apart"])
     terms = sorted(found["coefficients"], key=lambda term: -abs(term["scaled"]))

@@ -1,5 +1,6 @@
 """Findings as text for a terminal."""
 
+import decimal
 import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -8,6 +9,20 @@ from dro_join.estimators.comparison import Score, Scoreboard
 
 Findings = dict[str, Any]
 MOST_TERMS = 20
+
+
+def down(value: float, form: str) -> str:
+    """A lower bound in a fixed-point format such as "+.3f", rounded so that it stays one."""
+    return _rounded(value, form, decimal.ROUND_FLOOR)
+
+
+def up(value: float, form: str) -> str:
+    return _rounded(value, form, decimal.ROUND_CEILING)
+
+
+def _rounded(value: float, form: str, rounding: str) -> str:
+    with decimal.localcontext(rounding=rounding):
+        return format(decimal.Decimal(value), form)
 
 
 def _table(rows: Iterable[Sequence[str]], align: str) -> str:
@@ -56,7 +71,8 @@ def fitted(found: Findings) -> str:
         "reweighted"
     ]
     certificate = (
-        f"Certificate ({settings}): {c['status']}, [{c['lower']:.7f}, {c['upper']:.7f}], "
+        f"Certificate ({settings}): {c['status']}, [{down(c['lower'], '.7f')}, "
+        f"{up(c['upper'], '.7f')}], "
         f"gap {c['gap']:.1e}\n{_prose(c['scope'])}"
     )
     terms = sorted(found["coefficients"], key=lambda term: -abs(term["scaled"]))
@@ -82,7 +98,12 @@ def audit(found: Findings) -> str:
     lines = [f"Audit: ({found['groups'][1]}) minus ({found['groups'][0]})"]
     for metric in found["metrics"].values():
         rows = [
-            (f"{i['slack']:g}", f"{i['low']:+.3f}", f"{i['high']:+.3f}", "vacuous" * i["vacuous"])
+            (
+                f"{i['slack']:g}",
+                down(i["low"], "+.3f"),
+                up(i["high"], "+.3f"),
+                "vacuous" * i["vacuous"],
+            )
             for i in metric["intervals"]
         ]
         if wider := metric.get("bootstrap"):

@@ -26,6 +26,7 @@ _NUMBER = {
     )
     for point, group in ((".", ","), (",", "."))
 }
+_PLAIN = re.compile(r"-?[0-9]{1,99}(?:\.[0-9]+)?")  # most cells; they skip the slow paths
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     rf"(?:\d{{4}}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2(?:\d{{4}}|\d\d)"
@@ -58,6 +59,8 @@ def spelling(cell: Cell) -> str:
 
 def value_key(cell: Cell) -> str:
     """What two spellings of one category or label have in common."""
+    if isinstance(cell, str) and _PLAIN.fullmatch(cell) and not cell.endswith((".0", ".00")):
+        return cell
     return name_key(spelling(cell))
 
 
@@ -69,8 +72,11 @@ def as_number(cell: Cell, point: str) -> float | None:
     """The value with this decimal mark, or None. Reads 1,234.5, (12), 12-, $12 and 12% (0.12)."""
     if not isinstance(cell, str):
         return float(cell) if abs(cell) <= LARGEST else None
-    if cell.isascii() and cell.isdigit() and len(cell) < 99:
-        return float(cell)
+    if _PLAIN.fullmatch(cell):
+        if point == "." or "." not in cell:
+            return float(cell)
+        if cell[-4:-3] != ".":
+            return None
     text = tidy(cell).replace("−", "-")
     if not text.isascii() and not re.search(r"[²³¹⁰-₟¼-¾⅐-⅟]", text):  # 10² is not 102
         text = unicodedata.normalize("NFKC", text)

@@ -56,10 +56,8 @@ class Column:
         """For each decimal mark, every value as a number, or NaN."""
         point = [cells.as_number(value, ".") for value in self.values]
         comma = [
-            cells.as_number(value, ",")
-            if isinstance(value, str) and re.search("[.,]", value)
-            else p
-            for value, p in zip(self.values, point, strict=True)
+            cells.as_number(value, ",") if isinstance(value, str) and not value.isdigit() else read
+            for value, read in zip(self.values, point, strict=True)
         ]
         return {".": np.array(point, dtype=float), ",": np.array(comma, dtype=float)}
 
@@ -96,9 +94,11 @@ class Column:
 
     def check_units(self) -> None:
         """Refuse a column such as "72 kg", which would otherwise become many categories."""
+        if self.is_numeric:
+            return
         found = [re.fullmatch(r"[-+]?\d[\d.,]* ?([^\d\s.,]{1,8})", key) for key in self.keys]
         units = Counter(match[1] for match in found if match)
-        if not self.is_numeric and max(units.values(), default=0) > max(9, len(found) / 2):
+        if max(units.values(), default=0) > max(9, len(found) / 2):
             raise self.fault(
                 next(k for k, match in enumerate(found) if match),
                 "is a number with a unit. Remove the units, or name the column in --categorical "

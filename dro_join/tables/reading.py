@@ -18,6 +18,7 @@ from dro_join.tables.columns import Column, decimal_mark
 from dro_join.tables.grids import TOP, Grid, ReadOptions, read_grid
 
 _Rows = list[tuple[int, list[Cell]]]
+_UNIT = re.compile(r"-?|\[[^\d].*\]|\([^\d$€£¥].*\)")
 _TOTAL = re.compile(r"(grand |sub)?(totals?|totale|sum|summe|gesamt|average|mean):?")
 
 
@@ -148,13 +149,16 @@ def _header(
 
 
 def _body(grid: Grid, path: str, header: list[Cell], rows: _Rows) -> _Rows:
-    """The rows of data, without footnotes, totals or repeats of the header."""
+    """The rows of data, without units, footnotes, totals or repeats of the header."""
     delimited, width = grid.kind != "xlsx", max(_filled(header), default=0) + 1
     if rows and (blank := sum(rows[0][0] <= n <= rows[-1][0] for n, _ in grid.rows) - len(rows)):
         grid.notices.append(f"{path}: skipped {counted(blank, 'blank row')} inside the table.")
     body = [row for row in rows if row[1] != header]
     if len(body) < len(rows):
         grid.notices.append(f"{path}: skipped {counted(len(rows) - len(body), 'repeated header')}.")
+    if len(body) > 1 and all(_UNIT.fullmatch(str(cell)) for cell in body[0][1]):
+        units = listed(cell for cell in body.pop(0)[1] if cell)
+        grid.notices.append(f"{path}: skipped the row of units below the header: {units}.")
     while len(body) > 1:
         line, cells = body[-1]
         at = min(_filled(cells))

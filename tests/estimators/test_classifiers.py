@@ -209,6 +209,11 @@ def test_shift_is_detected_survived_and_reweighted(model):
     assert after < before / 4
 
 
+def test_the_worst_plan_warns_under_shift():
+    with pytest.warns(UserWarning, match="shifted.*reweight"):
+        fit(L.assign(income=L.income + 50_000), formulation="relaxed")
+
+
 def test_fairness_narrows_the_gap():
     rng = np.random.default_rng(0)
 

@@ -18,6 +18,7 @@ import dro_join as dj
 from dro_join.cli import main
 from dro_join.estimators.model_file import load_model
 from dro_join.estimators.workflow import audit_problem, encoded_sample
+from dro_join.report.text import down, up
 from dro_join.storage.documents import decode
 from tests.tables.people import auxiliary, labeled, people
 
@@ -144,6 +145,11 @@ def test_the_page_is_self_contained_and_text_stays_text():
         assert text in "".join(words)
 
 
+def test_printed_bounds_are_rounded_outward():
+    assert (down(0.1239, ".3f"), up(0.1231, ".3f")) == ("0.123", "0.124")
+    assert (down(-0.1231, "+.3f"), up(np.inf, ".3f")) == ("-0.124", "Infinity")
+
+
 def test_inspect_measures_w_and_shift():
     pd.DataFrame({"x": np.arange(40) % 2}).to_csv("left.csv", index=False)
     pd.DataFrame({"X ": np.arange(40) < 2, "z": np.arange(40) % 3}).astype(int).to_csv(
@@ -157,7 +163,7 @@ def test_inspect_measures_w_and_shift():
 
 
 def test_audits_of_files_and_of_stored_problems_agree(fitted):
-    options = "--metric log_probability --slack 0.02 --json"
+    options = "--metric log_probability --slack 0.01 --json"
     document = json.loads(Path("m.json").read_text())
     for key in ("problem", "model"):
         dj.save(decode(document["audit"][key]), f"{key}.json")

@@ -61,6 +61,7 @@ SAVED = {
     "spaces": CLEAN.replace(",", " , "),
     "capitals": HEADER.upper() + "\n" + BODY,
     "trailing delimiter": CLEAN.replace("\n", ",\n"),
+    "units": f"{HEADER}\n,(years),[EUR],-,,\n{BODY}",
     "totals": CLEAN + "Total,1800,1600000,,,\n",
     "footnote": CLEAN + "Source: the clinic\n",
     "thousands": FRAME.assign(income=FRAME.income.map("{:,}".format)).to_csv(index=False),
@@ -81,6 +82,7 @@ def test_text_files(read, way, expected):
     [
         ("title", "Clinic export"),
         ("totals", "'Total' on line 42"),
+        ("units", "row of units"),
         ("blank rows", "6 blank rows"),
         ("Windows", "cp1252"),
         ("two files joined", "repeated header"),
@@ -161,6 +163,8 @@ def test_none_is_a_category_and_own_marks_may_name_a_column(read):
         ("12%", ".", 0.12),
         ("1,5E+3", ",", 1500),
         (".7", ".", 0.7),
+        ("-1.234", ",", -1234),
+        ("1.25", ",", None),
         *[(text, ".", None) for text in ("1,5", "0,123", "inf", "1e999", "1_0", "10²", "1-2", "")],
     ],
 )

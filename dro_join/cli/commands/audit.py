@@ -37,7 +37,7 @@ def register(subparsers: Any) -> None:
     add("file", metavar="FILE", help="a fitted model, a fair solution or a FairProblem")
     add("--model", metavar="FILE", help="a stored dj.Model or solution, to audit on FILE's problem")
     add("--metric", choices=METRICS, action="append", help="default: both")
-    add("--slack", type=_slacks, metavar="S,S", help="slacks besides 0 (default: 0.005,0.02,0.05)")
+    add("--slack", type=_slacks, metavar="S,S", help="slacks besides 0 (default: 0.001,0.01,0.05)")
     add("--bootstrap", type=int, nargs="?", const=100, metavar="N", help="resample N times (100)")
     add("--level", type=float, default=0.95, help="of the bootstrap (default: 0.95)")
     add("--seed", type=int, default=0, help="of the bootstrap")

@@ -87,7 +87,7 @@ def run(args: argparse.Namespace) -> Exit:
     file_options.check_outputs(
         [args.out, args.report], [args.labeled, args.auxiliary, args.validation]
     )
-    match = file_options.read_match(args)
+    match = _read(args)
     file_options.tell(match.notices)
     validation = args.validation and file_options.read(
         args, "validation", [args.label, *match.auxiliary]
@@ -134,6 +134,14 @@ def run(args: argparse.Namespace) -> Exit:
         print(text.fitted(found))
         print(f"\nWrote {args.out}" + (f" and {args.report}." if html else "."))
     return Exit.OK if solution.status == "optimal" else Exit.FAILED
+
+
+def _read(args: argparse.Namespace) -> Match:
+    from dro_join.estimators.training import check_size
+
+    labeled, auxiliary = file_options.read_pair(args)
+    check_size(len(auxiliary), len(labeled), args.formulation, math.inf if args.large else None)
+    return file_options.match(args, labeled, auxiliary)
 
 
 def _fit(match: Match, args: argparse.Namespace) -> tuple[DataJoinClassifier, list[str]]:

@@ -21,7 +21,7 @@ def register(subparsers: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> Exit:
-    match = file_options.read_match(args)
+    match = file_options.match(args, *file_options.read_pair(args))
     file_options.tell(match.notices)
 
     from dro_join.estimators.shift import detect_shift
