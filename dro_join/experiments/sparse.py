@@ -313,6 +313,9 @@ def show(result: dict[str, Any], console: Console) -> None:
             grid.add_row(*row)
         console.print(grid)
 
+    def spread(figure: dict[str, float]) -> str:
+        return f"{figure['mean']:.3f} ± {figure['sd']:.3f}"
+
     console.print(result["note"])
     if result["quick"]:
         console.print("This was a quick run, on small grids: it shows the method, not the figures.")
@@ -320,8 +323,11 @@ def show(result: dict[str, Any], console: Console) -> None:
         measure = "RMSE, lower is better" if name == "regression" else "accuracy"
         shifts = [shift for shift in methods["DRSL"] if shift != "columns used"]
         rows = [
-            [method, *(f"{one[shift]['mean']:.3f} ± {one[shift]['sd']:.3f}" for shift in shifts)]
-            + [f"{one['columns used']['mean']:.0f}"]
+            [
+                method,
+                *(spread(one[shift]) for shift in shifts),
+                f"{one['columns used']['mean']:.0f}",
+            ]
             for method, one in methods.items()
         ]
         title = f"{name}: {measure}; mean ± deviation over {result['plan']['splits']} splits"

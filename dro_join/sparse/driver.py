@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from dro_join.arrays import assign, count, finite_array, frozen, number
+from dro_join.arrays import LARGEST, assign, count, finite_array, frozen, number
 from dro_join.certificate.solution import Solution, Status, judge
-from dro_join.driver.threads import one_blas_thread
 from dro_join.errors import ConvergenceWarning, InputError, SeparationWarning
 from dro_join.game.rules import Side
 from dro_join.monitor import Monitor, OutOfTime, Reporter
@@ -23,6 +22,7 @@ from dro_join.sparse.problem import SparseProblem
 from dro_join.sparse.separation import separated
 from dro_join.sparse.settings import ADMM
 from dro_join.sparse.table import Table
+from dro_join.threads import one_blas_thread
 
 CONIC = ("conic", "clarabel", "ecos", "scs")
 CONIC_ENTRIES = 5_000_000  # stored entries of x; compiling takes some hundred bytes for each
@@ -189,7 +189,7 @@ def _solve(
         status=judge(lower, upper, tol, stopped),
         tol=tol,
         solver=str(solver),
-        sides=() if alpha is None else (Side(alpha=(0.0, alpha)),),
+        sides=() if alpha is None or alpha > LARGEST else (Side(alpha=(0.0, alpha)),),
         witness=best.witness,
         history={name: frozen([row[name] for row in best.history]) for name in names},
         seconds=monitor.seconds,

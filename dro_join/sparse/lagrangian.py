@@ -89,8 +89,8 @@ class Lagrangian:
             gradient[:-1] -= self.table.correlate(self.table.v * point.rows.u)
             self.stationarity = self._size(gradient / self.unit)
             self.residual = self._movement(point)
-            first = first or self.stationarity
-            enough = max(0.1 * min(self.sigma, 1.0) * self.residual, 1e-4 * first, 1e-15)
+            first, noise = first or self.stationarity, 1e-15 * max(self.sigma, 1.0)
+            enough = max(0.1 * min(self.sigma, 1.0) * self.residual, 1e-4 * first, noise)
             if steps == NEWTON_STEPS or (steps and not self.stationarity > enough):
                 break
             moved = self._step(point, gradient)

@@ -22,22 +22,25 @@ from dro_join.sparse.table import Table
 class SparseProgram:
     """A CVXPY problem whose value is the optimum divided by ``scale``.
 
-    ``variables`` holds expressions for theta, intercept and alpha in the caller's units.
+    ``variables`` holds expressions for theta, intercept and alpha in the caller's units, and the
+    intercept on the centred table.
     """
 
     cvxpy: Any
     variables: dict[str, Any]
     constraints: dict[str, Any]
-    scale: float = 1.0
+    scale: float
 
 
-def program(problem: SparseProblem, table: Table | None = None) -> SparseProgram:
-    """The program. Given its ``table``, the objective is scaled to be of order 1."""
-    scaled, table = table is not None, table or Table.of(problem)
+def program(problem: SparseProblem) -> SparseProgram:
+    """The program, whose value is the problem's optimum."""
+    return _program(problem, Table.of(problem), 1.0)
+
+
+def _program(problem: SparseProblem, table: Table, scale: float) -> SparseProgram:
     (n, p), v, y = table.shape, table.v, table.y
     epsilon, kappa, delta = problem.radius, problem.kappa, problem.threshold
-    units = smoothed(problem, table)
-    reach, scale = units.score_unit, units.score_unit * units.slope_unit if scaled else 1.0
+    reach = smoothed(problem, table).score_unit
 
     # The solver sees standardised columns and responses: θ = reach·w/unit, score = reach·s.
     w, s = cp.Variable(p, name="w"), cp.Variable(n, name="s")
@@ -72,7 +75,7 @@ def program(problem: SparseProblem, table: Table | None = None) -> SparseProgram
         r = cp.multiply(np.sqrt(v), y / reach - s)
         risk = reach**2 * (cp.square(cp.norm(r) + alpha) if epsilon else cp.sum_squares(r))
     if problem.l1:
-        risk += cp.norm1(problem.l1 * theta)
+        risk += (problem.l1 * reach * inverse) @ cp.abs(w)
 
     variables = {"theta": theta, "intercept": reach * b + table.y_centre - table.centre @ theta}
     if epsilon and problem.loss != "squared":
@@ -84,33 +87,42 @@ def program(problem: SparseProblem, table: Table | None = None) -> SparseProgram
 
 def conic(best: Incumbent, solver: str) -> Status:
     """Try the solver's settings in turn until ``best`` is done."""
-    problem, table = best.problem, best.table
     tries = attempts(solver)
     best.monitor.check()
-    built = program(problem, table)
-    reach = smoothed(problem, table).score_unit
-    for attempt in tries:
-        if not run(built.cvxpy, attempt, best.monitor):
-            continue
-        theta = built.variables["theta"].value
-        theta = np.zeros(problem.columns) if theta is None else theta
-        _offer_sparsest(best, np.append(theta, built.variables["centred_intercept"].value))
-        slopes = built.constraints["scores"].dual_value * (built.scale / reach) / table.v
-        flips = np.zeros_like(slopes)
-        if "flips" in built.constraints:
-            flips = built.constraints["flips"].dual_value / table.v
-        if problem.loss == "logistic":
-            slopes = table.y * slopes + flips
-        best.offer_multipliers(slopes, flips, polish=True)
-        best.record(attempt.solver.lower())
+    units = smoothed(best.problem, best.table)
+    built = _program(best.problem, best.table, units.score_unit * units.slope_unit)
+    smallest = 1e-6 * built.scale
+    while tries:
+        if run(built.cvxpy, tries[0], best.monitor):
+            _offer(best, built, units.score_unit)
+            best.record(tries[0].solver.lower())
         if best.done():
             return Status.OPTIMAL
+        # The solvers stall on an optimum far below 1, as on nearly separable classes.
+        if (scale := max(best.upper, smallest)) < built.scale / 20:
+            built = _program(best.problem, best.table, scale)
+        else:
+            del tries[0]
     best.monitor.check()
     return Status.INACCURATE
 
 
+def _offer(best: Incumbent, built: SparseProgram, reach: float) -> None:
+    table, constraints = best.table, built.constraints
+    slopes = constraints["scores"].dual_value * (built.scale / reach) / table.v
+    flips = np.zeros_like(slopes)
+    if "flips" in constraints:
+        flips = constraints["flips"].dual_value * built.scale / table.v
+    if best.problem.loss == "logistic":
+        slopes = table.y * slopes + flips
+    best.offer_multipliers(slopes, flips)
+    theta, b = (built.variables[name].value for name in ("theta", "centred_intercept"))
+    _offer_sparsest(best, np.append(theta, b))
+    best.offer_multipliers(slopes, flips, polish=True)
+
+
 def _offer_sparsest(best: Incumbent, coefficients: Array) -> None:
-    """An interior point has no exact zeros: cut off as many small entries as cost nothing."""
+    """An interior point has no exact zeros: cut off the small entries that the gap cannot tell."""
     problem, table = best.problem, best.table
     if not best.admits(coefficients):
         return
@@ -118,5 +130,8 @@ def _offer_sparsest(best: Incumbent, coefficients: Array) -> None:
     cuts = size[:-1].max() * np.append(10.0 ** -np.arange(2, 11), 0.0)
     candidates = [table.model(np.where(size > cut, coefficients, 0.0)) for cut in [1e300, *cuts]]
     values = np.array([primal(problem, table, model).value for model in candidates])
-    free = values <= values.min() * (1 + min(best.tol / 100, 1e-9))
+    least = values.min()
+    free = values <= least + min(
+        best.tol / 10 * least, max(1e-9 * least, 10 * (least - best.lower))
+    )
     best.offer_model(candidates[free.argmax()])

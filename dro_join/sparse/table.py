@@ -149,7 +149,12 @@ class Table:
         """The table of the given columns, which are sorted, and the intercept."""
         if len(columns) == self.shape[1]:
             return self
-        x = self.x[:, columns] if sparse.issparse(self.x) else self.x.take(columns, axis=1)
+        if sparse.issparse(self.x):
+            x = self.x[:, columns]
+        else:  # take() would first copy all of a table that is stored by columns
+            x = np.empty((len(self.v), len(columns)))
+            for rows in _blocks(x, CACHED):
+                x[rows] = self.x[rows][:, columns]
         parts = {name: getattr(self, name)[columns] for name in ("centre", "shift", "scale")}
         return replace(self, x=x, **parts)
 

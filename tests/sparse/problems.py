@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from dro_join.problem.inputs import Labeled
-from dro_join.sparse.problem import SparseProblem
+import dro_join as dj
 
 LOSSES = ("logistic", "huber", "squared")
 FLAWS = ("plain", "scales", "offsets", "constant", "copies", "sparse", "units", "outliers")
@@ -16,7 +15,7 @@ FLAWS = ("plain", "scales", "offsets", "constant", "copies", "sparse", "units", 
 def known(loss):
     case = json.loads((Path(__file__).parents[1] / "cases" / f"sparse_{loss}.json").read_text())
     options = {name: case[name] for name in ("l1", "loss", "norm", "fit_intercept")}
-    return SparseProblem(Labeled(**case["labeled"]), **options), case["expected"]
+    return dj.SparseProblem(dj.Labeled(**case["labeled"]), **options), case["expected"]
 
 
 def table(loss, n=60, p=8, seed=0):
@@ -28,8 +27,8 @@ def table(loss, n=60, p=8, seed=0):
 
 def build(loss, x, y, *, radius=0.05, l1=0.02, kappa=1.0, weights=None, **options):
     kappa = np.inf if loss == "squared" else kappa
-    labeled = Labeled(x, y, radius=radius, kappa=kappa, weights=weights)
-    return SparseProblem(labeled, l1=l1, loss=loss, **options)
+    labeled = dj.Labeled(x, y, radius=radius, kappa=kappa, weights=weights)
+    return dj.SparseProblem(labeled, l1=l1, loss=loss, **options)
 
 
 def random_problem(seed):
@@ -76,3 +75,15 @@ def random_problem(seed):
         fit_intercept=intercept,
         threshold=rng.choice([0.1, 1.0]),
     )
+
+
+def solved(problem, solver="fast", **options):
+    """A solution that met its tolerance and passes the recheck."""
+    solution = dj.solve(problem, "exact", solver=solver, **options)
+    assert solution.status == "optimal"
+    assert dj.verify(solution).valid
+    return solution
+
+
+def overlap(*solutions):
+    return max(one.lower for one in solutions) <= min(one.upper for one in solutions)

@@ -1,0 +1,197 @@
+"""The bounds are true, whatever evidence they are given."""
+
+import json
+from dataclasses import replace
+from decimal import Decimal
+
+import numpy as np
+import pytest
+from scipy import optimize, sparse
+
+import dro_join as dj
+from dro_join.sparse import table as tables
+from dro_join.sparse.certificate import SparseWitness, recheck
+from tests.sparse.problems import LOSSES, build, known, overlap, solved, table
+
+
+@pytest.mark.parametrize("norm", [1, 2, np.inf])
+def test_the_objectives_are_the_stated_formulas(norm):
+    x, y = table("squared", 20, 3)
+    model, v = dj.Model([2.0, -1.0, 0.5], 0.2), np.arange(20) / 190
+    size = {1: 2.0, 2: 5.25**0.5, np.inf: 3.5}[norm]
+    r, m = np.abs(y - model.decision_function(x)), np.sign(y) * model.decision_function(x)
+
+    def logistic(alpha):
+        return 0.05 * alpha + v @ (np.logaddexp(0, -m) + np.maximum(m - 0.3 * alpha, 0))
+
+    expected = {
+        "logistic": min(logistic(max(alpha, size)) for alpha in m / 0.3),
+        "huber": v @ np.where(r < 0.7, r**2 / 2, 0.7 * r - 0.245) + 0.035 * max(size, 1 / 0.3),
+        "squared": (np.sqrt(v @ r**2) + 0.05 * size) ** 2,
+    }
+    for loss, value in expected.items():
+        target = np.sign(y) if loss == "logistic" else y
+        problem = build(loss, x, target, kappa=0.3, weights=v, norm=norm, threshold=0.7)
+        assert dj.evaluate(problem, model, "exact") == pytest.approx(value + 0.07, abs=1e-12)
+        if loss == "logistic":
+            for alpha in (0.0, 30.0):
+                found = dj.evaluate(problem, model, "exact", alpha=(0, alpha))
+                assert found == pytest.approx(logistic(max(alpha, size)) + 0.07, abs=1e-12)
+
+
+def test_the_logistic_objective_is_the_worst_case_over_distributions():
+    """The adversary as a linear program over a grid of atoms, from the definition of the ball."""
+    x, y, model = np.array([-1.0, 0.3, 2.0]), np.array([-1.0, 1, 1]), dj.Model([1.5], 0.2)
+    places = np.concatenate([x, np.linspace(-5, 5, 41), [-1e6, 1e6]])
+    row, place, label = (grid.ravel() for grid in np.meshgrid(range(3), places, [-1, 1]))
+    cost = np.abs(place - x[row]) + 0.8 * (label != y[row])
+    gain = np.logaddexp(0, -label * model.decision_function(place))
+    worst = optimize.linprog(-gain, [cost], [0.4], np.equal.outer(range(3), row), np.full(3, 1 / 3))
+    problem = build("logistic", x, y, radius=0.4, kappa=0.8, l1=0)
+    assert dj.evaluate(problem, model, "exact") == pytest.approx(-worst.fun, abs=1e-5)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize(("radius", "l1"), [(0.05, 0.02), (0, 0.02), (0.05, 0), (0, 0)])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_no_changed_witness_passes_the_optimum(loss, radius, l1, intercept):
+    solution = solved(build(loss, *table(loss), radius=radius, l1=l1, fit_intercept=intercept))
+    rng, slopes, flips = np.random.default_rng(0), solution.witness.slopes, solution.witness.flips
+    for size in 10.0 ** np.arange(-13, 1):
+        changes = [
+            (slopes * (1 + size), flips),
+            (slopes + size, flips),
+            (slopes + size * rng.standard_normal(60), flips),
+            (slopes, flips - size),
+            (slopes + size * (0.5 - slopes), flips + size * (0.5 - slopes)),
+            (slopes + size * (solution.problem.labeled.y - slopes), flips),
+        ]
+        for change in changes:
+            assert recheck(replace(solution, witness=SparseWitness(*change)))[0] <= solution.upper
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_broken_evidence_gives_trivial_bounds(loss):
+    solution = solved(known(loss)[0])
+    slopes, flips = solution.witness.slopes, solution.witness.flips
+    for witness in [
+        None,
+        "text",
+        SparseWitness(slopes[1:], flips[1:]),
+        SparseWitness(slopes + 1e-6 * (np.arange(30) == slopes.argsort()[15]), flips),
+        SparseWitness(slopes, flips + 2),
+        SparseWitness(np.full(30, 1e100), flips),
+    ]:
+        checked = dj.verify(replace(solution, witness=witness))
+        assert (checked.lower, checked.upper, checked.valid) == (-np.inf, solution.upper, False)
+    with pytest.raises(dj.InputError, match="finite"):
+        SparseWitness(slopes * np.nan, flips)
+    with pytest.raises(dj.InputError, match="one length"):
+        SparseWitness(slopes, flips[1:])
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_false_claims_are_refused(loss):
+    solution = solved(known(loss)[0])
+    model, problem = solution.model, solution.problem
+    for change in [
+        {"upper": solution.upper - 1e-5},
+        {"lower": solution.lower + 1e-5},
+        {"model": dj.Model(1.1 * model.theta, model.intercept)},
+        {"model": dj.Model(np.full_like(model.theta, 1e100), 1e100)},
+        {"problem": replace(problem, l1=problem.l1 / 2)},
+        {"problem": replace(problem, l1=problem.l1 * 2)},
+        {"problem": replace(problem, fit_intercept=False)},
+    ]:
+        assert not dj.verify(replace(solution, **change)).valid
+
+
+@pytest.mark.parametrize("loss", ["logistic", "huber"])
+def test_an_alpha_outside_the_cone_is_raised(loss):
+    solution = solved(known(loss)[0])
+    side = replace(solution.sides[0], alpha=(0.0, -5.0))
+    assert recheck(replace(solution, sides=(side,)))[1] >= solution.upper - 1e-12
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_a_saved_solution_verifies_until_it_is_edited(loss, form, tmp_path):
+    x, y = table(loss)
+    problem = build(loss, form(x), y, weights=np.arange(60), norm=np.inf, threshold=0.5)
+    solution, path = solved(problem, "admm"), tmp_path / "solution.json"
+    dj.save(solution, path)
+    loaded = dj.load(path)
+    checked = dj.verify(loaded)
+    assert checked.valid
+    assert (checked.lower, checked.upper) == pytest.approx((solution.lower, solution.upper), 1e-12)
+    assert sparse.issparse(loaded.problem.labeled.x) == sparse.issparse(form(x))
+    assert np.array_equal(loaded.history["rho"], solution.history["rho"])
+    text, slope = path.read_text(), json.dumps(solution.witness.slopes.tolist()[7])
+    assert slope in text
+    path.write_text(text.replace(slope, "0.123"))
+    assert dj.verify(dj.load(path)).lower == -np.inf
+
+
+@pytest.mark.parametrize("solver", ["conic", "admm", "fast"])
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize(("radius", "l1"), [(0.05, 0.02), (0, 0)])
+def test_large_offsets_change_nothing(loss, solver, radius, l1):
+    x, y = (np.round(part * 64) / 64 for part in table(loss))  # so that the offsets add exactly
+    near = solved(build(loss, x, y, radius=radius, l1=l1), solver)
+    moved = y if loss == "logistic" else y + 2.0**30
+    assert overlap(near, solved(build(loss, x + 2.0**30, moved, radius=radius, l1=l1), solver))
+
+
+def test_the_upper_bound_holds_in_exact_arithmetic():
+    x, y = table("squared", 20, 3)
+    for intercept in (True, False):
+        problem = build("squared", x + 1e13, y, radius=0, l1=0, fit_intercept=intercept)
+        model = dj.Model([1.1, -1.3, 0.2], 0.3 * intercept)
+        upper = recheck(replace(solved(known("squared")[0]), problem=problem, model=model))[1]
+        total = 0
+        for row, target in zip(problem.labeled.x, y, strict=True):
+            score = sum(Decimal(a) * Decimal(b) for a, b in zip(row, model.theta, strict=True))
+            total += (Decimal(target) - score - Decimal(model.intercept)) ** 2
+        assert total / 20 <= upper <= (total / 20 + Decimal("1e-8") if intercept else np.inf)
+
+
+@pytest.mark.filterwarnings("ignore::dro_join.ConvergenceWarning")
+@pytest.mark.parametrize("solver", ["conic", dj.ADMM(steps=100), "fast"])
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("bits", [10, 20, 30, 40])
+def test_a_signal_hidden_between_near_copies_keeps_the_bounds_true(loss, solver, bits):
+    x, y = (np.round(part * 64) / 64 for part in table(loss, p=3))
+    plain = solved(build(loss, x, y, radius=0, l1=0))
+    x[:, 0] = x[:, 2] + x[:, 0] / 2.0**bits  # exact, so the columns span the same space
+    hidden = dj.solve(build(loss, x, y, radius=0, l1=0), "exact", solver=solver)
+    assert overlap(plain, hidden)
+    assert hidden.status == "optimal" or bits > 10
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_a_table_too_large_to_factor_or_copy_is_certified(loss, monkeypatch):
+    x, y = table(loss)
+    problem = build(loss, np.column_stack([x + 50, np.full(60, 7.0)]), y, radius=0, l1=0)
+    plain = solved(problem)
+    monkeypatch.setattr(tables, "FACTOR_ENTRIES", 0)
+    monkeypatch.setattr(tables, "SHARE_BYTES", 0)
+    assert tables.Table.of(problem).x is problem.labeled.x
+    assert overlap(plain, solved(problem), solved(problem, "conic"))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("solver", ["conic", dj.ADMM(steps=20), "fast"])
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("size", [1e-300, 1e-99, 1e99])
+def test_extreme_numbers_give_bounds_and_no_crash(loss, solver, size):
+    x, y = table(loss, 12, 3)
+    problems = [build(loss, x * size, y), build(loss, sparse.csr_array(x * size), y, radius=0)]
+    problems += [
+        build(loss, x, y, **{name: size}) for name in ("radius", "l1", "kappa", "threshold")
+    ]
+    problems += [build(loss, x, y, weights=np.where(y > 0, size, 1.0))]
+    problems += [] if loss == "logistic" else [build(loss, x, y * size)]
+    for problem in problems:
+        solution = dj.solve(problem, "exact", solver=solver)
+        assert solution.lower <= solution.upper
+        assert dj.verify(solution).valid
