@@ -1,12 +1,13 @@
 """The data of Awasthi, Jung and Morgenstern's experiments, split as their Appendix F describes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from dro_join.arrays import Array
 from dro_join.errors import InputError
+from dro_join.experiments.sources import load_table
 from dro_join.problem.inputs import Auxiliary, Labeled
 from dro_join.problem.problems import JoinProblem
 
@@ -32,7 +33,6 @@ SETTINGS = {
     "HD": Setting("heart", 5, 30, 5, 0.65, 10, 5),
     "1vs8": Setting("digits", 32, 30, 10, 1.85, 5, 15),
 }
-_UCI = {"ionosphere": ("ionosphere.data", 59), "heart": ("processed.cleveland.data", 49)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +56,12 @@ class Split:
     train: Rows
     overlap: Rows
 
+    def first(self, rows: int) -> "Split":
+        """The split with only the first rows of its auxiliary table."""
+        table = self.problem.auxiliary
+        fewer = replace(table, x=table.x[:rows], a=table.a[:rows])
+        return replace(self, problem=replace(self.problem, auxiliary=fewer))
+
 
 def load_data(name: str, data_dir: Path | str | None = None) -> tuple[Array, Array]:
     """Standardised columns and ±1 labels of breast_cancer, digits, ionosphere or heart."""
@@ -68,52 +74,33 @@ def load_data(name: str, data_dir: Path | str | None = None) -> tuple[Array, Arr
         keep = np.isin(digit, (1, 8))
         x, positive = x[keep], digit[keep] == 8
     else:
-        x, positive = _from_openml(name) if data_dir is None else _from_folder(name, Path(data_dir))
+        table = load_table(name, data_dir)
+        positive, x = table.pop("label").to_numpy(), table.to_numpy()
     x = preprocessing.StandardScaler().fit_transform(impute.SimpleImputer().fit_transform(x))
     return x, np.where(positive, 1.0, -1.0)
 
 
-def _from_folder(name: str, folder: Path) -> tuple[Array, Array]:
-    import pandas as pd
+def paper_split(
+    name: str, seed: int, data_dir: Path | str | None = None, *, as_coded: bool = False
+) -> Split:
+    """One run of Table 2: 30% held out, a few rows labeled, the rest auxiliary.
 
-    path = folder / _UCI[name][0]
-    try:
-        frame = pd.read_csv(path, header=None, na_values="?")
-        x, label = frame.iloc[:, :-1].to_numpy(float), frame.iloc[:, -1].to_numpy()
-        return x, label == "g" if name == "ionosphere" else label > 0
-    except (OSError, ValueError, TypeError) as error:
-        raise InputError(
-            f"Cannot read {path} ({error}). Put the UCI file there as it is distributed, or leave "
-            "out --data-dir to fetch it from OpenML."
-        ) from error
-
-
-def _from_openml(name: str) -> tuple[Array, Array]:
-    from sklearn.datasets import fetch_openml
-
-    file, identifier = _UCI[name]
-    try:
-        data = fetch_openml(data_id=identifier, as_frame=False, parser="liac-arff", n_retries=1)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"Cannot fetch the {name} data from OpenML ({error}). Download {file} from the UCI "
-            "repository and pass its folder as --data-dir."
-        ) from error
-    return data.data, data.target == "g" if name == "ionosphere" else data.target != "<50"
-
-
-def paper_split(name: str, seed: int, data_dir: Path | str | None = None) -> Split:
-    """One run of Table 2: 30% held out, a few rows labeled, the rest auxiliary."""
+    ``as_coded`` follows the authors' public code where it departs from their text: the overlap
+    counts among the labeled rows instead of adding to them, and κ_P equals κ_A.
+    """
+    if name not in SETTINGS:
+        raise InputError(f"Table 2 has the columns {', '.join(SETTINGS)}, not {name!r}.")
     setting = SETTINGS[name]
     columns, y = load_data(setting.data, data_dir)
     order = np.random.default_rng(seed).permutation(len(y))
     rows = Rows(columns[:, : setting.shared], columns[:, setting.shared :], y)[order]
-    kept = int(0.7 * len(y))
-    train, end = rows[:kept], setting.labeled + setting.overlap
-    problem = _problem(
-        train[setting.labeled :], train[:end], setting.radius, setting.kappa_a, setting.kappa_p
-    )
-    return Split(problem, rows[kept:], train, train[setting.labeled : end])
+    kept, start = int(0.7 * len(y)), setting.labeled - as_coded * setting.overlap
+    train, end = rows[:kept], start + setting.overlap
+    if kept <= end:
+        raise InputError(f"The {setting.data} data has only {len(y)} rows. Give the whole file.")
+    kappa_p = setting.kappa_a if as_coded else setting.kappa_p
+    problem = _problem(train[start:], train[:end], setting.radius, setting.kappa_a, kappa_p)
+    return Split(problem, rows[kept:], train, train[start:end])
 
 
 def synthetic_split(seed: int, *, sign: int = -1, scale: int = 1) -> Split:
