@@ -1,0 +1,102 @@
+"""``dro-join validate``: judge a solver on the reference set."""
+
+import argparse
+import io
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from dro_join.cli.commands.corpus import add_tags, chosen
+from dro_join.cli.exits import Exit
+from dro_join.cli.file_options import print_json
+from dro_join.errors import InputError, require
+
+
+def register(subparsers: Any) -> None:
+    parser = subparsers.add_parser(
+        "validate",
+        help="judge any solver against the reference solutions",
+        description="Run a solver on the reference set, recompute the objective at each answer, "
+        "and name known mistakes. SOLVER is module:function or file.py:function; a command in "
+        "quotes, which gets the problem file and the answer file as its last two arguments, or "
+        "where it says {problem} and {answer}; a folder of saved answers; or one of conic, "
+        "clarabel, ecos, scs, fast, pgd and admm.",
+        epilog="Exit codes: 0 every attempted instance passed, 1 one failed or none was "
+        "attempted, 2 bad input.",
+    )
+    add = parser.add_argument
+    add("solver", metavar="SOLVER", help="a function, a command, a folder or a solver's name")
+    add("--tol", type=float, default=1e-4, help="the largest error that passes (default: 1e-4)")
+    add("--time-limit", type=float, default=60.0, metavar="S", help="an instance (default: 60)")
+    add("--no-skips", action="store_true", help="count an unsupported instance as failed")
+    add("--no-diagnosis", action="store_true", help="do not look for known mistakes")
+    add("--no-isolation", action="store_true", help="call a function in this process, to debug it")
+    choice = parser.add_argument_group("instances (default: all)")
+    names = "only instances with this name, where * and ? are wildcards; may be repeated"
+    choice.add_argument("--name", dest="names", action="append", default=[], help=names)
+    add_tags(choice)
+    choice.add_argument("--corpus", metavar="FOLDER", help="another set than the one that ships")
+    add = parser.add_argument_group("output").add_argument
+    add("--json", action="store_true", help="print JSON instead of text")
+    add("--report", metavar="FILE", help="also write the JSON report there")
+    add("--plot", metavar="FILE", help="draw the performance profile (.png, .svg or .pdf)")
+    add("--against", action="append", default=[], metavar="FILE", help="plot this report too")
+    add("--label", metavar="NAME", help="the solver's name in the report and the plot")
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> Exit:
+    from dro_join.corpus.harness import validate
+    from dro_join.corpus.reports import Outcome, Report, heading
+
+    _check_outputs(args)
+    rivals = [Report.load(path) for path in args.against]
+    names, out = [instance.name for instance in chosen(args)], sys.stdout
+    width = max(8, *map(len, names))
+
+    def show(outcome: Outcome) -> None:
+        if outcome.name == names[0]:
+            print(heading(width), file=out)
+        print(outcome.row(width), file=out, flush=True)
+
+    with redirect_stdout(sys.stderr):  # a function called in this process may print
+        report = validate(
+            args.solver,
+            tol=args.tol,
+            time_limit=args.time_limit,
+            names=names,
+            corpus=args.corpus,
+            allow_skips=not args.no_skips,
+            diagnose=not args.no_diagnosis,
+            isolate=not args.no_isolation,
+            label=args.label,
+            progress=None if args.json else show,
+        )
+    if args.json:
+        print_json(report.to_dict())
+    else:
+        print(f"\n{report.summary()}")
+    if args.report:
+        report.save(args.report)
+    if args.plot:
+        from dro_join.plots.profile import profile_figure
+        from dro_join.storage.files import write_atomically
+
+        image = io.BytesIO()
+        profile_figure([report, *rivals]).savefig(image, format=Path(args.plot).suffix[1:].lower())
+        write_atomically(args.plot, image.getvalue())
+    return Exit.OK if report.passed else Exit.FAILED
+
+
+def _check_outputs(args: argparse.Namespace) -> None:
+    """Refuse before a long run what would fail after it."""
+    for path in (Path(name) for name in (args.report, args.plot) if name):
+        if path.is_dir() or not path.resolve().parent.is_dir():
+            raise InputError(f"Cannot write {path}. Name a file in a folder that exists.")
+    if args.against and not args.plot:
+        raise InputError("--against adds a report to the plot. Give --plot FILE too.")
+    if args.plot:
+        require("matplotlib", "plots")
+        if Path(args.plot).suffix.lower() not in (".png", ".svg", ".pdf"):
+            raise InputError(f"--plot must end in .png, .svg or .pdf, unlike {args.plot}.")

@@ -1,0 +1,1 @@
+"""The reference set, and the harness that judges a solver on it."""

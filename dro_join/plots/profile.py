@@ -1,0 +1,82 @@
+"""Performance profiles of solvers, from the reports of ``validate``."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from dro_join.corpus.reports import Outcome, Report
+from dro_join.errors import InputError, require
+
+MEASURES = {
+    "ratio": "time, as a multiple of the fastest solver's",
+    "seconds": "seconds",
+    "error": "tolerance",
+}
+FLOORS = {"ratio": 1e-6, "seconds": 1e-6, "error": 1e-10}  # a logarithmic axis has no zero
+DASHES = ("-", "--", "-.", ":")
+
+
+def plot_profile(
+    reports: Report | Iterable[Report],
+    *,
+    measure: str = "ratio",
+    tol: float | None = None,
+    ax: Any = None,
+) -> Any:
+    """Draw the share of instances that each solver gets right, and return the Matplotlib axes.
+
+    With the measure "ratio" this is Dolan and Moré's performance profile: the share solved to
+    ``tol`` (by default each report's own) within a factor of the fastest solver's time. "seconds"
+    draws it against the time itself, and "error" against the tolerance. The instances are those
+    that some solver attempted, and a skipped one counts as not solved.
+    """
+    listed = list(reports) if isinstance(reports, Iterable) else [reports]
+    if not listed or not all(isinstance(report, Report) for report in listed):
+        raise InputError("reports must be one or more results of dj.validate.")
+    if measure not in MEASURES:
+        raise InputError(f"measure must be one of {list(MEASURES)}, not {measure!r}.")
+    names = {outcome.name for report in listed for outcome in report.attempted}
+    costs = [
+        {
+            one.name: _cost(one, measure, report.tol if tol is None else tol)
+            for one in report.attempted
+        }
+        for report in listed
+    ]
+    if measure == "ratio":
+        best = {name: min(cost.get(name, math.inf) for cost in costs) for name in names}
+        costs = [{name: value / best[name] for name, value in cost.items()} for cost in costs]
+    curves = [sorted(filter(math.isfinite, cost.values())) for cost in costs]
+    points = [value for curve in curves for value in curve] or [1.0]
+    left, right = (
+        1.0 if measure == "ratio" else min(points) / 2,
+        max(10 * min(points), 2 * max(points)),
+    )
+
+    ax = require("matplotlib.pyplot", "plots").subplots()[1] if ax is None else ax
+    for place, (report, curve) in enumerate(zip(listed, curves, strict=True)):
+        shares = [k / max(len(names), 1) for k in [*range(len(curve) + 1), len(curve)]]
+        style = DASHES[place % len(DASHES)]
+        ax.step([left, *curve, right], shares, where="post", linestyle=style, label=report.solver)
+    ax.set(xscale="log", xlim=(left, right), ylim=(0, 1.02), xlabel=MEASURES[measure])
+    ax.set_ylabel(f"share of {len(names)} instances solved")
+    ax.grid(alpha=0.3)
+    ax.legend(loc="best", fontsize="small")
+    return ax
+
+
+def _cost(outcome: Outcome, measure: str, tol: float) -> float:
+    if measure == "error":
+        return max(outcome.error, FLOORS[measure])
+    solved = outcome.error <= tol and outcome.seconds is not None
+    return max(outcome.seconds or 0.0, FLOORS[measure]) if solved else math.inf
+
+
+def profile_figure(reports: list[Report]) -> Any:
+    """All three measures side by side, drawn without a display."""
+    figure = require("matplotlib.figure", "plots").Figure(figsize=(13, 4), layout="constrained")
+    for measure, ax in zip(MEASURES, figure.subplots(1, len(MEASURES)), strict=True):
+        plot_profile(reports, measure=measure, ax=ax)
+        if measure != "ratio":
+            ax.get_legend().remove()
+    return figure
