@@ -3,6 +3,7 @@
 Every gap is men's figure minus women's, among held-out rows with a high income.
 """
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -84,7 +85,11 @@ def equal_opportunity(labeled: Rows, group: Array, x: Array) -> Array:
     reductions = require("fairlearn.reductions", "experiments")
     fit = reductions.ExponentiatedGradient(
         LogisticRegression(solver="newton-cholesky"), reductions.TruePositiveRateParity()
-    ).fit(labeled.x, (labeled.y > 0).astype(int), sensitive_features=group)
+    )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # about fairlearn's use of pandas
+        warnings.simplefilter("ignore", FutureWarning)
+        fit.fit(labeled.x, (labeled.y > 0).astype(int), sensitive_features=group)
     used = fit.weights_[fit.weights_ > 0]
     return np.asarray(sum(weight * fit.predictors_[k].predict(x) for k, weight in used.items()))
 

@@ -1,0 +1,78 @@
+"""Build the site with ``sphinx-build -W docs docs/_build/html``. Every example runs."""
+
+import re
+from pathlib import Path
+
+import dro_join
+
+project = "dro_join"
+release = version = dro_join.__version__
+extensions = [
+    "myst_parser",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.napoleon",
+    "sphinx_gallery.gen_gallery",
+]
+exclude_patterns = ["_build", "examples", "sg_execution_times.rst"]
+html_theme = "furo"
+html_title = f"dro_join {release}"
+html_show_copyright = False
+
+myst_enable_extensions = ["dollarmath"]
+myst_heading_anchors = 4
+autodoc_member_order = "bysource"
+autodoc_typehints = "none"
+autodoc_inherit_docstrings = False
+napoleon_use_ivar = True
+toc_object_entries_show_parents = "hide"
+
+sphinx_gallery_conf = {
+    "examples_dirs": "examples",
+    "gallery_dirs": "gallery",
+    "filename_pattern": r"\.py$",
+    "within_subsection_order": "FileNameSortKey",
+    "abort_on_example_error": True,
+    "capture_repr": (),
+    "image_srcset": ["2x"],
+    "write_computation_times": False,
+}
+
+# The sidebar. A page that is not named here is listed under "More".
+SECTIONS = {
+    "Using it": ["runs", "files", "estimators", "fairness", "sparse", "commands", "gallery/index"],
+    "The method": ["formulations", "exact", "certificate", "solvers", "corrections"],
+    "Your own solver": ["validating", "format", "standings"],
+    "Results": ["reproduction", "adult", "benchmarks"],
+    "Reference": ["api", "architecture"],
+}
+
+
+def add_sidebar(app, page, source):
+    """Append the tables of contents here, so that index.md stays plain Markdown."""
+    if page != "index":
+        return
+    found = app.env.found_docs - {"index"}
+    named = {name for names in SECTIONS.values() for name in names}
+    others = sorted(name for name in found - named if Path(name).parts[0] != "gallery")
+    for caption, names in (SECTIONS | {"More": others}).items():
+        if entries := "\n".join(name for name in names if name in found):
+            source[0] += f"\n```{{toctree}}\n:hidden:\n:caption: {caption}\n\n{entries}\n```\n"
+
+
+def link_examples(app, page, source):
+    """A link to an example's script leads, on the site, to its rendered page."""
+    source[0] = re.sub(r"\]\(examples/(\w+)\.py\)", r"](gallery/\1.rst)", source[0])
+    source[0] = re.sub(r"\]\(examples/?\)", "](gallery/index.rst)", source[0])
+
+
+def keep_formulas(app, what, name, obj, options, lines):
+    """Docstrings write |x|, ‖θ‖* and coef_ as plain text, which reStructuredText would parse."""
+    for k, line in enumerate(lines):
+        if not line.lstrip().startswith(":"):
+            lines[k] = re.sub(r"``.*?``|([|*]|_\b)", lambda m: "\\" * bool(m[1]) + m[0], line)
+
+
+def setup(app):
+    app.connect("source-read", add_sidebar)
+    app.connect("source-read", link_examples)
+    app.connect("autodoc-process-docstring", keep_formulas)

@@ -1,0 +1,157 @@
+"""Certificates, convergence, feasible radii and audits."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dro_join.arrays import number
+from dro_join.certificate.interval import Audit
+from dro_join.certificate.solution import Solution
+from dro_join.errors import InputError
+from dro_join.plots.style import (
+    BLACK,
+    BLUE,
+    GREY,
+    RED,
+    SKY,
+    axes,
+    expect,
+    legend_below,
+    named,
+    series,
+    some,
+)
+from dro_join.problem.balls import feasibility
+from dro_join.problem.formulations import Formulation
+from dro_join.problem.problems import Problem
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+METRICS = {"true_positive_rate": "true-positive rate", "log_probability": "mean log-probability"}
+
+
+def plot_bounds(results: Mapping[str, Any], *, ax: Axes | None = None) -> Axes:
+    """An interval for each named result: a solution, or what ``verify`` or ``evaluate`` returns.
+
+    An infinite bound is drawn as an arrow that leaves the picture.
+    """
+    if not all(
+        hasattr(one, "gap") and hasattr(one, "lower") for one in named(results, "results").values()
+    ):
+        raise InputError("results must map names to solutions, such as {'exact': solution}.")
+    ends = np.array([(one.lower, one.upper) for one in results.values()], dtype=float)
+    finite = ends[np.isfinite(ends)] if np.isfinite(ends).any() else np.zeros(1)
+    pad = 0.1 * (np.ptp(finite) or abs(finite[0]) or 1.0)
+    ax, rows = axes(ax, 1.6 + 0.45 * len(ends)), np.arange(len(ends))
+    drawn = ends.clip(finite.min() - pad, finite.max() + pad)
+    ax.hlines(rows, *drawn.T, color=GREY, linewidth=2)
+    for k, (name, colour, marker, arrow) in enumerate(
+        [("lower", BLUE, 5, "<"), ("upper", RED, 4, ">")]  # carets whose tips are the bounds
+    ):
+        known = np.isfinite(ends[:, k])
+        look: dict[str, Any] = {"color": colour, "linestyle": "none", "markersize": 9}
+        ax.plot(drawn[known, k], rows[known], marker=marker, label=f"{name} bound", **look)
+        if not known.all():
+            look |= {"marker": arrow, "markerfacecolor": "white", "label": f"no {name} bound"}
+            ax.plot(drawn[~known, k], rows[~known], **look)
+    gaps = [
+        f"{name}\ngap {high - low:.1e}" for name, (low, high) in zip(results, ends, strict=True)
+    ]
+    ax.set_yticks(rows, gaps, fontsize="small")
+    ax.set(xlabel="objective", ylim=(len(ends) - 0.5, -0.5))
+    ax.grid(axis="x", alpha=0.3)
+    legend_below(ax)
+    return ax
+
+
+def plot_convergence(
+    solution: Solution, *, reference: Solution | None = None, ax: Axes | None = None
+) -> Axes:
+    """The gap between a solve's bounds at each step, in its best branch.
+
+    With a ``reference`` for the same problem and formulation, also each step's objective less the
+    reference's lower bound for that branch.
+    """
+    expect(solution, Solution, "solution", "the result of dj.solve")
+    name = min(solution.branches, key=lambda key: solution.branches[key].upper, default=None)
+    history = (solution if name is None else solution.branches[name]).history
+    if not len(history.get("lower", ())):
+        raise InputError("The solution has no history. Pass the result of dj.solve itself.")
+    steps = history.get("step", np.arange(len(history["lower"])))
+    curves = {"certified gap": history["upper"] - history["lower"]}
+    if reference is not None:
+        expect(reference, Solution, "reference", "the result of dj.solve")
+        if reference.formulation != solution.formulation:
+            raise InputError("reference solves another formulation. Solve the same one.")
+        floor = reference.branches.get(name or "", reference).lower
+        curves["objective above the reference"] = history.get("objective", history["upper"]) - floor
+    ax = axes(ax)
+    for k, (label, gaps) in enumerate(curves.items()):
+        look = series(k) | ({"marker": None} if len(steps) > 40 else {})
+        if k and len(steps) > 40:  # a faint band behind the gap, since iterates jitter
+            look |= {"linestyle": "-", "linewidth": 0.6, "alpha": 0.5}
+        gaps = np.where(np.isfinite(gaps), gaps.clip(1e-16), np.nan)
+        ax.semilogy(steps, gaps, label=label, zorder=3 - k, **look)
+    ax.axhline(solution.tol * max(1, abs(solution.upper)), color=GREY, ls=":", label="tolerance")
+    branch = "" if name is None else f", branch {name}"
+    title = f"{solution.solver} on {solution.formulation}{branch}"
+    ax.set(xlabel="step", ylabel="distance in the objective", title=title)
+    legend_below(ax)
+    return ax
+
+
+def plot_radii(
+    problem: Problem, formulation: str | Formulation = "exact", *, ax: Axes | None = None
+) -> Axes:
+    """The radii at which the two balls meet, r_A + r_P ≥ W, and the problem's own if it has any."""
+    found = feasibility(problem, formulation)
+    radii = () if np.isnan(found.slack) else problem.radii
+    ax, w = axes(ax, 4.6), found.distance
+    top, name = (
+        1.3 * max((w, *radii)) or 1.0,
+        "mean distance" if str(formulation) == "matched" else "W",
+    )
+    ax.fill([w, top, top, 0, 0], [0, 0, top, top, w], color=SKY, alpha=0.3, label="the balls meet")
+    ax.plot([0, w], [w, 0], color=BLUE, label=f"slack 0: $r_A + r_P$ = {name} = {w:.3g}")
+    if radii:
+        ax.plot(
+            *radii, "X", color=RED, markersize=9, label=f"this problem: slack {found.slack:.3g}"
+        )
+    ax.set(xlabel="auxiliary radius $r_A$", ylabel="labeled radius $r_P$", aspect="equal")
+    ax.set(xlim=(0, top), ylim=(0, top))
+    ax.legend(loc="upper right", fontsize="small")
+    return ax
+
+
+def plot_audits(
+    audits: Iterable[Audit], *, true_gap: float | None = None, ax: Axes | None = None
+) -> Axes:
+    """The intervals of ``dj.audit_path`` by slack, and the ``true_gap`` if it is known."""
+    found = some(audits, Audit, "audits")
+    if len({one.metric for one in found}) > 1:
+        raise InputError("audits must share one metric. Draw each metric on its own axes.")
+    ax = axes(ax)
+    for vacuous, label, colour, hatch in (
+        (False, "certified interval", BLUE, ""),
+        (True, "vacuous interval", GREY, "//"),
+    ):
+        bars = [(k, a.high - a.low, a.low) for k, a in enumerate(found) if a.vacuous == vacuous]
+        if bars:
+            place, height, low = np.array(bars).T
+            ax.bar(
+                place, height, 0.4, low, label=label, hatch=hatch, facecolor=(colour, 0.35),
+                edgecolor=colour,
+            )  # fmt: skip
+    ax.axhline(0, color=BLACK, linewidth=0.6)
+    if true_gap is not None:
+        ax.axhline(number(true_gap, "true_gap"), color=RED, linestyle="--", label="true gap")
+    ax.use_sticky_edges = False
+    ax.autoscale_view()
+    ax.set_xticks(range(len(found)), [f"{one.slack:.3g}" for one in found])
+    ax.set(xlabel="slack", ylabel=f"{METRICS[found[0].metric]},\ngroup 1 minus group 0")
+    legend_below(ax)
+    return ax

@@ -1,0 +1,36 @@
+"""Every story runs as a script, and holds the assertions that it makes."""
+
+import runpy
+from pathlib import Path
+
+import pytest
+
+matplotlib = pytest.importorskip("matplotlib")
+matplotlib.use("Agg")
+plt = pytest.importorskip("matplotlib.pyplot")
+
+DOCS = Path(__file__).parents[2] / "docs"
+STORIES = sorted((DOCS / "examples").glob("*.py"))
+
+
+@pytest.mark.parametrize(
+    "story", [STORIES[0], *(pytest.param(one, marks=pytest.mark.slow) for one in STORIES[1:])],
+    ids=lambda story: story.stem,
+)  # fmt: skip
+def test_a_story_draws_labelled_pictures_and_leaves_no_file(story, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(plt, "show", lambda: None)
+    plt.close("all")
+    runpy.run_path(str(story), run_name="__main__")
+    drawn = [ax for number in plt.get_fignums() for ax in plt.figure(number).axes]
+    plt.close("all")
+    assert drawn
+    assert all(ax.get_xlabel() or ax.get_ylabel() for ax in drawn)
+    assert not list(tmp_path.iterdir())
+
+
+def test_each_story_has_an_exercise_and_a_place_in_the_index():
+    index = (DOCS / "index.md").read_text(encoding="utf-8")
+    for story in STORIES:
+        assert "# Exercise\n" in story.read_text(encoding="utf-8")
+        assert f"(examples/{story.name})" in index
