@@ -52,6 +52,8 @@ def add_reading(parser: argparse.ArgumentParser, files: Sequence[str] = ()) -> N
     add("--delimiter", type=_delimiter, metavar="CHAR", help="between cells (default: detected)")
     add("--encoding", metavar="NAME", help="of files that are not Unicode, such as cp1250")
     add("--sheet", metavar="NAME", help="the sheet of a workbook that has several")
+    for file in files:
+        add(f"--{file}-sheet", metavar="NAME", help=f"the same, for the {file} file only")
     add("--large", action="store_true", help="lift the limits on size")
 
 
@@ -89,7 +91,7 @@ def read(
         encoding=args.encoding,
         delimiter=args.delimiter,
         decimal=args.decimal,
-        sheet=args.sheet,
+        sheet=getattr(args, f"{file}_sheet", None) or args.sheet,
         missing=(*missing, *(args.missing or ())),
         large=args.large,
     )
@@ -104,7 +106,10 @@ def read(
 def read_pair(args: argparse.Namespace) -> tuple[Table, Table]:
     named = [args.label, args.group, args.weight, *(args.shared or ()), *(args.categorical or ())]
     labeled = read(args, "labeled", named)
-    return labeled, read(args, "auxiliary", [*named, *labeled.names])
+    auxiliary = read(args, "auxiliary", [*named, *labeled.names])
+    if labeled.kind == "xlsx" and labeled.path == auxiliary.path and not args.auxiliary_sheet:
+        raise InputError(f"Both tables are in {labeled.path}. Name a sheet with --auxiliary-sheet.")
+    return labeled, auxiliary
 
 
 def match(args: argparse.Namespace, labeled: Table, auxiliary: Table) -> Match:

@@ -18,7 +18,7 @@ from dro_join.problem.model import Model
 from dro_join.problem.problems import FairProblem
 from dro_join.report import audits
 from dro_join.report.text import up
-from dro_join.tables.matching import Match
+from dro_join.tables.matching import Match, row_weights
 from dro_join.tables.reading import Table
 from dro_join.transport.blocks import distances
 
@@ -74,8 +74,10 @@ class Study:
         self.notices: list[str] = []
         self.audited: tuple[FairProblem, Model, str] | None = None
 
-    def findings(self, validation: Table | None, *, curve: bool) -> dict[str, Any]:
-        classifier, comparison = self.classifier, self._comparison(validation)
+    def findings(
+        self, validation: Table | None, weight: str | None, *, curve: bool
+    ) -> dict[str, Any]:
+        classifier, comparison = self.classifier, self._comparison(validation, weight)
         terms = classifier.coefficients_.reset_index(names="term")
         used = terms["column"].isin([feature.name for feature in self.model.predictor.features])
         return overlap(self.sample, classifier.detect_shift()) | {
@@ -91,18 +93,20 @@ class Study:
             "audit": self._audit(),
         }
 
-    def _comparison(self, table: Table | None) -> Scoreboard:
+    def _comparison(self, table: Table | None, weight: str | None) -> Scoreboard:
         if table is None:
             return self.classifier.compare()
         frame, y = self.model.read(table), self.model.label.read(table[self.model.label.name])
         completed = self.model.predictor.complete(frame)
         notices = completed.unseen + completed.imputed + completed.unusual
+        if np.isnan(y).all():
+            raise InputError(f"{table.path} has no labels to score on. Leave out --validation.")
         if lost := int(np.isnan(y).sum()):
             notices.append(f"{lost:,} rows have no label and were not scored.")
         self.notices += [*table.notices, *(f"{table.path}: {notice}" for notice in notices)]
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*not seen in training")
-            return self.classifier.compare(frame, y)
+            return self.classifier.compare(frame, y, row_weights(table, weight))
 
     def _certificate(self) -> dict[str, Any]:
         classifier, solution = self.classifier, self.classifier.solution_

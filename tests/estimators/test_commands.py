@@ -97,13 +97,36 @@ def test_messy_files_give_the_clean_model():
     assert run("predict messy.json.gz new.csv").out == run("predict m.json new.csv").out
 
 
+def test_two_sheets_of_one_workbook():
+    pytest.importorskip("openpyxl")
+    with pd.ExcelWriter("book.xlsx") as book:
+        auxiliary().to_excel(book, sheet_name="Survey", index=False)
+        labeled().to_excel(book, sheet_name="Visits", index=False)
+    line = "inspect --labeled book.xlsx --auxiliary book.xlsx --label ill --json"
+    assert "--auxiliary-sheet" in run(line).err
+    found = json.loads(run(f"{line} --auxiliary-sheet survey").out)
+    assert (found["labeled"]["rows"], found["auxiliary"]["rows"]) == (40, 60)
+
+
+def test_weights_reach_the_fit_and_the_validation_rows():
+    for name, frame in (("wl.csv", L), ("wnew.csv", NEW)):
+        frame.assign(w=np.where(frame.index < 20, 1e6, 0)).to_csv(name, index=False)
+    line = f"{FIT} --labeled wl.csv --validation wnew.csv --weight w --positive {FORMULA}"
+    found = json.loads(run(f"{line} --out w.json --json").out)
+    assert len(decode(json.loads(Path("w.json").read_text())["solution"]).problem.labeled.y) == 20
+    right = (table(run("predict w.json wnew.csv")).prediction == "no") == (NEW.ill == "no")
+    assert found["comparison"]["scores"][0]["accuracy"] == pytest.approx(right[:20].mean())
+
+
 def test_predict_keeps_every_row_and_reports_what_it_has_not_seen():
     new = NEW[:12].drop(columns=["bmi", "ill"]).assign(city="Rome", note="@x")
     new.loc[3, ["age", "smoker"]] = np.nan
+    new.loc[4, ["age", "smoker", "city", "sex", "</title><script>"]] = np.nan
     new.to_csv("odd.csv", index=False)
     result = run("predict m.json odd.csv --keep note")
     assert list(table(result).note) == ["'@x"] * 12
-    assert "not seen in training, read as missing in 12 rows: 'Rome'" in result.err
+    assert "not seen in training, read as missing in 11 rows: 'Rome'" in result.err
+    assert "1 row had no value that the model uses, the first on line 6" in result.err
     rows = json.loads(run("predict m.json odd.csv --json").out)["rows"]
     assert [row["probability"] for row in rows] == list(table(result).probability)
     NEW.assign(age=NEW.age * 365).to_csv("days.csv", index=False)

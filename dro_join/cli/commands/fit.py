@@ -93,7 +93,9 @@ def run(args: argparse.Namespace) -> Exit:
         args, "validation", [args.label, *match.auxiliary]
     )
     if validation and match.label:
-        match.label.read(validation[args.label])  # before the wait, not after it
+        match.label.read(validation[args.label])  # to fail before the wait, not after it
+        for name in match.labeled:
+            validation[name]
 
     from dro_join.estimators.model_file import to_document
     from dro_join.estimators.workflow import table_model
@@ -107,7 +109,7 @@ def run(args: argparse.Namespace) -> Exit:
     classifier, notices = _fit(match, args)
     model = table_model(match, classifier, tuple(args.missing or ()))
     study = findings.Study(match, classifier, model)
-    found |= study.findings(validation or None, curve=args.report is not None)
+    found |= study.findings(validation or None, args.weight, curve=args.report is not None)
     notices += study.notices
     file_options.tell(notices)
     found["notices"] += notices

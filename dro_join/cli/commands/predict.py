@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> Exit:
 
     from dro_join.estimators.model_file import load_model
     from dro_join.storage.files import write_atomically
-    from dro_join.tables.cells import name_key, tidy
+    from dro_join.tables.cells import counted, name_key, tidy
     from dro_join.tables.writing import csv_text
 
     file_options.check_outputs([args.out], [args.model, args.new])
@@ -42,12 +42,18 @@ def run(args: argparse.Namespace) -> Exit:
     if clash := [name for name in names if name_key(name) in ("prediction", "probability")]:
         raise InputError(f"--keep {clash[0]} would repeat a column of the output. Rename it.")
     kept = [[c if isinstance(c, str) else tidy(c) for c in table[name].content] for name in names]
-    completed = model.predictor.complete(model.read(table))
+    frame = model.read(table)
+    completed = model.predictor.complete(frame)
     scores = model.predictor.model.decision_function(completed.rows)
     probabilities = model.predictor.model.predict_proba(completed.rows).tolist()
     shown = model.label.shown
     predictions = [shown[positive] for positive in (scores > 0).tolist()]
     notices = [*table.notices, *completed.unseen, *completed.imputed, *completed.unusual]
+    if (empty := frame.isna().all(axis=1).to_numpy()).any():
+        notices.append(
+            f"{counted(int(empty.sum()), 'row')} had no value that the model uses, the first on "
+            f"{table.place(int(empty.argmax()))}: the prediction is that of an average row."
+        )
     if len(predictions) >= 10 and len(set(predictions)) == 1:
         notices.append(f"Only one class is predicted: every row is {predictions[0]!r}.")
     file_options.tell(notices)
