@@ -38,9 +38,7 @@ def adversary(solution: Solution) -> Distribution:
     side = max(game.sides, key=lambda s: side_value(game, s, ledgers[s], solution.witness[s]))
     atoms, mass = solution.witness[side].atoms, solution.witness[side].mass.copy()
     x, y = rows.x_p[atoms.j] + atoms.move, atoms.y
-    x = np.where(
-        (atoms.move == rows.x_a[atoms.i] - rows.x_p[atoms.j]).all(1)[:, None], rows.x_a[atoms.i], x
-    )
+    x = np.where((atoms.move == rows.span(atoms.i, atoms.j)).all(1)[:, None], rows.x_a[atoms.i], x)
     a = atoms.group[:, None].astype(float) if game.fair else rows.a[atoms.i]
 
     spare_a, spare_p = np.maximum(ledgers[side].spare - 1e-12 * game.budget[:2].sum(), 0.0)

@@ -39,10 +39,10 @@ def ledger(game: Game, side: int, witness: Witness) -> Ledger:
         losses = game.losses(side, atoms, game.theta_of(game.model))
         nothing = np.zeros(len(game.free_theta))
         return Ledger(float(np.sum(mass * losses)), nothing, nothing, spare, error)
-    weight, features = mass * game.c[side, atoms.cell], game.features(side, atoms)
-    pull = weight * witness.slope
-    g, value = (pull * atoms.y) @ features, float(np.sum(weight * entropy(witness.slope)))
-    return Ledger(value, g, pull @ np.abs(features, out=features), spare, error)
+    weight = mass * game.c[side, atoms.cell]
+    pull, value = weight * witness.slope, float(np.sum(weight * entropy(witness.slope)))
+    g, size = game.total(side, atoms, pull * atoms.y), game.total(side, atoms, pull, absolute=True)
+    return Ledger(value, g, size, spare, error)
 
 
 def imbalance(game: Game, ledgers: Sequence[Ledger], weights: Array) -> Array:
@@ -148,7 +148,7 @@ def _on_segments(game: Game, witness: Witness) -> bool:
     atoms = witness.atoms
     if atoms.move is None:
         return True
-    span = game.rows.x_a[atoms.i] - game.rows.x_p[atoms.j]
+    span = game.rows.span(atoms.i, atoms.j)
     share = segment_share(atoms.move, span)
     return bool(np.all(norm(atoms.move - share[:, None] * span, 2) <= RELATIVE * norm(span, 2)))
 

@@ -1,5 +1,7 @@
 """The conic solvers and their settings, in the order they are tried."""
 
+import contextlib
+import io
 import math
 import warnings
 from dataclasses import dataclass, field
@@ -46,7 +48,7 @@ def run(program: Any, attempt: Attempt, monitor: Monitor) -> bool:
     options = dict(attempt.options)
     if math.isfinite(monitor.remaining) and attempt.solver in _TIME_LIMIT:
         options[_TIME_LIMIT[attempt.solver]] = max(monitor.remaining, 1e-3)
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):  # SCS chatters
         warnings.simplefilter("ignore")
         try:
             program.solve(solver=attempt.solver, warm_start=False, **options)

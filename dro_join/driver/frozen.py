@@ -20,7 +20,6 @@ from dro_join.problem.formulations import Exact, Formulation, as_formulation
 from dro_join.problem.model import Model, as_model
 from dro_join.problem.problems import FairProblem, Problem
 from dro_join.problem.rates import RateProgram
-from dro_join.repair.pool import sweep
 from dro_join.sparse.problem import SparseProblem
 from dro_join.transport.plans import NO_LIMIT, search_plan
 
@@ -170,7 +169,7 @@ def prove_infeasible(problem: Problem, formulation: str | Formulation = "exact")
     costs = Costs(game, 0, game.admit(Point(np.zeros(len(game.free_theta)), prices[None])))
     plan, potential = rows.closest()
     search = search_plan(
-        rows.u, rows.v, lambda beta: sweep(costs, beta, 0.0, 8), costs.values, plan.keys(rows.n_p),
+        rows.u, rows.v, lambda beta: costs.sweep(beta, 0.0, 8), costs.values, plan.keys(rows.n_p),
         min(side.alpha) * potential, tolerance=1e-3, passes=NO_LIMIT, monitor=monitor,
     )  # fmt: skip
     return replace(proof, side=replace(side, beta=search.potential))

@@ -7,17 +7,20 @@ from importlib.util import find_spec
 from dro_join.arrays import number
 from dro_join.certificate.solution import Status
 from dro_join.driver.settings import PGD, Conic, Fast, Settings
+from dro_join.driver.starts import coarse_start
 from dro_join.errors import InputError
+from dro_join.game.costs import Costs
 from dro_join.game.rules import Game
 from dro_join.problem.formulations import Exact, Formulation, Matched
 from dro_join.problem.problems import Problem
 from dro_join.repair.exchange import Method, Start, cold_start, exchange
-from dro_join.repair.pool import Sweeper, sweep
 from dro_join.repair.record import Record
 from dro_join.repair.witness import Repair
 
 MAX_PAIRS = {"programs": 1e5, "conic": 5e6, "pgd": 5e6, "fast": 1e9}
 LAPLACIAN_ROWS = 1000  # past this, in the smaller table, mixing plans beats factoring
+SCOUTED_PAIRS = 3e4  # past this, cold pair generation often stalls the conic solvers
+COARSE_TOL = 1e-2
 COMPILED_PAIRS = 2e5  # below this, loading Numba takes longer than it saves
 
 
@@ -74,36 +77,51 @@ def run(
         return descend_plainly(
             record, repair, start, solver.steps, solver.step_size, solver.average
         )
+    if start is None and _interior_fits(game):
+        start = coarse_start(record, repair, lambda *game: run(*game, Fast(), None, COARSE_TOL))
     start = start or cold_start(record, repair)
     if isinstance(solver, Fast):
+        from dro_join.iterative import condensed
+
+        if condensed.applies(game):
+            condensed.condense(record, repair, start.point, tol)
+            if record.closed(tol):
+                return Status.OPTIMAL
+            start = Start(record.best.point) if record.best.upper < math.inf else start
         return exchange(record, repair, _fast(game), start, tol)
 
     from dro_join.conic.master import solve_master
     from dro_join.conic.solvers import attempts
 
     masters = [partial(solve_master, attempt=attempt) for attempt in attempts(solver.name)]
-    if game.exact and (game.rows.p_a in (1, 2, math.inf) or not game.bounds_a):
-        # Cold conic exchange is slow, so it starts from the fast route's point and atoms.
+    pairs = game.rows.n_a * game.rows.n_p if game.plan is None else 10 * len(game.plan.mass)
+    if (game.exact or pairs > SCOUTED_PAIRS) and _interior_fits(game) and not record.steps:
+        # Cold conic exchange is slow here, so it starts from the fast route's point and atoms.
         scout = (
             record if solver.name == "conic" else Record.empty(game, record.label, record.monitor)
         )
-        exchange(scout, repair, _fast(game), start, tol)
-        start = Start(scout.best.point, scout.best.potentials, scout.witnesses)
-    return exchange(record, repair, Method(masters, sweeper=_sweeper(game)), start, tol)
+        run(scout, repair, Fast(), start, tol)
+        start = Start(scout.best.point, scout.best.potentials, scout.witnesses, tol)
+    return exchange(record, repair, Method(masters, oracle=_oracle(game)), start, tol)
+
+
+def _interior_fits(game: Game) -> bool:
+    norms = {game.rows.p_a} if game.bounds_a else set()
+    return game.model is not None or norms | {game.rows.p} <= {1, 2, math.inf}
 
 
 def _fast(game: Game) -> Method:
     from dro_join.iterative.interior import solve_master
 
     large = min(game.rows.n_a, game.rows.n_p) > LAPLACIAN_ROWS
-    return Method([solve_master], mix_plans=large, sweeper=_sweeper(game))
+    return Method([solve_master], mix_plans=large, oracle=_oracle(game))
 
 
-def _sweeper(game: Game) -> Sweeper:
+def _oracle(game: Game) -> type[Costs]:
     audit = game.task is not None and game.task.metric != "loss"
     small = game.plan is not None or game.rows.n_a * game.rows.n_p < COMPILED_PAIRS
-    if True or audit or small or game.rows.p != 2 or find_spec("numba") is None:
-        return sweep
-    from dro_join.iterative import compiled
+    if audit or small or game.rows.p != 2 or find_spec("numba") is None:
+        return Costs
+    from dro_join.iterative.compiled import CompiledCosts
 
-    return compiled.sweep
+    return CompiledCosts

@@ -4,35 +4,31 @@ import math
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import Any
 
 from dro_join.arrays import frozen, number
 from dro_join.certificate.lower import lower_bound
-from dro_join.certificate.solution import Solution, Status, judge
+from dro_join.certificate.solution import Solution, Status, closed, judge
 from dro_join.certificate.upper import upper_bound
 from dro_join.driver import methods
 from dro_join.driver.settings import ADMM, PGD, Conic, Settings, as_solver
-from dro_join.driver.threads import one_blas_thread
+from dro_join.driver.starts import given_start
 from dro_join.errors import ConvergenceWarning, InputError, SeparationWarning
-from dro_join.game.rules import Game, Point, Side, Task, compile_games
+from dro_join.game.rules import Side, Task, compile_games
 from dro_join.monitor import Monitor, OutOfTime, Reporter
 from dro_join.problem.balls import safe_flow
 from dro_join.problem.formulations import Exact, Formulation, Matched, as_formulation
-from dro_join.problem.model import Model, as_model
+from dro_join.problem.model import Model
 from dro_join.problem.problems import FairProblem, Problem
 from dro_join.problem.rates import Flow
-from dro_join.repair.exchange import Start, cold_start
 from dro_join.repair.record import Record
 from dro_join.repair.witness import Repair
 from dro_join.sparse.problem import SparseProblem
+from dro_join.threads import one_blas_thread
 from dro_join.transport.plans import TransportError
 
-if TYPE_CHECKING:
-    from dro_join.conic.direct import Program
-
 TOL, PGD_TOL = 1e-6, 1e-3
+PRUNED_ATOMS = 15_000  # past this, refitting the masses takes too long
 AIM = 0.8  # solvers aim at this share of the tolerance, since the checker's figures may differ
 
 
@@ -68,7 +64,9 @@ def solve(
                     "'admm' and 'fast'."
                 )
             chosen = method if isinstance(method, ADMM) else method.name
-            solution = solve_sparse(problem, solver=chosen, tol=tol, monitor=monitor, start=start)
+            solution = solve_sparse(
+                problem, solver=chosen, tol=tol, monitor=monitor, start=start, max_pairs=max_pairs
+            )
         else:
             methods.check_support(two_tables(problem, "solve"), settings, method)
             solution = play(problem, settings, [method], tol, monitor, start, max_pairs)
@@ -103,12 +101,20 @@ def solve_path(
 
 
 def programs(
-    problem: Problem, formulation: str | Formulation, *, max_pairs: float | None = None
-) -> dict[str, "Program"]:
+    problem: Problem | SparseProblem,
+    formulation: str | Formulation,
+    *,
+    max_pairs: float | None = None,
+) -> dict[str, Any]:
     """The direct CVXPY transcription of each branch of "relaxed" or "matched"."""
     from dro_join.conic.direct import transcribe
 
-    problem, settings = two_tables(problem, "programs"), as_formulation(formulation)
+    settings = as_formulation(formulation)
+    if isinstance(problem, SparseProblem) and isinstance(settings, Exact):
+        from dro_join.sparse.reference import program
+
+        return {"exact": program(problem)}
+    problem = two_tables(problem, "programs")
     if isinstance(settings, Exact):
         raise InputError(
             "'exact' has a constraint for every x, so no finite transcription. Use dj.solve, or "
@@ -164,13 +170,14 @@ def play(
             flow = _flow(problem, formulation, task, monitor)
             for name, record in records.items():
                 repair = Repair(record.game, flow)
-                first = _start(record, repair, name, start)
+                first = given_start(record, repair, name, start)
                 for solver in solvers if pairs <= methods.MAX_PAIRS["conic"] else solvers[:1]:
                     try:
                         ended[name] = methods.run(record, repair, solver, first, AIM * tol)
                     except TransportError:
                         ended[name] = Status.INACCURATE
                     if record.closed(tol):
+                        _prune(record, repair, tol)
                         break
         except OutOfTime:
             stopped = Status.TIME_LIMIT
@@ -228,6 +235,16 @@ def _warn_if_separable(solution: Solution) -> None:
         )
 
 
+def _prune(record: Record, repair: Repair, tol: float) -> None:
+    """Keep a smaller witness if it is nearly as good."""
+    game, witnesses = record.game, record.witnesses
+    if witnesses is None or game.plan is not None or len(witnesses[0].mass) > PRUNED_ATOMS:
+        return
+    lower, smaller = repair.pruned(witnesses)
+    if lower >= record.lower - 0.1 * record.gap and closed(lower, record.best.upper, AIM * tol):
+        record.lower, record.witnesses = lower, smaller
+
+
 def _route(solver: Settings) -> str:
     return "conic" if isinstance(solver, Conic) else solver.name
 
@@ -236,38 +253,6 @@ def _flow(problem: Problem, formulation: Formulation, task: Task | None, monitor
     if task is not None and task.alpha is not None and not isinstance(problem, FairProblem):
         return Flow.unflipped(problem, problem.own_plan(formulation, monitor))  # F needs no ball
     return safe_flow(problem, formulation, monitor)
-
-
-def _start(
-    record: Record, repair: Repair, name: str, start: Solution | Model | None
-) -> Start | None:
-    """As much of ``start`` as fits this game."""
-    if start is None:
-        return None
-    game, rows = record.game, record.game.rows
-    start = start.branches.get(name, start) if isinstance(start, Solution) else start
-    model = as_model(start.model if isinstance(start, Solution) else start, rows.m1 + rows.m2)
-    allowed = np.append(model.theta, model.intercept) * game.free_theta
-    model = game.model or Model(allowed[:-1], allowed[-1])
-    if not isinstance(start, Solution) or not _fits(start, game):
-        return Start(
-            game.admit(Point(game.theta_of(model), cold_start(record, repair).point.prices))
-        )
-    point = game.point_of(model, start.sides)
-    if start.problem.rows is not rows:
-        return Start(point)
-    potentials = [side.beta for side in start.sides if side.beta is not None]
-    same_game = (start.branch or "") == name and start.problem.kind == game.problem.kind
-    same_game &= game.plan is (
-        start.problem.rows.matched(start.formulation)
-        if isinstance(start.formulation, Matched)
-        else None
-    )
-    return Start(point, potentials or None, start.witness if same_game else None)
-
-
-def _fits(start: Solution, game: Game) -> bool:
-    return isinstance(start.problem, Problem) and len(start.sides) == len(game.sides)
 
 
 def _certified(

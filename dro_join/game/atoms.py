@@ -22,6 +22,10 @@ class Atoms:
     y: Array
     move: Array | None = None
 
+    @classmethod
+    def in_cells(cls, i: Array, j: Array, cell: Array) -> "Atoms":
+        return cls(i, j, cell >> 1, 2.0 * (cell & 1) - 1)
+
     def __len__(self) -> int:
         return len(self.i)
 

@@ -10,6 +10,7 @@ from dro_join.game.atoms import Atoms
 from dro_join.game.rules import Game, Point
 from dro_join.game.supremum import Pairs, enclose, summit
 from dro_join.transport.blocks import distances
+from dro_join.transport.plans import Sweep, sweep_blocks
 
 ENCLOSURE = 5e-11  # how far a certified bound on an exact pair cost may be above it
 
@@ -66,11 +67,17 @@ class Costs:
         return bool(self.c[cell] > 0) and not self.game.counts_errors
 
     def options(
-        self, i: Array, j: Array, tolerance: float = ENCLOSURE, window: float = 0.0
+        self,
+        i: Array,
+        j: Array,
+        tolerance: float = ENCLOSURE,
+        window: float = 0.0,
+        place: bool = True,
     ) -> tuple[Array, Array, Array]:
         """(bound, share, shift), each (options, pairs), for a list of pairs.
 
-        Options more than ``window`` below their pair's best may get the bound −∞.
+        Options more than ``window`` below their pair's best may get the bound −∞. Without ``place``
+        only the bounds are wanted.
         """
         d = self.rows.distance(i, j)
         cells = self.game.cells
@@ -87,15 +94,17 @@ class Costs:
                 self._screen(cell, pairs[cell], below=False) - price[cell], below[cell]
             )
             live = np.flatnonzero((top >= floor) & (top > -np.inf))
-            value, share[cell, live], shift[cell, live] = self._place(
-                cell, pairs[cell][live], tolerance
-            )
+            part, c = pairs[cell][live], self.c[cell]
+            if self.convex(cell) and not place:
+                value = c * self.enclose(part, tolerance / c)[0]
+            else:
+                value, share[cell, live], shift[cell, live] = self._place(cell, part, tolerance)
             bound[cell, live] = value - price[cell][live]
         return bound, share, shift
 
     def values(self, i: Array, j: Array, tolerance: float = ENCLOSURE) -> Array:
         """Upper bounds on Cᵢⱼ for a list of pairs."""
-        return np.asarray(self.options(i, j, tolerance)[0].max(axis=0))
+        return np.asarray(self.options(i, j, tolerance, place=False)[0].max(axis=0))
 
     def atoms(
         self, i: Array, j: Array, tolerance: float = ENCLOSURE, window: float = 0.0
@@ -103,7 +112,7 @@ class Costs:
         """The best atom of each option within ``window`` of its pair's best, and its cost."""
         bound, share, shift = self.options(i, j, tolerance, window)
         pair, cell = np.nonzero(((bound >= bound.max(axis=0) - window) & (bound > -np.inf)).T)
-        atoms = Atoms(i[pair], j[pair], cell // 2, 2.0 * (cell % 2) - 1)
+        atoms = Atoms.in_cells(i[pair], j[pair], cell)
         if self.placement == "exact":
             atoms = self._moved(atoms, share[cell, pair], shift[cell, pair])
         return atoms, bound[cell, pair]
@@ -118,31 +127,39 @@ class Costs:
         return self._moved(atoms, share, shift)
 
     def _moved(self, atoms: Atoms, share: Array, shift: Array) -> Atoms:
-        span = self.rows.x_a[atoms.i] - self.rows.x_p[atoms.j]
+        span = self.rows.span(atoms.i, atoms.j)
         push = np.outer(-atoms.y * shift, self.direction)
         return replace(atoms, move=share[:, None] * span + push)
+
+    def estimates(self, i: Array) -> Array:
+        """Cᵢⱼ for some rows i and every j; for "exact", from below, by x at either end."""
+        return self._screened(i)[0]
+
+    def _screened(self, rows: Array) -> tuple[Array, list[Pairs]]:
+        i, j, cells = rows[:, None], np.arange(self.rows.n_p), self.game.cells
+        d = distances(self.rows.x_a[rows], self.rows.x_p, self.rows.p)
+        pairs = [self.pairs(n, i, j, d) for n in cells] if self.placement == "exact" else []
+        value = np.full(d.shape, -np.inf)
+        for n in cells:
+            if pairs:
+                option = self._screen(n, pairs[n], below=True) - self.price(n, i, j)
+            else:
+                option = self.at_end(n, i, j, d)
+            np.maximum(value, option, out=value)
+        return value, pairs
 
     def block(
         self, rows: slice, potential: Array, tolerance: float = ENCLOSURE
     ) -> tuple[Array, Array]:
         """βᵢ ≥ maxⱼ (Cᵢⱼ − β′ⱼ) for some rows, and estimates of every Cᵢⱼ − β′ⱼ."""
         i, j = np.arange(rows.start, rows.stop)[:, None], np.arange(self.rows.n_p)
-        d = distances(self.rows.x_a[rows], self.rows.x_p, self.rows.p)
-        cells = self.game.cells
-        if self.placement != "exact":
-            value = self.at_end(0, i, j, d)
-            for cell in cells[1:]:
-                np.maximum(value, self.at_end(cell, i, j, d), out=value)
-            value -= potential
-            return value.max(axis=1), value
-
-        pairs = [self.pairs(cell, i, j, d) for cell in cells]
-        price = [self.price(cell, i, j) + potential for cell in cells]
-        value = np.max([self._screen(n, pairs[n], below=True) - price[n] for n in cells], axis=0)
+        value, pairs = self._screened(i[:, 0])
+        value -= potential
         beta = value.max(axis=1)
-        for cell in cells:
-            live = self._screen(cell, pairs[cell], below=False) - price[cell] > beta[:, None]
-            owner, paid, c = np.nonzero(live)[0], price[cell][live], self.c[cell]
+        for cell in range(len(pairs)):
+            price = self.price(cell, i, j) + potential
+            live = self._screen(cell, pairs[cell], below=False) - price > beta[:, None]
+            owner, paid, c = np.nonzero(live)[0], price[live], self.c[cell]
             if self.convex(cell):
                 floor = (beta[owner] + paid) / c
                 lower, upper, _ = enclose(pairs[cell][live], tolerance / c, floor, owner)
@@ -152,6 +169,17 @@ class Costs:
             np.maximum.at(beta, owner, upper - paid)
             value[live] = np.maximum(value[live], lower - paid)
         return beta, value
+
+    def sweep(self, potential: Array, tolerance: float, k: int) -> Sweep:
+        """Price every pair, and keep the k tightest of each row and column."""
+        rows = self.rows
+        return sweep_blocks(
+            lambda part: self.block(part, potential, tolerance), rows.n_a, rows.n_p, k
+        )
+
+    def enclose(self, pairs: Pairs, tolerance: float) -> tuple[Array, Array]:
+        """An upper bound on each pair's S, and the best b."""
+        return enclose(pairs, tolerance)[1:]
 
     def _screen(self, cell: int, pairs: Pairs, below: bool) -> Array:
         """A cheap lower or upper bound on an option's cost before its prices."""
@@ -171,7 +199,7 @@ class Costs:
         """An upper bound on an option's cost before its prices, and the maximiser."""
         c = self.c[cell]
         if self.convex(cell):
-            _, upper, b = enclose(pairs, tolerance / c)
+            upper, b = self.enclose(pairs, tolerance / c)
             return c * upper, *summit(pairs, b)
         if c == 0:
             return descent.nearest_end(pairs)

@@ -21,7 +21,7 @@ def curvature(game: Game, side: int, point: Point, atoms: Atoms, mass: Array) ->
     slope = float(norm(theta_1, 2))
     if atoms.move is None or slope == 0:
         return total
-    span = rows.x_a[atoms.i] - rows.x_p[atoms.j]
+    span = rows.span(atoms.i, atoms.j)
     unit = theta_1 / slope
     normal = span - np.outer(span @ unit, unit)
     across, to_i, to_j = norm(normal, 2), norm(atoms.move - span, 2), norm(atoms.move, 2)

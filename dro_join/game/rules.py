@@ -194,21 +194,43 @@ class Game:
 
     def features(self, side: int, atoms: Atoms) -> Array:
         """Each atom's centred (x, a, 1)."""
-        x_a, x_p, a = self.centred
-        m1 = self.rows.m1
-        out = np.empty((len(atoms), len(self.centre) + 1))
-        out[:, :m1] = x_a[atoms.i] if self.placements[side] == "P" else x_p[atoms.j]
-        if atoms.move is not None:
-            out[:, :m1] += atoms.move
-        out[:, m1:-1] = (atoms.group - self.centre[-1])[:, None] if self.fair else a[atoms.i]
+        out = np.zeros((len(atoms), len(self.centre) + 1))
+        for table, index, part in self._sources(side, atoms):
+            out[:, part] += table if index is None else table.take(index, axis=0)
         out[:, -1] = 1.0
         return out
+
+    def scores(self, side: int, atoms: Atoms, theta: Array) -> Array:
+        """features·θ, without forming the features."""
+        score = np.full(len(atoms), theta[-1])
+        for table, index, part in self._sources(side, atoms):
+            by_row = table @ theta[part]
+            score += by_row if index is None else by_row[index]
+        return score
+
+    def total(self, side: int, atoms: Atoms, weight: Array, absolute: bool = False) -> Array:
+        """weight·features, without forming them; or a bound on weight·|features|."""
+        out = np.append(np.zeros(len(self.centre)), weight.sum())
+        for table, index, part in self._sources(side, atoms):
+            by_row = weight if index is None else np.bincount(index, weight, len(table))
+            out[part] += by_row @ (np.abs(table) if absolute else table)
+        return out
+
+    def _sources(self, side: int, atoms: Atoms) -> list[tuple[Array, Array | None, slice]]:
+        """The tables whose rows add up to the features: (table, each atom's row, columns)."""
+        (x_a, x_p, a), m1 = self.centred, self.rows.m1
+        x = (x_a, atoms.i) if self.placements[side] == "P" else (x_p, atoms.j)
+        own = (
+            (np.array([[0.0], [1.0]]) - self.centre[-1], atoms.group) if self.fair else (a, atoms.i)
+        )
+        moves = [] if atoms.move is None else [(atoms.move, None, slice(m1))]
+        return [(*x, slice(m1)), (*own, slice(m1, -1)), *moves]
 
     def spend(self, side: int, atoms: Atoms) -> Array:
         """What each atom uses of the budget, of shape (atoms, 4)."""
         rows = self.rows
         out = np.zeros((len(atoms), 4))
-        span = rows.x_a[atoms.i] - rows.x_p[atoms.j]
+        span = rows.span(atoms.i, atoms.j)
         if atoms.move is None:
             out[:, 0 if self.placements[side] == "A" else 1] = norm(span, rows.p)
         else:
@@ -221,11 +243,12 @@ class Game:
 
     def losses(self, side: int, atoms: Atoms, theta: Array) -> Array:
         """c·loss of each atom. A score that rounding could put on either side counts low."""
-        features, c = self.features(side, atoms), self.c[side, atoms.cell]
-        score = features @ theta
+        score, c = self.scores(side, atoms, theta), self.c[side, atoms.cell]
         if not self.counts_errors:
             return np.asarray(c * softplus(-atoms.y * score))
-        doubt = self.rounding * (np.abs(features) @ np.abs(theta))
+        assert atoms.move is not None
+        far = np.abs(atoms.move) @ np.abs(theta[: self.rows.m1])
+        doubt = self.rounding * (self.score_size(theta) + far)
         return np.asarray(c * (score + np.sign(c) * doubt <= 0))
 
     def score_size(self, theta: Array) -> float:
@@ -260,7 +283,9 @@ def compile_games(
     plan = problem.rows.matched(formulation) if isinstance(formulation, Matched) else None
     orders = list(itertools.product("AP", repeat=len(c)))
     if task is not None and task.alpha is not None:
-        orders = [tuple("A" if alpha_a <= alpha_p else "P" for alpha_a, alpha_p in task.alpha)]
+        # Both branches apply where α_A = α_P.
+        allowed = ["A" * (a <= p) + "P" * (p <= a) for a, p in task.alpha]
+        orders = list(itertools.product(*allowed))
     return {"".join(order): Game(problem, c, order, plan, task, model) for order in orders}
 
 

@@ -57,7 +57,7 @@ class Block:
         self.psi = self.links.start(self.value, min(growth, 1.2) * master.potentials[side])
         self.psi += mu / self.links.plans[0].sum()
         self.s = self.links.spread(self.psi) - self.value
-        self.share = self.links.share / len(game.sides)
+        self.share = self.links.share / self.links.share.sum() / len(game.sides)
         self.plan_share = np.full(len(self.links.plans), 0.5 / len(self.links.plans))
         self.w = 2 * mu * self.share / self.s
         self.rho = self.lam = self.plan_share
@@ -144,19 +144,25 @@ class Block:
 
 
 class Bend:
-    """The term ½ΔᵀQΔ/σ of a master's objective, where Δ = z − centre and σ = growth·z."""
+    """A term pull·Δ + ½ΔᵀQΔ/σ of the objective, where Δ = z − centre and σ = 1 + growth·Δ."""
 
-    def __init__(self, matrix: Array, centre: Array, growth: Array) -> None:
-        self.Q, self.centre, self.growth = matrix, centre, growth / (growth @ centre)
+    def __init__(self, matrix: Array, centre: Array, growth: Array, pull: Array) -> None:
+        self.Q, self.centre, self.growth, self.pull = matrix, centre, growth, pull
+
+    def _parts(self, z: Array) -> tuple[Array, float, float]:
+        delta = z - self.centre
+        sigma = float(self.growth @ z) if self.growth.any() else 1.0  # growth·centre = 1
+        return delta, sigma, float(delta @ self.Q @ delta) / (2 * sigma)
 
     def value(self, z: Array) -> float:
-        return float((z - self.centre) @ self.Q @ (z - self.centre) / (2 * self.growth @ z))
+        delta, _, curved = self._parts(z)
+        return curved + float(self.pull @ delta)
 
     def gradient(self, z: Array) -> Array:
-        pull = self.Q @ (z - self.centre) - self.value(z) * self.growth
-        return np.asarray(pull / (self.growth @ z))
+        delta, sigma, curved = self._parts(z)
+        return np.asarray(self.pull + (self.Q @ delta - curved * self.growth) / sigma)
 
     def hessian(self, z: Array) -> Array:
-        sigma = self.growth @ z
-        chain = np.eye(len(z)) - np.outer(z - self.centre, self.growth / sigma)
+        delta, sigma, _ = self._parts(z)
+        chain = np.eye(len(z)) - np.outer(delta, self.growth / sigma)
         return np.asarray(chain.T @ self.Q @ chain / sigma)

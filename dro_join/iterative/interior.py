@@ -45,15 +45,15 @@ class _Interior:
             np.linalg.solve(self.basis, np.append(point.vector[self.free], cones.lifted))
             for point in (self.start, master.centre)
         )
+        lift = np.eye(len(self.free))[:, self.free] @ self.basis[:known]
         self.bends = [
-            Bend(
-                self.basis[:known].T @ Q[np.ix_(self.free, self.free)] @ self.basis[:known],
-                centre,
-                np.eye(n)[k],
-            )
+            Bend(lift.T @ Q @ lift, centre, np.eye(n)[k] / centre[k], np.zeros(n))
             for k, Q in zip(alphas, master.curvature, strict=False)
             if Q.any()
         ]
+        if (smooth := master.smooth) is not None:
+            matrix = lift.T @ smooth.hessian @ lift
+            self.bends.append(Bend(matrix, centre, np.zeros(n), smooth.gradient @ lift))
         self.sides = [Block(master, s, self.start, self.z, self.basis, mu) for s in game.sides]
         self.tau = max(side.objectives().max() for side in self.sides) + mu / 2
         for side in self.sides:
@@ -211,7 +211,7 @@ def solve_master(master: Master, monitor: Monitor) -> Proposal | None:
                     if least <= master.tolerance or jammed:
                         break
                     state.iterate(master.tolerance)
-            except (FloatingPointError, np.linalg.LinAlgError):
+            except (ArithmeticError, np.linalg.LinAlgError):
                 pass
         if least <= max(30 * master.tolerance, 1e-8):
             break

@@ -70,11 +70,19 @@ class TransportLinks:
         halves = [(slice(rows.n_a), atoms.i, rows.n_a), (slice(rows.n_a, None), atoms.j, rows.n_p)]
         (self._few, few, n_few), (self._many, many, n_many) = sorted(halves, key=lambda h: h[2])
         self._ground = int(self.plans[0, self._few].argmax())
-        self._shape, self._edge = (n_many, n_few), many * n_few + few
-        self._pattern = None
-        if n_many * n_few > 3e4:
-            edges, self._edge = np.unique(self._edge, return_inverse=True)
-            self._pattern = edges % n_few, np.searchsorted(edges, n_few * np.arange(n_many + 1))
+        edges, self._edge = np.unique(many * n_few + few, return_inverse=True)
+        self._row, column = np.divmod(edges, n_few)
+        starts = np.searchsorted(self._row, np.arange(n_many + 1))
+        self._edges = sparse.csr_array((np.ones(len(edges)), column, starts), (n_many, n_few))
+        self._transposed = self._edges.T
+        # Eliminating a row of the larger table links each two of its edges.
+        earlier = np.arange(len(edges)) - starts[self._row]
+        self._second = np.repeat(np.arange(len(edges)), earlier)
+        self._first = (
+            np.arange(len(self._second))
+            - (np.cumsum(earlier) - np.arange(len(edges)))[self._second]
+        )
+        self._target = column[self._first] * n_few + column[self._second]
 
     def start(self, values: Array, potential: Array) -> Array:
         j = self.j - self.n_a
@@ -91,26 +99,17 @@ class TransportLinks:
         return np.asarray(self._sum @ values)
 
     def factor(self, weight: Array) -> None:
-        self._degree = self.gather(weight)[self._many]
-        if self._pattern is None:
-            size = self._shape[0] * self._shape[1]
-            self._edges = np.bincount(self._edge, weight, size).reshape(self._shape)
-            coupled = (self._edges.T / self._degree) @ self._edges
-        else:
-            data, (columns, starts) = np.bincount(self._edge, weight), self._pattern
-            self._edges = sparse.csr_array((data, columns, starts), self._shape)
-            scaled = data / np.repeat(self._degree, np.diff(starts))
-            transposed = sparse.csc_array((scaled, columns, starts), self._shape[::-1])
-            coupled = (transposed @ self._edges).toarray()
-        self._transposed = self._edges.T
-        # A Laplacian's diagonal is the sum of its row, which is free of cancellation.
-        np.fill_diagonal(coupled, 0.0)
-        degree = coupled.sum(axis=1)
-        degree[self._ground] += degree.max() or 1.0
-        np.negative(coupled, out=coupled)
+        data, n = np.bincount(self._edge, weight), self._edges.shape[1]
+        self._edges.data = self._transposed.data = data
+        self._degree = np.bincount(self._row, data)
+        links = (-data / self._degree[self._row])[self._first] * data[self._second]
         for ridge in (1e-15, 1e-12, 1e-9):
-            np.fill_diagonal(coupled, degree * (1 + ridge) + 1e-100)
-            self._cholesky, failed = lapack.dpotrf(coupled, lower=True, clean=False)
+            matrix = np.bincount(self._target, links, n * n).astype(float, copy=False).reshape(n, n)
+            # A Laplacian's diagonal is the sum of its row, which is free of cancellation.
+            degree = -(matrix @ np.ones(n) + np.ones(n) @ matrix)
+            degree[self._ground] += degree.max() or 1.0
+            np.fill_diagonal(matrix, degree * (1 + ridge) + 1e-100)
+            self._cholesky, failed = lapack.dpotrf(matrix.T, True, False, overwrite_a=True)
             if not failed:
                 return
         raise np.linalg.LinAlgError("the Laplacian is singular")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dro_join.arrays import Array, sigmoid
+from dro_join.certificate.lower import ledger
 from dro_join.certificate.solution import Status
 from dro_join.game.atoms import Atoms, Witness
 from dro_join.game.costs import Costs
@@ -41,7 +42,7 @@ def _look(game: Game, point: Point) -> _Look:
         value = float(point.prices[side] @ game.budget + plan.mass @ options.max(axis=0))
         found.append((value, side, plan, options.argmax(axis=0), potential))
     value, side, plan, cell, _ = max(found, key=lambda one: one[0])
-    atoms = Atoms(plan.i, plan.j, cell // 2, 2.0 * (cell % 2) - 1)
+    atoms = Atoms.in_cells(plan.i, plan.j, cell)
     features = game.features(side, atoms)
     slope = sigmoid(-atoms.y * (features @ point.theta))
     prices = np.zeros(point.prices.shape)
@@ -49,6 +50,15 @@ def _look(game: Game, point: Point) -> _Look:
     theta = -(plan.mass * game.c[side, cell] * slope * atoms.y) @ features * game.free_theta
     incumbent = Incumbent(value, point, [one[-1] for one in found])
     return _Look(incumbent, np.append(theta, prices), side, Witness(atoms, plan.mass, slope))
+
+
+@dataclass(frozen=True, eq=False)
+class _Epoch:
+    """The mean iterate, and two shares of the gap: the step's ``bias``, and the iterates' ``drift``."""
+
+    mean: Array
+    bias: float
+    drift: float
 
 
 class _Descent:
@@ -65,34 +75,42 @@ class _Descent:
     def look(self, z: Array) -> _Look:
         return _look(self.game, self.game.admit(self.origin.at(self.basis @ z)))
 
-    def epoch(self, steps: int, size: float) -> tuple[Array, float]:
-        """Take the steps and certify them; return the mean iterate and the path's length."""
+    def epoch(self, steps: int, size: float) -> _Epoch:
+        """Take the steps and certify them.
+
+        The mean atoms miss the dual's conditions by the mean step. Weights that taper to 0 at both
+        ends of the epoch cancel the part of that which is mere oscillation.
+        """
         record, game = self.record, self.game
         seen: list[list[Witness]] = [[] for _ in game.sides]
-        turns, total, length = np.zeros(len(seen)), 0 * self.z, 0.0
-        for _ in range(steps):
+        total, gradient = 0 * self.z, 0 * self.z
+        for weight in np.hanning(steps + 2)[1:-1]:
             record.monitor.check()
             look = self.look(self.z)
             record.offer_point(look.incumbent)
             record.log(self.count, look.incumbent.upper)
-            seen[look.side].append(look.witness)
-            turns[look.side] += 1
+            seen[look.side].append(replace(look.witness, mass=weight * look.witness.mass))
             if len(seen[look.side]) > 25:
                 seen[look.side] = [merged(game, Witness.joined(seen[look.side]))]
-            before, self.z = self.z, self.project(self.z - size * (look.gradient @ self.basis))
-            total, length = total + self.z, length + float(np.linalg.norm(self.z - before))
+            self.z = self.project(self.z - size * (look.gradient @ self.basis))
+            total, gradient = total + self.z, gradient + weight * look.gradient
             self.count += 1
-        proposal = []
+        proposal, hoped = [], 0.0
         for side, parts in enumerate(seen):
             mean = merged(game, Witness.joined(parts)) if parts else self.repair.safe[side]
-            proposal.append(replace(mean, mass=mean.mass / mean.mass.sum(), weight=turns[side]))
-        record.offer_witness(*self.repair(proposal))
+            weight = 2 * mean.mass.sum() / (steps + 1) if parts else 0.0
+            proposal.append(replace(mean, mass=mean.mass / mean.mass.sum(), weight=weight))
+            hoped += weight * ledger(game, side, proposal[-1]).value
+        lower, witnesses = self.repair(proposal)
+        record.offer_witness(lower, witnesses)
         record.report()
-        return total / steps, length
+        slope = float(gradient @ self.basis @ total) / steps * 2 / (steps + 1)
+        drift = abs(slope) + abs(hoped - lower)
+        return _Epoch(total / steps, record.best.upper - hoped - slope, drift)
 
 
 def descend(record: Record, repair: Repair, start: Start | None, tol: float, steps: int) -> Status:
-    """Scaled data and a self-tuning step: it shrinks when an epoch only circles, else grows."""
+    """Scaled data and a self-tuning step: a smaller one has less bias, a larger less drift."""
     game, m1 = record.game, record.game.rows.m1
     x_a, x_p, a = game.centred
     shared = float(np.sqrt((game.rows.u @ x_a**2 + game.rows.v @ x_p**2).max() / 2)) or 1.0
@@ -100,18 +118,17 @@ def descend(record: Record, repair: Repair, start: Start | None, tol: float, ste
     unit = np.concatenate([np.full(m1, 1 / shared), np.full(game.rows.m2, 1 / extra), [1.0]])
     prices = np.tile([0.7 / shared, 0.7 / shared, 1.0, 1.0], len(game.sides))
     descent = _Descent(record, repair, start, np.diag(np.append(unit, prices)))
-    size, epoch = 0.5, float(EPOCH)
+    size, length = 0.5, float(EPOCH)
     while descent.count < steps:
-        first = descent.z
-        mean, length = descent.epoch(min(int(epoch), steps - descent.count), size)
-        record.offer_point(descent.look(mean).incumbent)
+        epoch = descent.epoch(min(int(length), steps - descent.count), size)
+        record.offer_point(descent.look(epoch.mean).incumbent)
         if record.closed(tol):
             return Status.OPTIMAL
-        headway = float(np.linalg.norm(descent.z - first)) / (length or 1.0)
-        if headway > 0.5:
-            size = min(1.5 * size, 1e3)
-        elif headway < 0.02 + 1 / epoch:
-            size, epoch = size / 2, 1.3 * epoch
+        length *= 1.15
+        if epoch.bias > 0.6 * epoch.drift:
+            size /= 2
+        elif 6 * epoch.bias < epoch.drift:
+            size = min(1.4 * size, 1e3)
     return Status.ITERATION_LIMIT
 
 
@@ -126,6 +143,6 @@ def descend_plainly(
     total = 0 * descent.z
     while descent.count < steps:
         epoch = min(5 * EPOCH, steps - descent.count)
-        total += epoch * descent.epoch(epoch, size)[0]
+        total += epoch * descent.epoch(epoch, size).mean
     record.best = descent.look(total / steps if average else descent.z).incumbent
     return Status.ITERATION_LIMIT

@@ -65,7 +65,11 @@ class Rows:
         self._matched: dict[int, Plan] = {}
 
     def distance(self, i: Array, j: Array) -> Array:
-        return norm(self.x_a[i] - self.x_p[j], self.p)
+        return norm(self.span(i, j), self.p)
+
+    def span(self, i: Array, j: Array) -> Array:
+        """xᵢ − xⱼ."""
+        return np.asarray(self.x_a.take(i, axis=0) - self.x_p.take(j, axis=0))
 
     def mean_distance(self, plan: Plan) -> float:
         return float(np.sum(plan.mass * self.distance(plan.i, plan.j)))

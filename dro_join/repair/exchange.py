@@ -9,10 +9,11 @@ import numpy as np
 from dro_join.arrays import Array
 from dro_join.certificate.solution import Status
 from dro_join.game.atoms import Witness
+from dro_join.game.costs import Costs
 from dro_join.game.curvature import curvature
 from dro_join.game.rules import Game, Point
 from dro_join.repair.master import Master, Proposal, Solver
-from dro_join.repair.pool import Pool, Sweeper, sweep
+from dro_join.repair.pool import Pool
 from dro_join.repair.record import Incumbent, Record
 from dro_join.repair.witness import Repair
 
@@ -25,7 +26,7 @@ class Method:
 
     solvers: Sequence[Solver]
     mix_plans: bool = False
-    sweeper: Sweeper = sweep
+    oracle: type[Costs] = Costs
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,7 @@ class Start:
     point: Point
     potentials: list[Array] | None = None
     witnesses: Sequence[Witness] | None = None
+    distance: float = math.inf  # a guess at how far from optimal it is, in value
 
 
 def cold_start(record: Record, repair: Repair) -> Start:
@@ -59,7 +61,7 @@ def exchange(record: Record, repair: Repair, method: Method, start: Start, tol: 
             solvers, loop.idle = solvers[1:], 0
         master, proposal = loop.master(), None
         while solvers and (proposal := solvers[0](master, record.monitor)) is None:
-            solvers, loop.idle = solvers[1:], 0
+            solvers, loop.idle = [] if record.closed(tol) else solvers[1:], 0
         if proposal is None:
             return Status.OPTIMAL if record.closed(tol) else Status.INACCURATE
         loop.accept(master, proposal)
@@ -94,6 +96,7 @@ class _Loop:
         self.potentials = start.potentials or _distance_potentials(game, start.point)
         self.latest = self.best = _Centre(Incumbent(math.inf, self.point, self.potentials), [])
         self.value = -math.inf  # the last master's optimum
+        self.guess = start.distance
         self.promised = 0.0  # how far below its centre that was
         self.missed = False  # whether the last point priced was clearly worse than the best
         self.settled = 0  # rounds since the model stopped improving
@@ -112,9 +115,10 @@ class _Loop:
     def price(self) -> None:
         game, record, goal = self.game, self.record, self.goal
         remaining = min(record.gap, max(record.best.upper - self.value, goal), goal / self.tol)
+        remaining = min(remaining, self.guess)
         point, accuracy = self._trial(remaining), max(0.05 * remaining, 0.1 * goal)
         priced = [
-            pool.price(point, potential, accuracy, self.method.sweeper, record.monitor)
+            pool.price(point, potential, accuracy, self.method.oracle, record.monitor)
             for pool, potential in zip(self.pools, self.potentials, strict=True)
         ]
         found = Incumbent(max(p.upper for p in priced), point, [p.potential for p in priced])
@@ -128,6 +132,8 @@ class _Loop:
         self.latest = _Centre(found, bends)
         if found.upper <= self.best.at.upper + 0.1 * goal:
             self.best = self.latest
+        if self.value == -math.inf:
+            self.value, self.promised, self.guess = found.upper - self.guess, math.inf, math.inf
         self.missed = self.value == -math.inf or -gained > max(goal, 0.1 * remaining)
         if found.upper - self.value <= goal and self.promised <= 30 * goal:
             self.settled += 1
@@ -145,9 +151,9 @@ class _Loop:
         point = game.admit(self.point)
         if not game.exact or self.value == -math.inf:
             return point
-        cost = max(self.repair.slack * point.prices[:, :2].sum(axis=1).max(), 1e-300)
         if self.missed:
             point = point.at((point.vector + self.best.at.point.vector) / 2)
+        cost = max(self.repair.slack * point.prices[:, :2].sum(axis=1).max(), 1e-300)
         # On the cone's boundary a maximiser is infinitely far. Raising both α by δ to step inside
         # costs at most δ·slack.
         return game.admit(point, margin=min(0.1, 0.05 * remaining / cost))
@@ -162,9 +168,15 @@ class _Loop:
             shrink = min(0.2 * goal / alpha, min(10 * goal, 0.25) * max(self.repair.room.min(), 0))
             budget[:2] -= np.minimum(shrink, budget[:2] / 4)
         gap = centre.at.upper - self.record.lower
-        distance = min(gap, max(abs(centre.at.upper - self.value), 0.1 * self.promised))
+        distance = min(
+            gap,
+            max(
+                abs(centre.at.upper - self.value),
+                0.1 * self.promised if self.promised < math.inf else 0,
+            ),
+        )
         distance = min(max(distance, goal), 1.0)
-        tolerance = max(min(1e-2 * distance, distance**2), 1e-2 * goal)
+        tolerance = max(min(2e-2 * distance, 10 * distance**2), 3e-2 * goal)
         if self.settled:
             tolerance = goal * 0.1 ** min(2 + self.idle, 4)
             distance = max(distance, 0 if centre.curvature else min(0.1 * gap, 1.0))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dro_join.arrays import Array, unique
+from dro_join.arrays import Array, norm, unique
 from dro_join.game.atoms import Atoms, Witness
 from dro_join.game.rules import Game
 from dro_join.problem.rates import Flow
@@ -14,8 +14,20 @@ from dro_join.transport.plans import corner
 
 def placed(game: Game, flow: Flow, share: float) -> Witness:
     """The flow as atoms with slope 0; an "exact" x is xⱼ + share·(xᵢ − xⱼ)."""
-    move = share * (game.rows.x_a[flow.i] - game.rows.x_p[flow.j]) if game.exact else None
+    move = share * (game.rows.span(flow.i, flow.j)) if game.exact else None
     return Witness(Atoms(flow.i, flow.j, flow.group, flow.y, move), flow.mass, 0 * flow.mass)
+
+
+def busy(game: Game, witness: Witness, share: float = 1e-3) -> Array:
+    """Which atoms hold more than a share of their rows' mass."""
+    rows, atoms = game.rows, witness.atoms
+    weight = witness.mass
+    if atoms.move is not None:  # little mass, sent far, can matter
+        weight = weight * (1 + norm(atoms.move, 2) / (rows.diameter or 1.0))
+    full = np.minimum(rows.u[atoms.i], rows.v[atoms.j])
+    if game.plan is not None:
+        full = game.plan.mass[np.searchsorted(game.plan.keys(rows.n_p), atoms.pairs(rows.n_p))]
+    return np.asarray(weight > share * full)
 
 
 def equalities(game: Game, atoms: Atoms) -> list[tuple[Array, Array]]:

@@ -11,6 +11,14 @@ from dro_join.transport.plans import Plan
 
 
 @dataclass(frozen=True, eq=False)
+class Smooth:
+    """A term gradient·Δ + ½Δᵀ·hessian·Δ, for pairs that the fast solver keeps out of a master."""
+
+    gradient: Array
+    hessian: Array
+
+
+@dataclass(frozen=True, eq=False)
 class Master:
     """The game restricted to finitely many atoms, one list for each side.
 
@@ -32,6 +40,7 @@ class Master:
     curvature: list[Array]
     distance: float
     tolerance: float
+    smooth: Smooth | None = None
 
 
 @dataclass(frozen=True, eq=False)

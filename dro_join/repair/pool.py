@@ -1,6 +1,5 @@
 """One side's working set of atoms and plans."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,22 +10,14 @@ from dro_join.game.atoms import Atoms, Witness
 from dro_join.game.costs import Costs
 from dro_join.game.rules import Game, Point
 from dro_join.monitor import Monitor
-from dro_join.transport.plans import Plan, Sweep, search_plan, sweep_blocks
+from dro_join.repair.masses import busy
+from dro_join.transport.plans import Plan, search_plan
 
-Sweeper = Callable[[Costs, Array, float, int], Sweep]
-
-PATIENCE = 2  # rounds that an idle atom is kept
+MANY_ATOMS = 5000  # past this an idle atom costs more than finding it again
+PATIENCE = 2  # rounds that an idle atom is kept among few
 PLAN_PATIENCE = 8
 FEW_PAIRS = 1500  # with this few pairs, carrying every option costs less than finding them
-
-
-def sweep(costs: Costs, potential: Array, tolerance: float, k: int) -> Sweep:
-    """Price every pair with the NumPy kernel."""
-
-    def block(part: slice) -> tuple[Array, Array]:
-        return costs.block(part, potential, tolerance)
-
-    return sweep_blocks(block, costs.rows.n_a, costs.rows.n_p, k)
+WINDOW = 0.02  # otherwise an option is carried if it is this close to its pair's best
 
 
 def _anchors(game: Game, atoms: Atoms) -> Atoms:
@@ -80,40 +71,42 @@ class Pool:
 
     def adopt(self, witness: Witness) -> None:
         """Take in the atoms that matter to an earlier witness."""
-        self.last = witness = witness[np.flatnonzero(self._busy(witness))]
+        self.last = witness = witness[np.flatnonzero(busy(self.game, witness))]
         self.candidates = unique(witness.atoms.pairs(self.n))
         if self.plans is None or self.game.plan is not None:
             self._add(witness.atoms)
 
     def price(
-        self, point: Point, potential: Array, accuracy: float, sweeper: Sweeper, monitor: Monitor
+        self, point: Point, potential: Array, accuracy: float, oracle: type[Costs], monitor: Monitor
     ) -> Priced:
         """Evaluate the side at the point, to within ``accuracy``, and add the atoms found."""
         game, rows, n = self.game, self.game.rows, self.n
-        costs, fine = Costs(game, self.side, point), min(1e-6, 0.02 * accuracy)
+        costs, fine = oracle(game, self.side, point), min(1e-6, 0.02 * accuracy)
         last, first = self.last, len(self.atoms) == self.kept
         if game.plan is not None:
             pairs = game.plan.keys(n)
         else:
-            busy = last.atoms[np.flatnonzero(self._busy(last))].pairs(n)
+            used_pairs = last.atoms[np.flatnonzero(busy(self.game, last))].pairs(n)
             spend = game.spend(self.side, last.atoms) @ point.prices[self.side]
             known = last.mass @ (game.losses(self.side, last.atoms, point.theta) - spend)
             search = search_plan(
                 rows.u, rows.v,
-                lambda beta: sweeper(costs, beta, fine, 3 if self.plans is None else 8),
+                lambda beta: costs.sweep(beta, fine, 4 if self.plans is None else 8),
                 lambda i, j: costs.values(i, j, fine),
                 unique(self.atoms.pairs(n), self.candidates), potential,
-                tolerance=accuracy, passes=3, monitor=monitor, known=float(known),
+                tolerance=accuracy, passes=4, monitor=monitor, known=float(known),
             )  # fmt: skip
             inner, potential = search.upper, search.potential
             if self.plans is None:
-                pairs = unique(busy, search.keys, *(plan.keys(n) for plan in search.plans[-1:]))
+                pairs = unique(
+                    used_pairs, search.keys, *(plan.keys(n) for plan in search.plans[-1:])
+                )
             else:
                 self.plans += search.plans[-1:]
                 self.plan_age = np.append(self.plan_age, [0] * len(search.plans[-1:]))
                 self.candidates = search.keys
-                pairs = unique(busy, *(plan.keys(n) for plan in search.plans[-1:]))
-        window = np.inf if len(pairs) <= FEW_PAIRS and (first or not game.exact) else 0.2
+                pairs = unique(used_pairs, *(plan.keys(n) for plan in search.plans[-1:]))
+        window = np.inf if len(pairs) <= FEW_PAIRS and (first or not game.exact) else WINDOW
         atoms, value = costs.atoms(pairs // n, pairs % n, fine, window)
         if game.plan is not None:
             starts = np.flatnonzero(np.diff(atoms.pairs(n), prepend=-1))
@@ -121,10 +114,17 @@ class Pool:
         self._add(atoms)
         upper = float(point.prices[self.side] @ game.budget + inner)
         upper += padding(game, self.side, point, potential)
-        if first or not game.exact or game.model is not None:
+        if not game.exact or game.model is not None:
             return Priced(upper, potential, None)
+        if not last.slope.any():  # no master yet: the worst plan's atoms stand in for its masses
+            if not search.plans:
+                return Priced(upper, potential, None)
+            plan = search.plans[-1]
+            atoms = costs.atoms(plan.i, plan.j, fine)[0]
+            mass = plan.mass[np.searchsorted(plan.keys(n), atoms.pairs(n))]
+            return Priced(upper, potential, Witness(atoms, mass, 0 * mass, last.weight))
         # A pair's mass may be split between local maxima. Each part follows its own.
-        used = last[np.flatnonzero(self._busy(last))]
+        used = last[np.flatnonzero(busy(self.game, last))]
         used = replace(used, atoms=costs.followed(used.atoms, used.slope))
         self._add(_unlike(used.atoms, atoms, n))
         return Priced(upper, potential, used)
@@ -132,8 +132,9 @@ class Pool:
     def update(self, witness: Witness, plan_weights: Array, prune: bool) -> None:
         """Note which atoms and plans the master used, and forget those long idle."""
         self.last = witness
-        self.age = np.where(self._busy(witness), 0, self.age + prune)
-        keep = (self.age <= PATIENCE) | (np.arange(len(self.age)) < self.kept)
+        self.age = np.where(busy(self.game, witness), 0, self.age + prune)
+        patience = PATIENCE if len(self.age) <= MANY_ATOMS else 0
+        keep = (self.age <= patience) | (np.arange(len(self.age)) < self.kept)
         if self.plans is not None:
             self.plan_age = np.where(plan_weights > 1e-4, 0, self.plan_age + prune)
             self.plan_age[0] = 0
@@ -147,13 +148,6 @@ class Pool:
             keep[order[np.diff(pairs[order], prepend=-1) != 0]] = True
             keep &= np.isin(pairs, unique(*(plan.keys(self.n) for plan in self.plans)))
         self.atoms, self.age = self.atoms[np.flatnonzero(keep)], self.age[keep]
-
-    def _busy(self, witness: Witness) -> Array:
-        rows, atoms = self.game.rows, witness.atoms
-        busy = witness.mass > 1e-3 * np.minimum(rows.u[atoms.i], rows.v[atoms.j])
-        if atoms.move is not None:  # little mass, sent far, can matter
-            busy |= witness.mass * norm(atoms.move, 2) > 1e-3 * rows.u[atoms.i] * rows.diameter
-        return np.asarray(busy)
 
     def _add(self, atoms: Atoms) -> None:
         """Append the atoms that are not here yet; those that are count as used."""

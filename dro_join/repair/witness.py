@@ -11,7 +11,7 @@ from dro_join.certificate import lower
 from dro_join.game.atoms import Witness
 from dro_join.game.rules import RAYS, Game
 from dro_join.problem.rates import Flow
-from dro_join.repair.masses import merged, placed, rounded, tilted
+from dro_join.repair.masses import busy, merged, placed, rounded, tilted
 
 Witnesses = tuple[Witness, ...]
 TIGHT = 1e-9  # room below this share of the radii is too little to mix with
@@ -50,6 +50,17 @@ class Repair:
                 found += self._with_room(self._balanced(tuple(parts)))
         return max(found, key=lambda pair: pair[0])
 
+    def pruned(self, witnesses: Witnesses) -> tuple[float, Witnesses]:
+        """The witness without the faint atoms that an interior-point method leaves everywhere."""
+        game, parts = self.game, []
+        for side, part in enumerate(witnesses):
+            totals = part.mass @ game.spend(side, part.atoms)[:, :2]
+            part = part[np.flatnonzero(busy(game, part, 1e-4))]
+            parts.append(
+                merged(game, tilted(game, part, game.spend(side, part.atoms)[:, :2], totals))
+            )
+        return max(self._with_room(self._balanced(tuple(parts))), key=lambda pair: pair[0])
+
     def _ledgers(self, witnesses: Witnesses) -> list[lower.Ledger]:
         return [lower.ledger(self.game, side, part) for side, part in enumerate(witnesses)]
 
@@ -81,14 +92,11 @@ class Repair:
             # Keep the atoms that the solver meant, and make them fit exactly.
             atoms = witness.atoms
             if atoms.move is not None:
-                span = rows.x_a[atoms.i] - rows.x_p[atoms.j]
+                span = rows.span(atoms.i, atoms.j)
                 share = lower.segment_share(atoms.move, span)[:, None]
                 if self.tight[side].all():
                     witness = replace(witness, atoms=replace(atoms, move=share * span))
-            scale = np.minimum(rows.u[atoms.i], rows.v[atoms.j])
-            if game.plan is not None:
-                scale = np.minimum(scale, game.plan.mass.min())
-            witness = witness[np.flatnonzero(witness.mass > 1e-5 * scale)]
+            witness = witness[np.flatnonzero(busy(game, witness, 1e-5))]
             faint = replace(self.safe[side], mass=1e-9 * self.safe[side].mass)
             witness = self._within_zero_radii(side, witness + faint)
             rays = self.rays[side][self.tight[side]]

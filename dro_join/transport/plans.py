@@ -100,6 +100,11 @@ def sparse_plan(u: Array, v: Array, i: Array, j: Array, value: Array) -> tuple[P
     return Plan.summed(matrix.row, matrix.col.astype(np.int64), matrix.data), potential
 
 
+def column_quota(rows: int, columns: int, k: int) -> int:
+    """How many pairs a column keeps when a row keeps k: a column of a tall problem serves many."""
+    return min(rows, k * max(1, round(math.sqrt(rows / columns))))
+
+
 def sweep_blocks(
     block: Callable[[slice], tuple[Array, Array]], rows: int, columns: int, k: int
 ) -> Sweep:
@@ -107,7 +112,7 @@ def sweep_blocks(
 
     ``block`` gives β for some rows, and estimates of their Cᵢⱼ − β′ⱼ.
     """
-    per_column = min(rows, k * max(1, round(math.sqrt(rows / columns))))
+    per_column = column_quota(rows, columns, k)
 
     def work(part: slice) -> tuple[Array, Array, Array, Array]:
         beta, estimate = block(part)
@@ -214,7 +219,7 @@ def closest_plan(
 
     # Potentials from a sample of the rows put the first pass near the answer.
     rng = np.random.default_rng(0)
-    (rows, u_few), (columns, v_few) = (_sample(mass, rng) for mass in (u, v))
+    (rows, u_few), (columns, v_few) = (sample(mass, len(mass) // 3 + 1, rng) for mass in (u, v))
     few = None if bonus is None else (bonus[0][rows], bonus[1][columns])
     coarse, guess = closest_plan(left[rows], right[columns], u_few, v_few, p, monitor, few)
     beta = np.empty(len(rows))
@@ -237,9 +242,8 @@ def closest_plan(
     return found.plans[-1], found.potential
 
 
-def _sample(mass: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-    """A stratified sample of about a third of the rows, with its masses."""
-    size = len(mass) // 3 + 1
+def sample(mass: Array, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """A stratified sample of at most ``size`` indices, with their masses."""
     points = (np.arange(size) + rng.random(size)) / size
     chosen = np.minimum(np.searchsorted(np.cumsum(mass), points), len(mass) - 1)
     index, counts = np.unique(chosen, return_counts=True)
