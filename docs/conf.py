@@ -39,12 +39,21 @@ sphinx_gallery_conf = {
 
 # The sidebar. A page that is not named here is listed under "More".
 SECTIONS = {
-    "Using it": ["runs", "files", "estimators", "fairness", "sparse", "commands", "gallery/index"],
+    "Using it": [
+        "worked-runs",
+        "files",
+        "estimators",
+        "fairness",
+        "sparse",
+        "commands",
+        "gallery/index",
+    ],
     "The method": ["formulations", "exact", "certificate", "solvers", "corrections"],
     "Your own solver": ["validating", "format", "standings"],
     "Results": ["reproduction", "adult", "benchmarks"],
     "Reference": ["api", "architecture"],
 }
+INTERNAL = {"rows", "own_plan", "plan_rates", "game", "entry"}  # members that only the package uses
 
 
 def add_sidebar(app, page, source):
@@ -72,7 +81,15 @@ def keep_formulas(app, what, name, obj, options, lines):
             lines[k] = re.sub(r"``.*?``|([|*]|_\b)", lambda m: "\\" * bool(m[1]) + m[0], line)
 
 
+def skip_borrowed(app, what, name, obj, skip, options):
+    """Inherited members are shown only if they are ours, not scikit-learn's or Python's."""
+    function = getattr(obj, "fget", None) or getattr(obj, "func", obj)  # within a property
+    ours = (getattr(function, "__module__", None) or "").startswith("dro_join")
+    return skip or (what != "module" and (not ours or name in INTERNAL))
+
+
 def setup(app):
+    app.connect("autodoc-skip-member", skip_borrowed)
     app.connect("source-read", add_sidebar)
     app.connect("source-read", link_examples)
     app.connect("autodoc-process-docstring", keep_formulas)

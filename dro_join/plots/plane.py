@@ -112,7 +112,8 @@ def plot_adversary(
 ) -> Axes:
     """The distribution of ``dj.worst_case``: each atom, joined to the two rows that it came from.
 
-    Mass sent far outside the data is left out, and the title says how much.
+    A pair's atoms that nearly coincide are drawn as one. Mass sent far outside the data is left
+    out, and the title says how much.
     """
     table = expect(worst, Solution, "worst", "the result of dj.worst_case").distribution
     problem, rows = worst.problem, worst.problem.rows
@@ -125,9 +126,10 @@ def plot_adversary(
     ends = _flat(rows.x_a[atoms.i], columns, 1.0), _flat(rows.x_p[atoms.j], columns, 0.0)
     x, mass = _flat(table.x[: len(atoms)], columns, 0.5), table.mass[: len(atoms)]
     every = np.vstack(_places(problem, columns))
-    margin = REACH * np.ptp(every, axis=0).max()
+    extent = float(np.ptp(every, axis=0).max())
+    mass, margin = _pooled(atoms.keys(rows.n_p), x, mass, 0.02 * extent), REACH * extent
     near = ((x >= every.min(axis=0) - margin) & (x <= every.max(axis=0) + margin)).all(axis=1)
-    areas = np.clip(7000 / len(mass), 25, 220) * (0.55 + 0.75 * mass / mass.max())
+    areas = np.clip(7000 / np.count_nonzero(mass), 25, 220) * (0.55 + 0.75 * mass / mass.max())
     shown = near & (mass > 1e-3 * mass.max())
     _lines(ax, ends[0][shown], x[shown], mass[shown], GREY, "move of an auxiliary row", ":")
     _lines(ax, ends[1][shown], x[shown], mass[shown], GREY, "move of a labeled row")
@@ -193,6 +195,19 @@ def plot_pair_cost(
     ax.set(xlabel="shared column 0", ylabel="shared column 1", aspect="equal")
     legend_below(ax)
     return ax
+
+
+def _pooled(keys: Array, x: Array, mass: Array, close: float) -> Array:
+    """The masses, once each atom has given its own to a heavier one of its pair that is close."""
+    pooled = np.zeros(len(mass))
+    heavier: dict[int, list[int]] = {}
+    for k in np.argsort(-mass):
+        others = heavier.setdefault(keys[k], [])
+        pooled[next((n for n in others if pooled[n] and norm(x[n] - x[k], 2) < close), k)] += mass[
+            k
+        ]
+        others.append(int(k))
+    return pooled
 
 
 def _two(value: Any, name: str) -> Array:

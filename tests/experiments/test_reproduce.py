@@ -174,3 +174,14 @@ def test_quick_table2_needs_no_download_and_does_not_depend_on_jobs(capsys):
 def test_sparse_is_wired(capsys):
     code, text, _ = reproduce(capsys, "sparse", "--quick", "--jobs", 1)
     assert (code, "DRSL" in text) == (0, True)
+
+
+def test_drlr_s_optimum_is_constant_and_its_printed_figure_is_that_of_a_sign():
+    splits = [synthetic_split(seed) for seed in range(10)]
+    ball = replace(splits[0].problem.labeled, radius=100, kappa=10)
+    assert (
+        abs(dj.solve(dj.SparseProblem(ball, l1=0), "exact", solver="fast").model.theta).max() < 1e-8
+    )
+    found = [methods.accuracy(dj.Model([-1, 0]), split.test) for split in splits]
+    mean, deviation = printed.TABLE_1["DRLR"]
+    assert abs(np.mean(found) - mean) < deviation

@@ -87,9 +87,11 @@ def test_adversary_draws_atoms_of_the_distribution(kind):
     width = problem.auxiliary.x.shape[1] + 1
     worst = dj.worst_case(problem.with_slack(0.1), dj.Model(np.ones(width)), tol=1e-4)
     ax, table = plots.plot_adversary(worst), worst.distribution
+    extent = np.ptp(np.vstack([problem.auxiliary.x, problem.labeled.x]), axis=0).max()
     for sign, label in ((1, "atom, y = +1"), (-1, "atom, y = −1")):
         drawn = set(artist(ax, label).get_offsets()[:, 0].tolist())
-        assert set(table.x[(table.y == sign) & (table.mass > 0.03), 0]) <= drawn
+        for heavy in table.x[(table.y == sign) & (table.mass > 0.03), 0]:
+            assert min(abs(heavy - place) for place in drawn) < 0.02 * extent
         assert drawn <= set(table.x[table.y == sign, 0])
     assert f"{worst.upper:.3f}" in ax.get_title()
 
