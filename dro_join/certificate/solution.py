@@ -112,6 +112,7 @@ class Solution:
 
     def __repr__(self) -> str:
         title = self.formulation.name + (f", branch {self.branch}" if self.branch else "")
+        title += "" if self.task is None else ", model given"
         lines = [f"Solution({title}, {self.solver}): {self._bounds()}"]
         lines += [f"  branch {name}: {part._bounds()}" for name, part in self.branches.items()]
         if self.rates is not None:

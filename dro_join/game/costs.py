@@ -165,7 +165,7 @@ class Costs:
                 lower, upper, _ = enclose(pairs[cell][live], tolerance / c, floor, owner)
                 lower, upper = c * lower, c * upper
             else:
-                lower = upper = self._place(cell, pairs[cell][live], tolerance)[0]
+                lower = upper = self._ceilings(cell, pairs[cell][live], paid, owner, beta)
             np.maximum.at(beta, owner, upper - paid)
             value[live] = np.maximum(value[live], lower - paid)
         return beta, value
@@ -181,6 +181,17 @@ class Costs:
         """An upper bound on each pair's S, and the best b."""
         return enclose(pairs, tolerance)[1:]
 
+    def _ceilings(self, cell: int, pairs: Pairs, paid: Array, owner: Array, beta: Array) -> Array:
+        """Upper bounds on an audit's option, tight for the pairs that may be their row's best."""
+        bound, floor = self._place(cell, pairs, 0.0, steps=7)[0], beta.copy()
+        order = np.lexsort((paid - bound, owner))
+        leaders = order[np.diff(owner[order], prepend=-1) != 0]
+        leading = self._place(cell, pairs[leaders], 0.0)[0] - paid[leaders]
+        floor[owner[leaders]] = np.maximum(floor[owner[leaders]], leading)
+        close = np.flatnonzero(bound - paid >= floor[owner])
+        bound[close] = self._place(cell, pairs[close], 0.0)[0]
+        return bound
+
     def _screen(self, cell: int, pairs: Pairs, below: bool) -> Array:
         """A cheap lower or upper bound on an option's cost before its prices."""
         c = self.c[cell]
@@ -195,7 +206,7 @@ class Costs:
         loss = score >= 0 if self.game.counts_errors else softplus(score)
         return np.asarray(abs(c) * bound + c * loss)
 
-    def _place(self, cell: int, pairs: Pairs, tolerance: float) -> descent.Placed:
+    def _place(self, cell: int, pairs: Pairs, tolerance: float, steps: int = 40) -> descent.Placed:
         """An upper bound on an option's cost before its prices, and the maximiser."""
         c = self.c[cell]
         if self.convex(cell):
@@ -206,14 +217,14 @@ class Costs:
         # The adversary wants the score of ``toward`` high: a loss if c > 0, none if c < 0.
         toward, sign = (pairs, 1.0) if c > 0 else (descent.mirrored(pairs), -1.0)
         if not self.game.counts_errors:
-            bound, share, shift = descent.least_loss(toward)
+            bound, share, shift = descent.least_loss(toward, steps)
             return -c * bound, share, -shift
         stay, share, shift = descent.nearest_end(toward)
         if self.slope == 0:
             doubt = self.score_doubt
             reached = toward.score + doubt >= 0 if c > 0 else toward.score + doubt > 0
             return abs(c) * (stay + reached) + min(c, 0.0), share, shift
-        cross, far_share, far_shift = descent.cheapest_crossing(toward, self.score_doubt)
+        cross, far_share, far_shift = descent.cheapest_crossing(toward, self.score_doubt, steps)
         go = cross + 1 > stay
         bound = abs(c) * np.maximum(cross + 1, stay) + min(c, 0.0)
         return bound, np.where(go, far_share, share), sign * np.where(go, far_shift, shift)

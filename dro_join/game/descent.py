@@ -26,7 +26,7 @@ def nearest_end(pairs: Pairs) -> Placed:
     return -min(pairs.alpha_a, pairs.alpha_p) * pairs.d, share, np.zeros(pairs.d.shape)
 
 
-def least_loss(pairs: Pairs) -> Placed:
+def least_loss(pairs: Pairs, steps: int) -> Placed:
     """sup over x of −f(−(w·x + c)) − toll = min over b of −H(b) + b·tⱼ + G(b‖w‖)."""
     if pairs.slope == 0:
         bound, share, shift = nearest_end(pairs)
@@ -36,29 +36,29 @@ def least_loss(pairs: Pairs) -> Placed:
         b = np.clip(n / pairs.slope, 1e-300, 1 - 1e-16)
         return np.asarray(np.log1p(-b) - np.log(b))
 
-    n, share, shift = _climb(pairs, level, min(pairs.slope, pairs.alpha_a + pairs.alpha_p))
+    n, share, shift = _climb(pairs, level, min(pairs.slope, pairs.alpha_a + pairs.alpha_p), steps)
     b = n / pairs.slope
     return -entropy(b) + b * pairs.score + pairs.gain(n), share, shift
 
 
-def cheapest_crossing(pairs: Pairs, doubt: float) -> Placed:
+def cheapest_crossing(pairs: Pairs, doubt: float, steps: int) -> Placed:
     """Minus the least toll of a point with w·x + c ≥ 0, for w ≠ 0.
 
     The bound allows scores an error of ``doubt``; the maximiser clears zero by a few times that.
     """
     limit = pairs.alpha_a + pairs.alpha_p
-    n, share, shift = _climb(pairs, lambda n: np.full(n.shape, 8 * doubt), limit)
+    n, share, shift = _climb(pairs, lambda n: np.full(n.shape, 8 * doubt), limit, steps)
     bound = n / pairs.slope * (pairs.score + doubt) + pairs.gain(n)
     short = np.maximum(8 * doubt - pairs.score_at(share, shift), 0.0)
     return np.minimum(bound, nearest_end(pairs)[0]), share, shift + short / pairs.slope
 
 
 def _climb(
-    pairs: Pairs, level: Callable[[Array], Array], limit: float
+    pairs: Pairs, level: Callable[[Array], Array], limit: float, steps: int
 ) -> tuple[Array, Array, Array]:
     """The n at which G's maximiser, whose score rises with n, meets ``level``; and that point."""
     low, width = np.zeros(pairs.d.shape), limit
-    for _ in range(44):
+    for _ in range(steps):
         width /= 2
         middle = low + width
         low = np.where(pairs.score_at(*pairs.maximiser(middle)) < level(middle), middle, low)

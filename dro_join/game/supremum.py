@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dro_join.arrays import Array, entropy, sigmoid, softplus
+from dro_join.arrays import EPS, Array, entropy, sigmoid, softplus
 
 SPLIT = 4  # parts of an interval in one round of the enclosure
 DEPTH = 24  # SPLIT**-DEPTH is near the spacing of floats below 1
@@ -126,7 +126,9 @@ def enclose(
         won = value >= lower[live]
         best[live[won]] = trial[won]
 
-        enough = lower[live] + tolerance
+        # Below its own rounding error an interval would be split for ever.
+        size = np.abs(part.score) + (pairs.alpha_a + pairs.alpha_p) * part.d
+        enough = lower[live] + np.maximum(tolerance, 4 * EPS * size)
         if floor is not None:
             level = floor[live]
             if owner is not None:

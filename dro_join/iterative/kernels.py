@@ -69,6 +69,7 @@ def _enclose(
     at_left, at_right = -min(a, p) * d, score + _gain(slope, t, h, along, across, d, a, p)
     lower, best = (at_left, 0.0) if at_left > at_right else (at_right, 1.0)
     upper, top = lower, 0
+    tolerance = max(tolerance, 1e-15 * (abs(score) + (a + p) * d))
     while True:
         rate = (at_right - at_left) / (right - left)
         peak = min(max(1 / (1 + math.exp(-rate)), left), right)

@@ -90,7 +90,7 @@ class TransportLinks:
         return np.append(beta, _largest(j, values - beta[self.i], len(potential)))
 
     def potential(self, psi: Array, before: Array) -> Array:
-        return psi[self.n_a :]
+        return np.asarray(psi[self.n_a :] - np.median(psi[self.n_a :]))
 
     def spread(self, psi: Array) -> Array:
         return np.asarray(psi.take(self.i, axis=0) + psi.take(self.j, axis=0))

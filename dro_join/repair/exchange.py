@@ -153,20 +153,18 @@ class _Loop:
             return point
         if self.missed:
             point = point.at((point.vector + self.best.at.point.vector) / 2)
+            both = zip(self.potentials, self.best.at.potentials, strict=True)
+            self.potentials = [(new + old) / 2 for new, old in both]
         cost = max(self.repair.slack * point.prices[:, :2].sum(axis=1).max(), 1e-300)
         # On the cone's boundary a maximiser is infinitely far. Raising both α by δ to step inside
         # costs at most δ·slack.
         return game.admit(point, margin=min(0.1, 0.05 * remaining / cost))
 
     def master(self) -> Master:
-        game, goal, budget = self.game, self.goal, self.game.budget.copy()
+        game, goal = self.game, self.goal
         centre = self.latest
         if self.settled:
             centre = ENDGAME[(self.settled - 1) % len(ENDGAME)](self)
-            # Slightly smaller radii leave the multipliers room to be slightly wrong.
-            alpha = max(float(centre.at.point.prices[:, :2].sum(axis=1).max()), 1e-300)
-            shrink = min(0.2 * goal / alpha, min(10 * goal, 0.25) * max(self.repair.room.min(), 0))
-            budget[:2] -= np.minimum(shrink, budget[:2] / 4)
         gap = centre.at.upper - self.record.lower
         distance = min(
             gap,
@@ -176,7 +174,7 @@ class _Loop:
             ),
         )
         distance = min(max(distance, goal), 1.0)
-        tolerance = max(min(2e-2 * distance, 10 * distance**2), 3e-2 * goal)
+        tolerance = max(min(2e-2 * distance, 10 * distance**2) * 0.1**self.idle, 3e-2 * goal)
         if self.settled:
             tolerance = goal * 0.1 ** min(2 + self.idle, 4)
             distance = max(distance, 0 if centre.curvature else min(0.1 * gap, 1.0))
@@ -185,7 +183,7 @@ class _Loop:
             game,
             [pool.atoms for pool in self.pools],
             None if self.pools[0].plans is None else [pool.plans or [] for pool in self.pools],
-            budget,
+            self._budget(centre.at.point, tolerance),
             centre.at.point,
             centre.at.potentials,
             centre.curvature,
@@ -193,12 +191,24 @@ class _Loop:
             max(tolerance, 1e-12),
         )
 
+    def _budget(self, centre: Point, tolerance: float) -> Array:
+        """The radii for a master, moved by so little that it costs a fraction of the tolerance."""
+        budget, room = self.game.budget.copy(), max(self.repair.room.min(), 0.0)
+        alpha = max(float(centre.prices[:, :2].sum(axis=1).max()), 1e-300)
+        if self.repair.tight.any():  # with no room at all α is free, and would drift to infinity
+            budget[:2] += tolerance / max(alpha, 1 / (self.game.rows.diameter or 1.0))
+        elif self.settled:  # smaller radii leave the multipliers room to be slightly wrong
+            shrink = min(0.2 * self.goal / alpha, min(10 * self.goal, 0.25) * room)
+            budget[:2] -= np.minimum(shrink, budget[:2] / 4)
+        return budget
+
     def accept(self, master: Master, proposal: Proposal) -> None:
         self.record.offer_witness(*self.repair(proposal.witnesses))
+        hard = self.idle == 0 and self.game.model is None
         for pool, witness, weights in zip(
             self.pools, proposal.witnesses, proposal.plan_weights, strict=True
         ):
-            pool.update(witness, weights, prune=self.idle < 3 and self.settled % 6 == 0)
+            pool.update(witness, weights, prune=self.idle < 3 and self.settled % 6 == 0, hard=hard)
         self.point, self.potentials = proposal.point, proposal.potentials
         shrunk = (self.game.budget - master.budget) @ proposal.point.prices.T
         self.value = proposal.value + float(shrunk.max())

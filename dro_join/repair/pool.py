@@ -129,11 +129,11 @@ class Pool:
         self._add(_unlike(used.atoms, atoms, n))
         return Priced(upper, potential, used)
 
-    def update(self, witness: Witness, plan_weights: Array, prune: bool) -> None:
-        """Note which atoms and plans the master used, and forget those long idle."""
+    def update(self, witness: Witness, plan_weights: Array, prune: bool, hard: bool) -> None:
+        """Note which atoms and plans the master used, and forget those long idle, or if ``hard``, all idle."""
         self.last = witness
         self.age = np.where(busy(self.game, witness), 0, self.age + prune)
-        patience = PATIENCE if len(self.age) <= MANY_ATOMS else 0
+        patience = 0 if hard and len(self.age) > MANY_ATOMS else PATIENCE
         keep = (self.age <= patience) | (np.arange(len(self.age)) < self.kept)
         if self.plans is not None:
             self.plan_age = np.where(plan_weights > 1e-4, 0, self.plan_age + prune)

@@ -1,6 +1,5 @@
 """Turning a solver's multipliers, which miss the dual's conditions slightly, into a witness."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -59,7 +58,8 @@ class Repair:
             parts.append(
                 merged(game, tilted(game, part, game.spend(side, part.atoms)[:, :2], totals))
             )
-        return max(self._with_room(self._balanced(tuple(parts))), key=lambda pair: pair[0])
+        found = [(self.floor, self.safe), *self._with_room(self._balanced(tuple(parts)))]
+        return max(found, key=lambda pair: pair[0])
 
     def _ledgers(self, witnesses: Witnesses) -> list[lower.Ledger]:
         return [lower.ledger(self.game, side, part) for side, part in enumerate(witnesses)]
@@ -142,16 +142,20 @@ class Repair:
         """Ways to meet the inequalities: smaller slopes, or a share of the safe witness."""
         game, ledgers = self.game, self._ledgers(witnesses)
         weights = np.array([part.weight for part in witnesses])
-        room = lower.room(game, ledgers, weights)
+        safe_room = lower.room(game, self.ledgers, weights)
+        # The inequalities must still hold on a machine that sums in another order.
+        cushion = lower.RELATIVE * (game.budget[:2].sum() + game.rows.diameter / 100)
+        cushion = np.clip(0.4 * safe_room, 0.0, cushion)
+        room = lower.room(game, ledgers, weights) - cushion
         value = float(weights @ [part.value for part in ledgers])
         if room.min() >= 0:
             return [(lower.value_of(game, ledgers, witnesses), witnesses)]
         found = []
-        mix = _needed(room, lower.room(game, self.ledgers, weights))
+        mix = _needed(room, safe_room - cushion)
         flat = [replace(part, g=0 * part.g) for part in ledgers]
-        shrink = _needed(room, lower.room(game, flat, weights))
+        shrink = _needed(room, lower.room(game, flat, weights) - cushion)
         if shrink < 1:
-            scale = max(0.0, 1 - shrink * (1 + 1e-6) - 1e-15)
+            scale = max(0.0, 1 - shrink * (1 + 1e-6) - 1e-13)
             trial = tuple(replace(part, slope=scale * part.slope) for part in witnesses)
             found.append((lower.value_of(game, self._ledgers(trial), trial), trial))
             if found[0][0] >= (1 - mix) * value - 1e-9:
@@ -162,9 +166,9 @@ class Repair:
                 merged(game, _mixed(part, safe, share))
                 for part, safe in zip(witnesses, self.safe, strict=True)
             )
-            found.append((lower.value_of(game, self._ledgers(trial), trial), trial))
-            if found[-1][0] > -math.inf:
-                break
+            ledgers = self._ledgers(trial)
+            if np.all(lower.room(game, ledgers, weights) >= cushion / 2):
+                return [*found, (lower.value_of(game, ledgers, trial), trial)]
         return found
 
 

@@ -30,7 +30,11 @@ def save(item: Any, path: PathLike, *, notes: dict[str, Any] | None = None) -> N
 
 def load(path: PathLike) -> Any:
     """Read what ``save`` wrote. Loading checks the form; ``verify`` checks the claims."""
-    document = read_json(path)
+    return decode_file(read_json(path), path)
+
+
+def decode_file(document: Any, path: PathLike) -> Any:
+    """``decode``, with the file's name in any error."""
     try:
         return decode(document)
     except InputError as error:

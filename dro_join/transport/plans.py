@@ -178,7 +178,7 @@ def search_plan(
         plan, step = sparse_plan(u, v, i, j, cost - found.beta[i] - potential[j])
         plans.append(plan)
         value = float(plan.mass @ cost[np.searchsorted(pool, plan.keys(n))])
-        potential = potential + step
+        potential = potential + step - np.median(potential + step)
         if upper - value <= tolerance:
             break
     return Search(plans, value, upper, best, tight)

@@ -1,0 +1,55 @@
+"""``dro-join verify``."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from dro_join.cli import stored
+from dro_join.cli.exits import Exit
+from dro_join.cli.file_options import print_json
+from dro_join.errors import InputError
+
+
+def register(subparsers: Any) -> None:
+    parser = subparsers.add_parser("verify", help="recheck stored bounds, with no optimiser")
+    parser.add_argument("file", type=Path, help="a solution, audit or proof, or a model from fit")
+    parser.add_argument("--tol", type=float, help="also fail unless the gap is within this")
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    import dro_join as dj
+    from dro_join.arrays import number
+    from dro_join.certificate.solution import closed
+
+    item = stored.read(args.file)
+    if not isinstance(item, dj.Solution | dj.Audit | dj.Infeasibility):
+        raise InputError(f"{args.file} holds no bounds. Give the file that solve --out wrote.")
+    if args.tol is not None and not isinstance(item, dj.Solution):
+        raise InputError("--tol applies to solutions only. Leave it out.")
+    check = dj.verify(item)
+    reasons = list(check.reasons)
+    if args.tol is not None and not closed(
+        check.lower, check.upper, number(args.tol, "--tol", low=0)
+    ):
+        reasons.append(f"its gap {check.gap:.1e} is above --tol")
+
+    if isinstance(item, dj.Infeasibility):
+        subject, caveat = "no distribution lies within both radii", ""
+    elif isinstance(item, dj.Audit):
+        subject = f"the gap in {item.metric} lies in [{check.lower:.9g}, {check.upper:.9g}]"
+        caveat = item.caveat
+    else:
+        name = "optimum" if item.task is None else "model's objective"
+        name += f" of {item.formulation}" + (f", branch {item.branch}," if item.branch else "")
+        subject = f"the {name} lies in [{check.lower:.9g}, {check.upper:.9g}], gap {check.gap:.1e}"
+        caveat = item.caveat() if check.valid else ""
+    if args.json:
+        bounds = {"lower": check.lower, "upper": check.upper, "gap": check.gap}
+        print_json({"valid": not reasons, **bounds, "reasons": reasons, "caveat": caveat})
+    elif reasons:
+        print("\n  ".join([f"{args.file}: INVALID", *reasons]))
+    else:
+        print(f"{args.file}: verified: {subject}" + (caveat and f"\n  {caveat}"))
+    return Exit.FAILED if reasons else Exit.OK

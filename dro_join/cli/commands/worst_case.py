@@ -1,0 +1,46 @@
+"""``dro-join worst-case``."""
+
+import argparse
+import io
+from pathlib import Path
+from typing import Any
+
+from dro_join.cli import stored
+from dro_join.cli.file_options import check_outputs
+from dro_join.errors import InputError
+
+
+def register(subparsers: Any) -> None:
+    parser = subparsers.add_parser("worst-case", help="a model's true worst-case loss")
+    parser.add_argument("problem", type=Path, help="a stored problem, or a solution")
+    parser.add_argument("model", type=Path, nargs="?", help="a stored model or solution")
+    parser.add_argument("--distribution", type=Path, metavar="CSV", help="write the adversary")
+    stored.add_solving_options(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    import numpy as np
+
+    import dro_join as dj
+    from dro_join.storage.files import write_atomically
+
+    check_outputs([args.out, args.distribution], [args.problem, args.model])
+    item = stored.read(args.problem)
+    holder = item if args.model is None else stored.read(args.model)
+    model = getattr(holder, "model", holder)
+    if not isinstance(model, dj.Model):
+        raise InputError(
+            f"{args.model or args.problem} holds no model. Give a stored model or solution after "
+            "the problem."
+        )
+    options = {name: getattr(args, name) for name in ("tol", "time_limit", "max_pairs")}
+    result = dj.worst_case(stored.problem_in(item, args.problem, args.slack), model, **options)
+    code = stored.finish(result, args)
+    if args.distribution:
+        table, text = result.distribution, io.StringIO()
+        names = [f"{part}{k}" for part in "xa" for k in range(getattr(table, part).shape[1])]
+        columns = np.column_stack([table.x, table.a, table.y, table.mass])
+        np.savetxt(text, columns, "%.17g", ",", header=",".join([*names, "y", "mass"]), comments="")
+        write_atomically(args.distribution, text.getvalue())
+    return code

@@ -1,0 +1,79 @@
+"""What the commands on stored problems share: reading them, and printing a solution."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dro_join.cli.exits import Exit
+from dro_join.cli.file_options import print_json
+from dro_join.errors import InputError
+
+if TYPE_CHECKING:
+    from dro_join.certificate.solution import Solution
+
+
+def add_solving_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--slack", type=float, help="choose radii that leave this much room")
+    parser.add_argument("--tol", type=float, help="the gap to reach (default 1e-6)")
+    parser.add_argument("--time-limit", type=float, metavar="SECONDS")
+    parser.add_argument("--max-pairs", type=float, help="raise the size limit")
+    parser.add_argument("--out", "-o", type=Path, metavar="FILE", help="save the result as JSON")
+    parser.add_argument("--json", action="store_true", help="print the summary as JSON")
+
+
+def read(path: Path) -> Any:
+    """A stored item; of a model file from ``fit``, the solution inside."""
+    from dro_join.storage.documents import decode_file
+    from dro_join.storage.files import read_json
+
+    document = read_json(path)
+    if document.get("format") == "dro_join.table_model":
+        from dro_join.estimators.model_file import from_document
+
+        from_document(document, path)  # its coefficients must be the certified ones
+        if "solution" not in document:
+            raise InputError(f"{path} holds no certificate. Fit it again without --no-rows.")
+        document = document["solution"]
+    return decode_file(document, path)
+
+
+def problem_in(item: Any, path: Path, slack: float | None, formulation: Any = "exact") -> Any:
+    problem = getattr(item, "problem", item)
+    if not hasattr(problem, "labeled"):
+        raise InputError(f"{path} holds no problem. Give a file that dj.save wrote from one.")
+    if slack is not None and problem.kind == "sparse":
+        raise InputError("--slack is for two tables. A sparse problem's radius is in its file.")
+    return problem if slack is None else problem.with_slack(slack, formulation=formulation)
+
+
+def summary(solution: "Solution") -> dict[str, Any]:
+    def bounds(part: "Solution") -> dict[str, Any]:
+        return {name: getattr(part, name) for name in ("status", "lower", "upper", "gap")}
+
+    return {
+        "formulation": solution.formulation.name,
+        "solver": solution.solver,
+        **bounds(solution),
+        "loss_bound": solution.loss_bound,
+        "caveat": solution.caveat(),
+        "theta": solution.model.theta,
+        "intercept": solution.model.intercept,
+        "rates": solution.rates,
+        "branches": {name: bounds(part) for name, part in solution.branches.items()},
+        "seconds": solution.seconds,
+    }
+
+
+def finish(solution: "Solution", args: argparse.Namespace) -> Exit:
+    """Print the solution, then save it, so that a full disk loses only the file."""
+    from dro_join.storage.documents import save
+
+    if args.json:
+        print_json(summary(solution))
+    else:
+        theta = " ".join(f"{value:.6g}" for value in solution.model.theta)
+        print(f"{solution}\n  theta: {theta}\n  intercept: {solution.model.intercept:.6g}")
+    if args.out:
+        save(solution, args.out)
+    codes = {"optimal": Exit.OK, "interrupted": Exit.INTERRUPTED}
+    return codes.get(solution.status, Exit.FAILED)
