@@ -1,0 +1,149 @@
+"""A wrong answer must fail: no edit may make ``verify`` exclude the optimum."""
+
+import subprocess
+import sys
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+
+import dro_join as dj
+from tests.problems import load_case, small_fair, small_join
+
+KINDS = ["relaxed", "matched", "exact", "fair relaxed", "fair exact", "worst case", "audit"]
+
+
+@cache
+def solved(kind):
+    join, fair = small_join(0), small_fair(0, two_sided=True, use_group=True)
+    if kind == "worst case":
+        return dj.worst_case(join, dj.Model([0.5, -0.2, 0.3, 0.9], 0.1))
+    if kind == "audit":
+        return dj.audit(fair, dj.Model([0.5, -0.2], 0.1)).highest
+    return dj.solve(fair if "fair" in kind else join, kind.split()[-1], solver="fast")
+
+
+def noisy(values, rng, size):
+    values = np.asarray(values, dtype=float)
+    if rng.random() < 0.5:
+        return values * (1 + size * rng.standard_normal())
+    return values + size * rng.standard_normal(values.shape) * (rng.random(values.shape) < 0.3)
+
+
+def tampered(solution, field, rng, size):
+    changes = {"branches": {k: tampered(v, field, rng, size) for k, v in solution.branches.items()}}
+    if field == "theta" and solution.task is None:
+        model = solution.model
+        changes["model"] = dj.Model(noisy(model.theta, rng, size), model.intercept + size)
+    elif field in ("alpha", "gamma", "beta"):
+        changes["sides"] = tuple(
+            replace(side, **{field: noisy(getattr(side, field), rng, size)})
+            if getattr(side, field) is not None
+            else side
+            for side in solution.sides
+        )
+    elif field in ("mass", "slope", "weight") and solution.witness:
+        changes["witness"] = tuple(
+            replace(part, **{field: noisy(getattr(part, field), rng, size)})
+            for part in solution.witness
+        )
+    elif field == "move" and solution.formulation.name == "exact":
+        changes["witness"] = tuple(
+            replace(part, atoms=replace(part.atoms, move=noisy(part.atoms.move, rng, size)))
+            for part in solution.witness
+        )
+    return replace(solution, **changes)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    "field", ["theta", "alpha", "gamma", "beta", "mass", "slope", "weight", "move"]
+)
+def test_tampering_never_excludes_the_optimum(kind, field):
+    solution, rng = solved(kind), np.random.default_rng(0)
+    for size in (1e-13, 1e-10, 1e-7, 1e-5, 1e-3, 0.1, 3.0):
+        check = dj.verify(tampered(solution, field, rng, size))
+        assert check.lower <= solution.upper
+        assert check.upper >= solution.lower
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_verify_recomputes_the_claim(kind):
+    solution = solved(kind)
+    check = dj.verify(solution)
+    assert (check.lower, check.upper, check.valid) == (solution.lower, solution.upper, True)
+    assert not dj.verify(replace(solution, upper=solution.upper - 1e-8)).valid
+    assert not dj.verify(replace(solution, lower=solution.lower + 1e-8)).valid
+    assert not dj.verify(replace(solution, lower=np.nan)).valid
+    assert not dj.verify(replace(solution, lower=0.0)).valid  # true, but then not optimal
+
+
+def test_a_broken_witness_gives_the_trivial_bound():
+    solution = solved("exact")
+    (part,) = solution.witness
+    broken = [
+        replace(part, slope=np.full(len(part.mass), 0.5)),
+        replace(part, mass=part.mass * 1.001),
+        replace(part, mass=part.mass[:-1]),
+        replace(part, slope=part.slope * np.nan),
+        replace(part, atoms=replace(part.atoms, i=part.atoms.i - 1)),
+        replace(part, atoms=replace(part.atoms, move=None)),
+        replace(part, atoms=replace(part.atoms, y=2 * part.atoms.y)),
+    ]
+    for witness in broken:
+        check = dj.verify(replace(solution, witness=(witness,)))
+        assert (check.lower, check.valid) == (-np.inf, False)
+
+
+def test_every_branch_needs_its_own_witness():
+    solution = solved("relaxed")
+    worse = max(solution.branches.values(), key=lambda branch: branch.upper)
+    assert worse.lower > solution.upper + 1e-3
+    alone = replace(solution, branches={worse.branch: worse})
+    assert dj.verify(alone).lower == -np.inf
+    twice = replace(solution, branches={"A": worse, "P": worse})
+    assert dj.verify(twice).lower <= solution.upper
+
+
+def test_a_model_outside_the_problem_proves_nothing():
+    problem, _ = load_case("tight_auxiliary")
+    solution = dj.solve(problem, "exact", solver="fast")
+    assert dj.verify(replace(solution, model=dj.Model(solution.model.theta, 0.3))).upper == np.inf
+
+
+def test_spare_budget_is_not_pooled_across_signs():
+    solution = solved("fair exact")
+    light = min((0, 1), key=lambda side: solution.witness[side].weight)
+    parts = list(solution.witness)
+    far = replace(parts[light].atoms, move=parts[light].atoms.move + 1.0)
+    parts[light] = replace(parts[light], atoms=far, slope=0 * parts[light].slope)
+    assert dj.verify(replace(solution, witness=tuple(parts))).lower == -np.inf
+
+
+def test_verify_loads_no_optimiser(tmp_path):
+    dj.save(solved("fair exact"), tmp_path / "one.json")
+    dj.save(solved("matched"), tmp_path / "two.json")
+    code = (
+        "import sys, dro_join as dj\n"
+        "assert all(dj.verify(dj.load(name)).valid for name in ('one.json', 'two.json'))\n"
+        "assert not {'cvxpy', 'ot', 'clarabel', 'numba', 'scipy.optimize'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+
+
+@pytest.mark.parametrize("formulation", ["exact", "matched"])
+@pytest.mark.parametrize(
+    "problem",
+    [
+        small_join(1).with_radii(0.1, 0.05),
+        small_fair(1).with_radii(0.05, 0.1),
+        small_fair(1, rates=(0.45, 0.45), slack=0.2),
+        small_fair(1, rates=(0.3, 0.3), kappa_p=np.inf, slack=1.0),
+    ],
+)
+def test_infeasibility_has_a_proof(problem, formulation):
+    proof = dj.prove_infeasible(problem, formulation)
+    assert dj.verify(proof).valid
+    feasible = replace(proof.problem, labeled=replace(problem.labeled, kappa=1.0)).with_radii(5, 5)
+    assert not dj.verify(replace(proof, problem=feasible)).valid

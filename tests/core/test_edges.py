@@ -1,0 +1,108 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import dro_join as dj
+from dro_join.game.supremum import Pairs, enclose
+from tests.problems import small_join, tables
+
+
+def edges():
+    base = small_join(0, n_a=16, n_p=12)
+    distance = dj.feasibility(base).distance
+    shared = replace(base, auxiliary=dj.Auxiliary(base.labeled.x, base.auxiliary.a[:12]))
+    flat = dj.JoinProblem(
+        dj.Auxiliary(np.ones(16), base.auxiliary.a), dj.Labeled(np.ones(12), base.labeled.y)
+    )
+    return {
+        "zero distances": shared.with_radii(0.05, 0.05),
+        "all distances zero": flat.with_radii(0.05, 0.05),
+        "one shared column": small_join(0, m1=1),
+        "one auxiliary row": small_join(0, n_a=1, n_p=4),
+        "zero auxiliary radius": base.with_radii(0, distance + 0.1),
+        "zero labeled radius": base.with_radii(distance + 0.1, 0),
+        "zero slack": base.with_slack(0),
+        "zero slack and radius": base.with_radii(0, distance),
+        "tiny slack": base.with_slack(1e-7),
+        "fixed a": replace(base, auxiliary=replace(base.auxiliary, kappa=np.inf)),
+        "fixed labels": replace(base, labeled=replace(base.labeled, kappa=np.inf)),
+    }
+
+
+@pytest.mark.parametrize("formulation", ["relaxed", "exact"])
+@pytest.mark.parametrize("name", edges())
+def test_edges_are_certified(name, formulation):
+    problem = edges()[name]
+    one, other = (dj.solve(problem, formulation, solver=solver) for solver in ("conic", "fast"))
+    assert one.status == other.status == "optimal"
+    assert dj.verify(one).valid
+    assert max(one.lower, other.lower) <= min(one.upper, other.upper)
+
+
+@pytest.mark.parametrize("formulation", ["relaxed", "matched", "exact"])
+@pytest.mark.parametrize("radius", [20.0, 1e6])
+def test_huge_radii_give_the_constant_model(formulation, radius):
+    solution = dj.solve(small_join(1).with_radii(radius, radius), formulation)
+    assert solution.status == "optimal"
+    assert solution.lower <= np.log(2) <= solution.upper
+    assert np.abs(solution.model.theta).max() < 1e-4
+
+
+def test_model_that_ignores_x():
+    """With θ₁ = 0 and labels fixed, the worst case is the best plan plus what moving a buys."""
+    x, a, _, _ = tables(2, n_a=6)
+    y, model = np.resize([1.0, -1.0], 6), dj.Model([0, 0, 0.6, -0.8], 0.2)
+    both = dj.Auxiliary(x, a, radius=1e-4, kappa=2), dj.Labeled(x, y, radius=0, kappa=np.inf)
+    plain = np.logaddexp(0, -y * model.decision_function(x, a)).mean()
+    result = dj.worst_case(dj.JoinProblem(*both), model)
+    assert result.status == "optimal"
+    assert plain + 1e-4 / 2 - 1e-9 <= result.upper <= plain + 1e-3
+
+
+def test_supremum_on_the_boundary_of_the_cone():
+    """At ‖w‖ = α_A + α_P it is at least the limit far along w, a weighted mean of the end scores."""
+    rng = np.random.default_rng(0)
+    d, score = rng.uniform(0, 3, 200), rng.normal(0, 3, 200)
+    along = d * rng.uniform(-1, 1, 200)
+    lower, upper, _ = enclose(Pairs.of(score, along, d, 1.5, (1.0, 0.5), 0.0), 1e-10)
+    assert np.all(upper >= score + along - 1e-12)
+    assert np.all(upper - lower <= 1e-9)
+
+
+def test_enclosure_is_above_every_point():
+    rng = np.random.default_rng(1)
+    for _ in range(30):
+        alpha = rng.uniform(0.05, 2, 2)
+        slope, d, score = alpha.sum() * rng.random(), rng.uniform(0, 5, 50), rng.normal(0, 3, 50)
+        along = d * np.clip(rng.uniform(-1.2, 1.2, 50), -1, 1)
+        _, upper, _ = enclose(Pairs.of(score, along, d, slope, alpha, 1e-15), 1e-10)
+        p, q = rng.normal(0, 3, (2, 2000, 1))
+        toll = alpha[0] * np.hypot(p - along, q - np.sqrt(d**2 - along**2)) + alpha[1] * np.hypot(
+            p, q
+        )
+        assert np.all(np.logaddexp(0, score + slope * p) - toll <= upper + 1e-12)
+
+
+def test_enclosure_ends_when_rounding_exceeds_the_tolerance():
+    pairs = Pairs.of(np.zeros(50), np.zeros(50), np.linspace(1, 2, 50), 3.0, (1e12, 1e12), 0.0)
+    lower, upper, _ = enclose(pairs, 1e-10)
+    assert upper == pytest.approx(lower, rel=1e-13)
+
+
+def test_separable_data_is_reported():
+    x = np.array([-2.0, -1.0, 1.0, 2.0])
+    problem = dj.JoinProblem(dj.Auxiliary(x, None, radius=0), dj.Labeled(x, x > 0, radius=0))
+    with pytest.warns(dj.SeparationWarning, match="separable"):
+        solution = dj.solve(problem, "relaxed")
+    assert solution.lower <= 0 <= solution.upper <= 1e-6
+
+
+@pytest.mark.parametrize("norm", [1, 1.01, 1.5, 7, 100, np.inf])
+def test_any_norm(norm):
+    base = small_join(3, m1=3)
+    problem = replace(base, auxiliary=replace(base.auxiliary, norm=norm))
+    assert dj.solve(problem, "exact").status == "optimal"
+    problem = replace(problem, norm=norm).with_slack(0.1)
+    for formulation in ("relaxed", "matched"):
+        assert dj.solve(problem, formulation).status == "optimal"

@@ -1,0 +1,93 @@
+from dataclasses import replace
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+import dro_join as dj
+from dro_join.game.rules import compile_games
+from dro_join.iterative.projection import Projection
+from tests.problems import case_names, load_case, small_fair, small_join
+
+
+def cases():
+    for name in case_names("join") + case_names("fair"):
+        problem, expected = load_case(name)
+        expected = expected.get("one_sided", expected)
+        for formulation in {"relaxed", "matched"} & expected.keys() if problem.norm == 2 else ():
+            marks = [] if name == "semi_supervised" else [pytest.mark.slow]
+            value = min(expected[formulation].values())
+            yield pytest.param(problem, formulation, value, id=f"{name}-{formulation}", marks=marks)
+
+
+@pytest.mark.parametrize(("problem", "formulation", "value"), sorted(cases(), key=lambda p: p.id))
+def test_default_pgd(problem, formulation, value):
+    solution = dj.solve(problem, formulation, solver="pgd")
+    assert solution.lower - 2e-6 <= value <= solution.upper + 2e-6 < value + 1e-3
+    assert solution.gap < 1e-2
+    assert dj.verify(solution).valid
+    assert solution.history["objective"][0] == pytest.approx(np.log(2), abs=0.3)
+
+
+@pytest.mark.parametrize("problem", [small_join(0), small_fair(0, two_sided=True).with_rates()])
+def test_projection_agrees_with_cvxpy(problem):
+    rng = np.random.default_rng(0)
+    for game in compile_games(problem, dj.Relaxed()).values():
+        size = len(game.free_theta)
+        z, target = (
+            cp.Variable(size + 4 * len(game.sides)),
+            cp.Parameter(size + 4 * len(game.sides)),
+        )
+        rules = []
+        for side, branch in enumerate(game.placements):
+            alpha_a, alpha_p = z[size + 4 * side], z[size + 4 * side + 1]
+            rules += [
+                alpha_a >= 0,
+                alpha_p >= 0,
+                alpha_a <= alpha_p if branch == "A" else alpha_p <= alpha_a,
+            ]
+            rules += [game.c[side].max() * cp.norm(z[:2]) <= alpha_a + alpha_p]
+            rules += [] if game.fair else [cp.norm(z[2:4]) <= problem.auxiliary.kappa * alpha_a]
+        program = cp.Problem(cp.Minimize(cp.sum_squares(z - target)), rules)
+        project = Projection(game, np.ones(z.size))
+        apex = np.append(np.full(size, 0.1), np.full(z.size - size, -5.0))
+        points = rng.standard_normal((25, z.size)) * 10 ** rng.uniform(-1, 1, (25, z.size))
+        for target.value in [apex, 0 * apex, *points]:
+            least = program.solve("CLARABEL", tol_gap_abs=1e-10, tol_gap_rel=1e-10)
+            found = project(target.value)
+            assert found == pytest.approx(z.value, abs=2e-4)
+            assert np.sum((found - target.value) ** 2) == pytest.approx(least, abs=1e-6, rel=1e-8)
+        assert not project(apex)[:2].round(12).any()
+
+
+@pytest.mark.parametrize("average", [False, True])
+def test_paper_preset_returns_its_iterate_with_true_bounds(average):
+    problem, expected = load_case("balanced")
+    with pytest.warns(dj.ConvergenceWarning, match="iteration_limit"):
+        solution = dj.solve(problem, "matched", solver=dj.PGD.paper(average=average), tol=1e-6)
+    assert len(solution.history["objective"]) == 1500
+    assert solution.lower <= expected["matched"]["A"] <= solution.upper < solution.lower + 0.1
+
+
+@pytest.mark.filterwarnings("ignore::dro_join.ConvergenceWarning")
+def test_first_plain_step_is_on_the_data_as_given():
+    problem = small_join(0).with_slack(0.1, formulation="matched")
+    plan = dj.feasibility(problem, "matched").plan
+    solution = dj.solve(problem, "matched", solver=dj.PGD(steps=1, step_size=0.07))
+    expected = 0.07 * plan.sum(axis=0) @ problem.labeled.y / 2
+    assert solution.model.intercept == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize("name", ["tied_rows", "fair_blind"])
+def test_cross_validation(name):
+    problem = load_case(name)[0]
+    good = dj.cross_validate_solver(problem, "matched", solver=dj.PGD())
+    assert 0 <= good.suboptimality < 1e-3
+    assert good.violation < 1e-12
+    best = good.reference.model
+    exact = dj.cross_validate_solver(problem, "matched", lambda *_: best)
+    assert (exact.suboptimality, exact.distance) == pytest.approx((0, 0), abs=1e-6)
+    wrong = dj.cross_validate_solver(problem, "matched", lambda *_: (dj.Model(-best.theta), (0, 0)))
+    assert min(wrong.suboptimality, wrong.violation, wrong.distance) > 1e-2
+    lie = replace(good.reference, model=dj.Model(0 * best.theta))
+    assert dj.cross_validate_solver(problem, "matched", lambda *_: lie).suboptimality > 1e-2

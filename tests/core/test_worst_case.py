@@ -1,0 +1,61 @@
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+import dro_join as dj
+from tests.core import oracles
+from tests.problems import small_fair, small_join
+
+
+def check_adversary(problem, model, weight=lambda a, y: 1.0):
+    result = dj.worst_case(problem, model)
+    table = result.distribution
+    assert result.status == "optimal"
+    assert table.mass.min() >= 0
+    assert table.mass.sum() == pytest.approx(1, abs=1e-12)
+    reached = oracles.distances_to_tables(problem, table.x, table.a, table.y, table.mass)
+    assert np.all(np.array(reached) <= np.array(problem.radii) + 1e-8)
+    losses = weight(table.a, table.y) * oracles.log_loss(model, table.x, table.a, table.y)
+    assert result.lower - 2e-7 <= table.mass @ losses <= result.upper
+    return table
+
+
+@pytest.mark.parametrize("norm", [1, 2, 3, np.inf])
+@pytest.mark.parametrize("slack", [0.0, 0.05, 3.0])
+@pytest.mark.parametrize("seed", range(2))
+def test_adversary_lies_in_both_balls_and_attains_the_value(seed, slack, norm):
+    problem = small_join(seed, slack)
+    problem = replace(problem, auxiliary=replace(problem.auxiliary, norm=norm, kappa=0.3 + seed))
+    check_adversary(problem, dj.Model(np.random.default_rng(seed).standard_normal(4), 0.3))
+
+
+@pytest.mark.parametrize("slack", [0.05, 3.0])
+def test_fair_adversary_has_the_rates(slack):
+    problem = small_fair(0, slack).with_rates()
+    weight = partial(oracles.fair_weight, problem, eta=problem.eta)
+    table = check_adversary(problem, dj.Model([0.8, 0.4, -0.3], 0.1), weight)
+    rates = [table.mass[(table.a[:, 0] == group) & (table.y > 0)].sum() for group in (0, 1)]
+    assert rates == pytest.approx(problem.rates, abs=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_grid_approaches_the_value_from_below(seed):
+    problem = small_join(seed, 0.05, n_a=3, n_p=3, m2=0)
+    model = dj.Model([0.9, -0.5], 0.2)
+    result, loss = dj.worst_case(problem, model), partial(oracles.log_loss, model)
+    coarse, fine = (oracles.grid_maximum(problem, oracles.plane(n), loss) for n in (7, 49))
+    assert coarse <= fine + 1e-9 <= result.upper + 1e-8
+    assert result.lower - fine < 2e-3
+
+
+def test_scikit_learn_model():
+    problem = small_join(0, m2=0)
+    fitted = LogisticRegression().fit(problem.labeled.x, problem.labeled.y)
+    same = dj.Model(fitted.coef_[0], fitted.intercept_[0])
+    assert dj.worst_case(problem, fitted).upper == dj.worst_case(problem, same).upper
+    assert same.predict_proba(problem.labeled.x) == pytest.approx(
+        fitted.predict_proba(problem.labeled.x)[:, 1]
+    )
