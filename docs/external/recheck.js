@@ -153,6 +153,9 @@ function recheck(file) {
   if (problem.kind === "sparse") found = [sparseBounds(problem, file)];
   else if (file.formulation.name === "exact") found = [both(file, problem.positive.map(() => "exact"))];
   else found = branches(problem).map((name) => both(file.branches[name], [...name]));
+  const answer = (part) => JSON.stringify([part.model, part.sides, part.upper]);
+  const parts = Object.values(file.branches);
+  demand(!parts.length || parts.some((part) => answer(part) === answer(file)), "the model is no branch's");
   const [lower, upper] = [0, 1].map((end) => Math.min(...found.map((bounds) => bounds[end])));
   demand(number(file.lower) <= lower + SLOP && upper <= number(file.upper) + SLOP, `it proves only ${lower} ${upper}`);
   return `${lower} ${upper}`;

@@ -9,7 +9,16 @@ from typing import Any
 from dro_join.certificate.infeasible import Infeasibility
 from dro_join.certificate.solution import Solution, judge
 from dro_join.corpus.checking import GAPS, describe, proved, size_class, tags_of
-from dro_join.corpus.instances import INDEX, Instance, Words, matching, read_index, write_index
+from dro_join.corpus.instances import (
+    INDEX,
+    Instance,
+    Words,
+    matching,
+    read_index,
+    shipped,
+    spare_other_files,
+    write_index,
+)
 from dro_join.corpus.recipes import Recipe, recipes
 from dro_join.driver.frozen import prove_infeasible
 from dro_join.driver.solving import solve
@@ -76,13 +85,24 @@ def rebuild(
 ) -> Iterator[Rebuilt]:
     """Solve each recipe afresh and compare it with ``corpus``. Only ``output`` is written to."""
     every = {recipe.name: recipe for recipe in recipes()}
-    chosen, stored = matching(list(every), names), {one.name: one for one in read_index(corpus)}
+    chosen, folder = matching(list(every), names), shipped() if corpus is None else Path(corpus)
+    stored = _entries(folder, optional=output is not None)
+    if output is not None:
+        _entries(Path(output), optional=True)
+        spare_other_files(
+            [Path(output, f"{name}.json") for name in chosen], "solution", "infeasibility"
+        )
     for recipe in (recipe for recipe in every.values() if recipe.name in chosen):
         item = make(recipe)
         result = compare(recipe.name, item, stored.get(recipe.name))
         if output is not None:
             store(recipe, item, Path(output))
         yield result
+
+
+def _entries(folder: Path, *, optional: bool) -> dict[str, Instance]:
+    absent = optional and not (folder / INDEX).exists()
+    return {} if absent else {instance.name: instance for instance in read_index(folder)}
 
 
 def compare(name: str, item: Item, instance: Instance | None) -> Rebuilt:
@@ -108,7 +128,7 @@ def compare(name: str, item: Item, instance: Instance | None) -> Rebuilt:
 def store(recipe: Recipe, item: Item, folder: Path) -> None:
     """Write the instance and enter it in the folder's index, which keeps its other entries."""
     folder.mkdir(parents=True, exist_ok=True)
-    entries = {one.name: one for one in (read_index(folder) if (folder / INDEX).exists() else [])}
+    entries = _entries(folder, optional=True)
     path = folder / f"{recipe.name}.json"
     notes = {"name": recipe.name, "about": recipe.about, "tags": tags_of(item, recipe.tags)}
     save(item, path, notes=notes)

@@ -92,13 +92,16 @@ def _judged(
     if answer.status == "unsupported":
         return replace(failed, status="skipped")
     failed = replace(failed, seconds=answer.seconds)
+    named: tuple[str, ...]
     if isinstance(item, Infeasibility):
         if answer.status == "infeasible":
             return replace(failed, status="passed", error=0.0, claim_true=True)
         named = ("unchecked_feasibility",) * diagnose
         return replace(failed, reason="it gave a model, but none is optimal", mistakes=named)
     if answer.status == "infeasible":
-        return replace(failed, reason="it called a feasible problem infeasible", claim_true=False)
+        named = mistakes.diagnose_refusal(item) if diagnose else ()
+        reason = "it called a feasible problem infeasible"
+        return replace(failed, reason=reason, claim_true=False, mistakes=named)
     try:
         found = score(item, answer)
     except UNWORKABLE as error:
@@ -114,10 +117,10 @@ def _judged(
     if found.error <= tol:
         return replace(scored, status="passed")
     try:
-        named_mistakes = mistakes.diagnose(item, answer, found, tol) if diagnose else ()
+        named = mistakes.diagnose(item, answer, found, tol) if diagnose else ()
     except UNWORKABLE:
-        named_mistakes = ()
-    return replace(scored, reason=_shortfall(found, tol), mistakes=named_mistakes)
+        named = ()
+    return replace(scored, reason=_shortfall(found, tol), mistakes=named)
 
 
 def _shortfall(found: Score, tol: float) -> str:

@@ -134,6 +134,17 @@ def write_index(folder: Path, instances: list[Instance]) -> None:
     write_json(folder / INDEX, envelope("index") | {"count": len(entries), "instances": entries})
 
 
+def spare_other_files(paths: Iterable[Path], *types: str) -> None:
+    """Answers, problems and solutions share their names; one must not overwrite another."""
+    for path in filter(Path.exists, paths):
+        try:
+            found = read_json(path).get("type")
+        except InputError:
+            continue  # a damaged file is what writing again mends
+        if found not in types:
+            raise InputError(f"{path} exists and is not a {types[0]} file. Choose another folder.")
+
+
 def reference_set(
     *, names: Words = (), tags: Words = (), exclude: Words = (), corpus: PathLike | None = None
 ) -> list[Instance]:

@@ -12,12 +12,16 @@ import numpy as np
 from dro_join.arrays import Array, dual_exponent, norm
 from dro_join.certificate.solution import Solution
 from dro_join.corpus.answers import Answer
-from dro_join.driver.frozen import Objective, evaluate, fitted
+from dro_join.driver.frozen import FROZEN_SOLVERS, Objective, evaluate, fitted
+from dro_join.driver.solving import play
 from dro_join.errors import ConvergenceWarning, InputError
+from dro_join.game.rules import Task
+from dro_join.monitor import Monitor
 from dro_join.problem.formulations import Exact, Formulation
 from dro_join.problem.model import Model, as_model
 
 NEGLIGIBLE = 1e-8  # an error this small is the evaluation's own
+SEARCH_SECONDS = 30.0  # for the best α, which an absurd model makes slow to find
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,10 +60,19 @@ def score(reference: Solution, answer: Answer) -> Score:
 
 
 def quietly_evaluate(problem: Any, model: Model, formulation: Formulation, alpha: Any) -> Objective:
-    """Both ends of the result are used, so a gap left open needs no warning."""
+    """``evaluate`` with a deadline. Both bounds are used, so an open gap needs no warning."""
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore", ConvergenceWarning)
-        return evaluate(problem, model, formulation, alpha=alpha, tol=NEGLIGIBLE)
+        if alpha is not None or problem.kind == "sparse":
+            return evaluate(problem, model, formulation, alpha=alpha, tol=NEGLIGIBLE)
+        with Monitor(SEARCH_SECONDS) as monitor:
+            settings = problem, formulation, FROZEN_SOLVERS, NEGLIGIBLE, monitor
+            found = play(*settings, task=Task(), model=model)
+    if found.status == "interrupted":
+        raise KeyboardInterrupt
+    objective = Objective(found.upper)
+    objective.lower, objective.upper, objective.solution = found.lower, found.upper, found
+    return objective
 
 
 def claim_error(answer: Answer, low: float, high: float, optimum: float) -> float | None:

@@ -17,6 +17,8 @@ from dro_join.corpus.answers import Answer
 from dro_join.corpus.judging import Score, quietly_evaluate
 from dro_join.driver.methods import count_pairs
 from dro_join.driver.solving import solve
+from dro_join.errors import InfeasibleError
+from dro_join.problem.balls import feasibility
 from dro_join.problem.formulations import Exact, Matched
 from dro_join.problem.model import Model
 
@@ -56,6 +58,15 @@ def diagnose(reference: Solution, answer: Answer, found: Score, tol: float) -> t
     return tuple(names or ["false_value"] * false_claim)
 
 
+def diagnose_refusal(reference: Solution) -> tuple[str, ...]:
+    """What explains calling a feasible problem infeasible: dearer flips can bar the rates."""
+    problem = reference.problem
+    if problem.kind != "fair":
+        return ()
+    barred = not feasibility(_with_dearer_flips(problem), reference.formulation).feasible
+    return ("doubled_flip_cost",) * barred
+
+
 def _flipped_sign(reference: Solution, found: Score) -> Iterator[Fit]:
     """f(+m) throughout negates the model. The paper prints f(+m) beside the right flip term."""
     if getattr(reference.problem, "loss", "logistic") != "logistic":
@@ -69,8 +80,11 @@ def _flipped_sign(reference: Solution, found: Score) -> Iterator[Fit]:
 def _doubled_flip_cost(reference: Solution, found: Score) -> Iterator[Fit]:
     problem = reference.problem
     if problem.labeled.kappa < math.inf and getattr(problem, "loss", "logistic") == "logistic":
-        labeled = replace(problem.labeled, kappa=2 * problem.labeled.kappa)
-        yield from _altered(reference, found, replace(problem, labeled=labeled))
+        yield from _altered(reference, found, _with_dearer_flips(problem))
+
+
+def _with_dearer_flips(problem: Any) -> Any:
+    return replace(problem, labeled=replace(problem.labeled, kappa=2 * problem.labeled.kappa))
 
 
 def _unsigned_flip_term(reference: Solution, found: Score) -> Iterator[Fit]:
@@ -121,7 +135,7 @@ def _altered(reference: Solution, found: Score, problem: Any) -> Iterator[Fit]:
     try:
         at = quietly_evaluate(problem, found.model, reference.formulation, None)
         best = solve(problem, reference.formulation, tol=1e-7, time_limit=SECONDS, progress=False)
-    except ValueError:  # dearer flips can put a fair problem's rates out of reach
+    except InfeasibleError:
         return
     if best.status == "interrupted":
         raise KeyboardInterrupt

@@ -60,8 +60,8 @@ def _joins() -> Iterator[Recipe]:
     about = "The auxiliary table has most of the radius."
     yield from _family("tight-labeled", about, partial(gaussian, 2), radii=(1.0, 0.05))
     about = "The labeled table has most of the radius."
-    data = partial(gaussian, 3)
-    yield from _family("tight-auxiliary", about, data, radii=(0.05, 1.0), kappa=(3.0, 20.0))
+    data = partial(gaussian, 3, noise=0.4)
+    yield from _family("tight-auxiliary", about, data, radii=(0.05, 0.5), kappa=(3.0, 20.0))
     about = "Labels are cheap to flip."
     yield from _family("flips", about, partial(gaussian, 4), kappa=(3.0, 0.6), slack=0.05)
     about = "Labels cannot flip, and there is no intercept."

@@ -89,9 +89,20 @@ class Report:
 
     @property
     def mistakes(self) -> dict[str, int]:
-        """How many failures each known mistake explains, the commonest first."""
-        names = (name for outcome in self.failures for name in outcome.mistakes)
-        return dict(Counter(names).most_common())
+        """How many failures each known mistake explains, the commonest first.
+
+        One is left out if another explains all of its failures and more.
+        """
+        explained: dict[str, set[str]] = {}
+        for outcome in self.failures:
+            for name in outcome.mistakes:
+                explained.setdefault(name, set()).add(outcome.name)
+        counts = {
+            name: len(own)
+            for name, own in explained.items()
+            if not any(own < other for other in explained.values())
+        }
+        return dict(Counter(counts).most_common())
 
     def success_rate(self, tol: float | None = None) -> float:
         """The share of attempted instances whose error is at most ``tol``."""

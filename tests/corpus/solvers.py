@@ -64,3 +64,15 @@ def constant(problem, formulation):
     """The zero model: wrong, but for no known reason."""
     columns = problem.labeled.x.shape[1]
     return dj.Model(np.zeros(columns + (problem.kind != "sparse" and problem.auxiliary.a.shape[1])))
+
+
+def stored(name):
+    return dj.reference_set(names=name)[0].load()
+
+
+def best_answer(name):
+    """The reference's own answer, as the object of an answer file."""
+    solution = stored(name)
+    alpha = [list(side.alpha) for side in solution.sides]
+    model = {"theta": solution.model.theta.tolist(), "intercept": solution.model.intercept}
+    return model | {"alpha": alpha, "value": solution.upper}

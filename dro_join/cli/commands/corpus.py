@@ -127,13 +127,11 @@ def run_verify(args: argparse.Namespace) -> Exit:
 
 def run_export(args: argparse.Namespace) -> Exit:
     from dro_join.corpus.checking import proved
+    from dro_join.corpus.instances import spare_other_files
     from dro_join.corpus.runners import export
-    from dro_join.storage.files import read_json
 
     instances, folder = chosen(args), Path(args.output)
-    for path in (folder / instance.path.name for instance in instances):
-        if path.exists() and read_json(path).get("type") != "problem":
-            raise InputError(f"{path} exists and is not a problem file. Choose another folder.")
+    spare_other_files([folder / instance.path.name for instance in instances], "problem")
     folder.mkdir(parents=True, exist_ok=True)
     for instance in instances:
         export(instance, proved(instance), folder)
