@@ -1,6 +1,7 @@
 import json
 import math
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +10,13 @@ import dro_join as dj
 from dro_join.cli import main
 from dro_join.experiments import adult, methods, paper, printed, runs
 from dro_join.experiments.datasets import Rows, paper_split, synthetic_split
+
+VERSION_1 = Path(__file__).with_name("reproduction_v1.json")
+
+
+def keys(document, path=()):
+    nested = document.items() if isinstance(document, dict) else ()
+    return {path}.union(*(keys(value, (*path, key)) for key, value in nested))
 
 
 def reproduce(capsys, *words):
@@ -23,13 +31,14 @@ def test_table2_prints_every_row_and_writes_the_same_figures(capsys, tmp_path):
     )
     result = json.loads(out.read_text())
     part = result["parts"]["BC-5"]
-    assert (code, result["format_version"], result["splits"], said) == (0, 1, 1, "table2: 1 of 1\n")
+    assert (code, result["version"], result["splits"], said) == (0, 1, 1, "table2: 1 of 1\n")
     assert set(part["printed"]) == {"DJ", "LR", "RLR", "LRO", "RLRO", "FULL"}
     for method, cell in part["as written"].items():
         line = next(line for line in text.splitlines() if line.startswith(f" {method}  "))
         assert f"{cell['mean']:.3f}" in line
     assert "0.914 ± 0.037" in text
     assert part["as written"]["FULL"]["mean"] > 0.93
+    assert keys(json.loads(VERSION_1.read_text())) <= keys(result)
 
 
 def test_missing_data_stops_table2_before_any_work(capsys):

@@ -9,7 +9,6 @@ from dro_join.cli import file_options
 from dro_join.cli.exits import Exit
 from dro_join.version import __version__
 
-FORMAT = 1
 # For each experiment: its module and function, its summary, its data files, and its parts.
 EXPERIMENTS = {
     "table1": ("paper.run_table1", "the paper's shifted synthetic task", None, "minus, plus"),
@@ -78,6 +77,7 @@ def _folder(text: str) -> Path:
 def run(args: argparse.Namespace) -> Exit:
     from rich.console import Console
 
+    from dro_join.corpus.instances import envelope
     from dro_join.experiments.sources import SOURCES
     from dro_join.storage.files import write_json
 
@@ -90,9 +90,8 @@ def run(args: argparse.Namespace) -> Exit:
     result = getattr(module, function)(
         quick=args.quick, jobs=args.jobs or -1, progress=not args.quiet, **options
     )
-    document = {
-        "format_version": FORMAT, "experiment": args.experiment, "dro_join": __version__, **result
-    }  # fmt: skip
+    document = envelope("reproduction") | {"experiment": args.experiment, "dro_join": __version__}
+    document |= result
     try:  # neither a closed pipe nor a full disk may lose the other copy of a long run
         if args.json:
             file_options.print_json(document)
