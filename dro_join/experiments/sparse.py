@@ -4,27 +4,25 @@ That paper's results table comes with no data recipe, so nothing here reproduces
 """
 
 import math
-import sys
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
 from rich.console import Console
-from rich.progress import track
 from rich.table import Table
 from scipy.optimize import minimize_scalar
-from sklearn.exceptions import ConvergenceWarning as ScikitWarning
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import lasso_path
 from sklearn.model_selection import KFold, StratifiedKFold, train_test_split
 from sklearn.preprocessing import StandardScaler
-from threadpoolctl import threadpool_limits
 
 from dro_join.arrays import Array, softplus
-from dro_join.errors import ConvergenceWarning, InputError
+from dro_join.errors import InputError
+from dro_join.experiments.runs import Tally, gather
 from dro_join.problem.inputs import Labeled
 from dro_join.problem.model import Model
 from dro_join.sparse.driver import sparse_path
@@ -145,15 +143,13 @@ class Fitter:
     """Every method's candidate models on some rows. Counts the solves that were not certified."""
 
     def __init__(self, loss: str) -> None:
-        self.loss, self.solves, self.uncertified = loss, 0, 0
+        self.loss, self.tally = loss, Tally()
 
     def path(self, x: Array, y: Array, radius: Any, l1: Any) -> list[Model]:
         """Labels are fixed throughout: κ = ∞."""
         problem = SparseProblem(Labeled(x, y, radius=0, kappa=math.inf), l1=0, loss=self.loss)
         found = sparse_path(problem, radius=radius, l1=l1, tol=TOL, progress=False)
-        self.solves += len(found)
-        self.uncertified += sum(one.status != "optimal" for one in found)
-        return [one.model for one in found]
+        return [self.tally(one).model for one in found]
 
     def candidates(
         self, x: Array, y: Array, radii: Sequence[float], l1: Array, l2: Array
@@ -179,7 +175,8 @@ class Fitter:
         """Least squares for both tasks; ±1 labels are predicted by the sign."""
         centre, mean = x.mean(axis=0), y.mean()
         alphas = l1 / 2 if self.loss == "squared" else 2 * l1  # the same largest useful penalty
-        thetas = lasso_path(x - centre, y - mean, alphas=alphas, max_iter=10_000)[1].T
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            thetas = lasso_path(x - centre, y - mean, alphas=alphas, max_iter=10_000)[1].T
         return [Model(theta, mean - centre @ theta) for theta in thetas]
 
 
@@ -206,7 +203,7 @@ def ablation(task: Task, plan: Plan, seed: int) -> dict[str, Any]:
             methods[name][shift] = (
                 error if regress else float(np.mean(model.predict(rows) == truth))
             )
-    return {"methods": methods, "solves": fitter.solves, "uncertified": fitter.uncertified}
+    return {"methods": methods, **asdict(fitter.tally)}
 
 
 def recovery(n: int, p: int, s: int, signal: float, seeds: range) -> dict[str, Any]:
@@ -228,7 +225,7 @@ def recovery(n: int, p: int, s: int, signal: float, seeds: range) -> dict[str, A
         "n": n, "p": p, "s": s, "rate": math.sqrt(s) * unit, "signal": signal / unit,
         "error": dict(zip(RULES, np.mean(errors, axis=0).tolist(), strict=True)),
         "recovered": dict(zip(RULES, np.mean(exact, axis=0).tolist(), strict=True)),
-        "solves": fitter.solves, "uncertified": fitter.uncertified,
+        **asdict(fitter.tally),
     }  # fmt: skip
 
 
@@ -237,7 +234,7 @@ def run(
     quick: bool = False,
     jobs: int | None = 1,
     data_dir: Path | str | None = None,
-    progress: Any = False,
+    progress: bool | None = False,
 ) -> dict[str, Any]:
     """Every experiment, as JSON-able results. The colon data is used if ``data_dir`` holds it."""
     plan = QUICK if quick else Plan()
@@ -263,9 +260,7 @@ def run(
         ),
         *(("support", recovery, (200, 500, 5, c * unit, range(plan.trials))) for c in plan.signals),
     ]
-    done = Parallel(jobs, return_as="generator")(delayed(_quietly)(*job[1:]) for job in work)
-    if progress or (progress is None and sys.stderr.isatty()):
-        done = track(done, "sparse", len(work), console=Console(stderr=True), transient=True)
+    done = gather("sparse", [partial(job, *given) for _, job, given in work], jobs, progress)
     parts: dict[str, list[dict[str, Any]]] = {}
     for found, (name, *_) in zip(done, work, strict=True):
         parts.setdefault(name, []).append(found)
@@ -284,13 +279,6 @@ def run(
             for name in ("solves", "uncertified")
         },
     }
-
-
-def _quietly(job: Callable[..., dict[str, Any]], arguments: tuple[Any, ...]) -> dict[str, Any]:
-    with warnings.catch_warnings(), threadpool_limits(1):
-        warnings.simplefilter("ignore", ConvergenceWarning)  # counted instead
-        warnings.simplefilter("ignore", ScikitWarning)
-        return job(*arguments)
 
 
 def _summary(splits: list[dict[str, dict[str, float]]]) -> dict[str, Any]:

@@ -21,6 +21,7 @@ from dro_join.sparse.lagrangian import Lagrangian
 from dro_join.sparse.settings import ADMM
 
 INNER_ROUNDS = 10
+EASY_STEPS = 7
 IMBALANCE = 3.0  # ρ changes when one relative residual is this many times the other
 PATIENCE = 30  # iterations at rounding level before giving up
 
@@ -66,6 +67,7 @@ def admm(best: Incumbent, warm: SparseWitness | None, settings: ADMM) -> Status:
             if max(primal, dual) > IMBALANCE * min(primal, dual):
                 factor = min(max(math.sqrt(primal / dual), 0.1), 10.0) if dual else 10.0
                 rho = min(max(rho * factor, 1e-14), 1e8)
+                engine.sigma = max(engine.sigma * min(factor, 1.0), rho)  # or rounding swamps ρ
                 retune = step + 1 + step // 10  # ever more rarely, so that the iteration settles
     return Status.ITERATION_LIMIT
 
@@ -74,6 +76,8 @@ def _minimise(engine: Lagrangian, accuracy: float) -> None:
     """The θ-step, as accurate as the last residuals call for."""
     for _ in range(INNER_ROUNDS):
         steps = engine.round()
-        if not engine.residual > max(accuracy, 1e-13):
+        accurate = not engine.residual > max(accuracy, 1e-13)
+        if not accurate or steps > EASY_STEPS:  # a hard round lowers σ
+            engine.stiffen(steps)
+        if accurate:
             return
-        engine.stiffen(steps)

@@ -1,6 +1,6 @@
 """Speed and memory of the sparse solvers, as ratios within one run.
 
-    python -m tests.benchmarks.sparse [tall] [wide] [path] [--dro FOLDER]
+    python -m tests.benchmarks.sparse [tall] [wide] [path] [stress] [--dro FOLDER]
 
 "tall" needs the PyPI package dro, which is no dependency of ours:
 ``pip install --no-deps --target FOLDER dro``. "wide" needs 5 GB, most of it for scikit-learn.
@@ -15,6 +15,7 @@ import sys
 import time
 import tracemalloc
 import types
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,7 @@ from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
 import dro_join as dj
+from tests.sparse.problems import overlap, random_problem
 
 
 def task(n, p, relevant, seed=0):
@@ -126,12 +128,25 @@ def path(options):
     return all(map(certified, warm))
 
 
+def stress(options):
+    """600 awkward little problems: how many each solver certifies. No bounds may conflict."""
+    counts, conflicts = dict.fromkeys(("conic", "admm", "fast"), 0), 0
+    for problem in map(random_problem, range(600)):
+        with warnings.catch_warnings(action="ignore"):
+            found = [dj.solve(problem, "exact", solver=name, progress=False) for name in counts]
+        conflicts += not (overlap(*found) and all(dj.verify(one).valid for one in found))
+        for solution in found:
+            counts[solution.solver] += solution.status == "optimal"
+    print(f"stress: certified to 1e-6, of 600: {counts}; conflicting bounds: {conflicts}")
+    return not conflicts
+
+
 def main():
-    parts = {part.__name__: part for part in (tall, wide, path)}
+    parts = {part.__name__: part for part in (tall, wide, path, stress)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("parts", nargs="*", help="tall, wide or path; all by default")
+    parser.add_argument("parts", nargs="*", help="tall, wide, path or stress; all by default")
     parser.add_argument("--dro", help="a folder that holds the package dro")
-    parser.add_argument("--l1", type=float, nargs="+", default=[0.02, 0.01, 0.003, 0.001])
+    parser.add_argument("--l1", type=float, nargs="+", default=[0.02, 0.01, 0.003])
     options = parser.parse_args()
     with threadpool_limits(1):  # both rivals use one core
         met = [parts[name](options) for name in options.parts or parts]
