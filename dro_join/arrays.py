@@ -27,13 +27,21 @@ def frozen(array: Any, dtype: Any = float) -> Array:
 def finite_array(value: Any, name: str) -> Array:
     """``value`` as a read-only float array with no NaN or infinity."""
     try:
-        if np.iscomplexobj(value):
-            raise TypeError("it is complex")
+        if hasattr(value, "isna"):  # pandas, whose own missing value is not a float
+            value = (
+                value.astype(object).where(value.notna(), np.nan)
+                if value.isna().any(axis=None)
+                else value
+            )
+        if not np.ma.isMA(value):
+            value = np.asarray(value)
+        if value.dtype.kind in "cmM":
+            raise TypeError(f"it has the type {value.dtype}")
         array = frozen(np.ma.filled(value.astype(float), np.nan) if np.ma.isMA(value) else value)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(
             f"{name} must be a rectangular array of real numbers ({error}). "
-            "Encode text columns as numbers first."
+            "Encode text and dates as numbers first."
         ) from error
     if array.size and not max(-array.min(), array.max()) <= LARGEST:
         where = tuple(int(k) for k in np.argwhere(~(np.abs(np.atleast_1d(array)) <= LARGEST))[0])

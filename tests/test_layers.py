@@ -11,9 +11,9 @@ import dro_join as dj
 ROOT = Path(dj.__file__).parent
 # A layer imports only from itself and from those before it.
 LAYERS = [
-    "version", "errors", "arrays", "monitor", "threads", "transport", "problem", "game",
+    "version", "errors", "digits", "arrays", "monitor", "threads", "transport", "problem", "game",
     "certificate", "repair", "conic", "iterative", "sparse", "driver", "storage",
-    "experiments.datasets", "corpus", "tables", "estimators", "report", "experiments", "plots",
+    "experiments.sources", "experiments.datasets", "corpus", "tables", "estimators", "report", "experiments", "plots",
     "cli", "__main__",
 ]  # fmt: skip
 # ``verify`` hands a sparse solution to that problem's own checker.

@@ -7,7 +7,7 @@ import numpy as np
 
 from dro_join.arrays import Array, dual_exponent, frozen, norm, softplus
 from dro_join.certificate.check import games_of
-from dro_join.certificate.lower import ledger, side_value
+from dro_join.certificate.lower import ledger, lower_bound, side_value
 from dro_join.certificate.solution import Solution
 from dro_join.errors import InputError
 
@@ -30,9 +30,11 @@ def adversary(solution: Solution) -> Distribution:
     """
     if solution.task is None or solution.task.alpha or solution.formulation.name != "exact":
         raise InputError("Only dj.worst_case gives a distribution. Call it on this model.")
-    if solution.witness is None:
-        raise InputError("The solve stopped before it found a distribution. Give it more time.")
     game = games_of(solution)[""]
+    if lower_bound(game, solution.witness) == -math.inf:
+        raise InputError(
+            "The solution has no valid witness: it stopped early, or was edited. Solve again."
+        )
     rows, theta = game.rows, game.theta_of(solution.model)
     ledgers = [ledger(game, side, solution.witness[side]) for side in game.sides]
     side = max(game.sides, key=lambda s: side_value(game, s, ledgers[s], solution.witness[s]))
@@ -41,7 +43,7 @@ def adversary(solution: Solution) -> Distribution:
     x = np.where((atoms.move == rows.span(atoms.i, atoms.j)).all(1)[:, None], rows.x_a[atoms.i], x)
     a = atoms.group[:, None].astype(float) if game.fair else rows.a[atoms.i]
 
-    spare_a, spare_p = np.maximum(ledgers[side].spare - 1e-12 * game.budget[:2].sum(), 0.0)
+    spare_a, spare_p = np.maximum(ledgers[side].spare - 10 * ledgers[side].doubt, 0.0)
     total, least = game.needs(side, theta)
     far_x = min(spare_a, spare_p) if total > least else 0.0
     far_a = (spare_a - far_x) / game.kappa[0] if least > 0 else 0.0

@@ -12,6 +12,7 @@ from dro_join.certificate.solution import Solution, Status, closed
 from dro_join.certificate.upper import PAD, upper_bound
 from dro_join.errors import InputError
 from dro_join.game.rules import Game, compile_games
+from dro_join.problem.model import as_model
 from dro_join.problem.problems import FairProblem, Problem
 from dro_join.transport.blocks import largest_distance
 
@@ -40,6 +41,7 @@ def games_of(solution: Solution) -> dict[str, Game]:
     problem = solution.problem
     if isinstance(problem, FairProblem) and problem.rates is None:
         raise InputError("A fair solution must state its rates. Solve the problem again.")
+    as_model(solution.model, problem.rows.m1 + problem.rows.m2)
     games = compile_games(problem, solution.formulation, solution.task, solution.model)
     if solution.branch is not None and solution.branch not in games:
         raise InputError(f"'{solution.formulation}' has no branch {solution.branch!r}.")
@@ -105,7 +107,7 @@ def _ordered(solution: Solution, games: dict[str, Game]) -> list[Game]:
 
     def holds(game: Game) -> bool:
         pairs = zip(game.placements, solution.sides, strict=False)
-        return all(side.alpha[name == "A"] == max(side.alpha) for name, side in pairs)
+        return all(side.alpha[int(name == "A")] == max(side.alpha) for name, side in pairs)
 
     well_formed = all(np.shape(side.alpha) == (2,) for side in solution.sides)
     return [game for game in games.values() if well_formed and holds(game)] or [*games.values()]
@@ -117,6 +119,9 @@ def _same_model(left: Solution, right: Solution) -> bool:
 
 
 def _judged(solution: Solution, lower: float, upper: float, reasons: list[str]) -> Verification:
+    if lower > upper:
+        reasons.append("its bounds cross, so rounding has overwhelmed the witness")
+        lower = -math.inf
     if not solution.lower <= lower + LEEWAY:
         reasons.append(f"it claims the lower bound {solution.lower:.10g}, but proves {lower:.10g}")
     if not solution.upper >= upper - LEEWAY:

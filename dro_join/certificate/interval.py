@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from dro_join.certificate.solution import Solution, Status
+from dro_join.digits import interval
 from dro_join.errors import InputError
 from dro_join.game.rules import METRICS, Task
 
@@ -17,7 +18,7 @@ class Audit:
     """Bounds on a model's gap, group 1 minus group 0, over the ambiguity set.
 
     ``highest`` bounds the largest gap, and ``lowest`` the largest negated gap. ``slack`` is
-    r_A + r_P − W.
+    r_A + r_P − W, a label that ``verify`` does not check: the bounds are for the problem's radii.
     """
 
     caveat: ClassVar[str] = (
@@ -78,7 +79,8 @@ class Audit:
     def __repr__(self) -> str:
         p0, p1 = self.highest.problem.rates
         return (
-            f"Audit({self.metric}, group 1 minus group 0): [{self.low:.6g}, {self.high:.6g}]"
+            f"Audit({self.metric}, group 1 minus group 0): "
+            f"{interval(self.low, self.high, '.6g')}"
             f"{', vacuous' if self.vacuous else ''}\n"
             f"  slack {self.slack:.6g}, rates p0 = {p0:.6g}, p1 = {p1:.6g}\n  {self.caveat}"
         )

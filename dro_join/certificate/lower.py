@@ -7,48 +7,105 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dro_join.arrays import Array, entropy, norm
+from dro_join.arrays import EPS, Array, entropy, norm
 from dro_join.certificate.upper import PAD
 from dro_join.game.atoms import Witness
 from dro_join.game.rules import RAYS, Game, Point
 
 MASS = 1e-12  # the total error allowed in marginals and rates
-RELATIVE = 1e-13  # in a budget, or in a component of g, against the size of its terms
+RELATIVE = 1e-13  # a budget or an entry of g within this share of its terms is zero to rounding
+SUM = 16 * EPS  # the rounding error of a long sum, against the size of its terms
 
 
 @dataclass(frozen=True, eq=False)
 class Ledger:
-    """A witness's totals: g = Σ w·c·b·y·(x, a, 1) and its terms' size; (s_A, s_P); mass error."""
+    """A witness's totals. g = Σ w·c·b·y·(x, a, 1), with the sum and the largest of its terms' sizes.
+
+    ``spare`` is (s_A, s_P) less their rounding ``doubt``, and ``error`` that of the masses.
+    """
 
     value: float
     g: Array
     g_size: Array
+    g_extent: Array
     spare: Array
+    doubt: Array
     error: float
+    on_segments: bool
+
+    @property
+    def lenient(self) -> Array:
+        """(s_A, s_P) with the benefit of the doubt, which zero slack needs.
+
+        A detour off the segment never gets it: its gain is the square root of its cost.
+        """
+        return np.asarray(self.spare + 2 * self.doubt * self.on_segments)
 
 
 def ledger(game: Game, side: int, witness: Witness) -> Ledger:
-    atoms, mass = witness.atoms, witness.mass
+    atoms, mass, diameter = witness.atoms, witness.mass, game.rows.diameter
     used = np.array([np.sum(mass * column) for column in game.spend(side, atoms).T])
     error = _marginal_error(game, witness) + float(np.abs(game.budget - used)[2:].sum())
-    # Rounding must not pay for a detour, whose gain is the square root of its cost.
-    doubt = RELATIVE * game.budget[:2].sum()
-    doubt = doubt if _on_segments(game, witness) else -doubt - error * game.rows.diameter
-    spare = (game.budget - used)[:2] + doubt * (game.budget[:2] > 0)
+    doubt = RELATIVE * (used[:2] + min(used[:2].sum(), diameter)) * (game.budget[:2] > 0)
+    doubt += error * diameter * (game.budget[:2] > 0)
+    budgets = (game.budget - used)[:2] - doubt, doubt, error, _on_segments(game, witness)
     if game.model is not None:
         losses = game.losses(side, atoms, game.theta_of(game.model))
         nothing = np.zeros(len(game.free_theta))
-        return Ledger(float(np.sum(mass * losses)), nothing, nothing, spare, error)
+        return Ledger(float(np.sum(mass * losses)), nothing, nothing, nothing, *budgets)
     weight = mass * game.c[side, atoms.cell]
     pull, value = weight * witness.slope, float(np.sum(weight * entropy(witness.slope)))
     g, size = game.total(side, atoms, pull * atoms.y), game.total(side, atoms, pull, absolute=True)
-    return Ledger(value, g, size, spare, error)
+    extent = game.extent.copy()
+    if atoms.move is not None:
+        extent[: game.rows.m1] += np.abs(atoms.move).max(axis=0)
+    return Ledger(value, g, size, extent, *budgets)
 
 
-def imbalance(game: Game, ledgers: Sequence[Ledger], weights: Array) -> Array:
-    """|Σ λ·g| beyond rounding, on the free entries of θ."""
+def imbalance(
+    game: Game, ledgers: Sequence[Ledger], witnesses: Sequence[Witness]
+) -> tuple[Array, float]:
+    """A bound on |Σ λ·g| for the budgets to pay, and what its unpaid entries cost the value.
+
+    Entries that no cone bounds must be zero to rounding, as may all of g₁ or all of g₂. A change
+    of the slopes of size ν would make those exactly zero. It costs at most ν in value, and moves
+    the other entries a little; both are charged.
+    """
+    m1, weights = game.rows.m1, np.array([witness.weight for witness in witnesses])
     g, size = weights @ [part.g for part in ledgers], weights @ [part.g_size for part in ledgers]
-    return np.asarray(np.maximum(np.abs(g) - RELATIVE * size, 0.0) * game.free_theta)
+    g, size = np.abs(g) * game.free_theta, size * game.free_theta
+    small, needed = g <= RELATIVE * size, unbounded_entries(game)
+    if not small[needed].all():
+        return g, math.inf
+    blocks = np.repeat([small[:m1].all(), small[m1:-1].all(), True], [m1, game.rows.m2, 1])
+    for zero in (needed | blocks & game.free_theta, needed):
+        nu = _correction(game, witnesses, zero & (size > 0), g + SUM * size)
+        if nu < 1e-3:
+            moved = nu * np.sqrt(size * np.max([part.g_extent for part in ledgers], axis=0))
+            return (g + SUM * size + moved) * ~zero, nu
+    return g, math.inf
+
+
+def _correction(game: Game, witnesses: Sequence[Witness], entries: Array, g: Array) -> float:
+    """A bound on Newton's decrement √(gᵀ(Σ λ·w·c·b(1 − b)·x·xᵀ)⁻¹g) over these entries.
+
+    It is large when their columns are nearly dependent. Those that are dependent to the last few
+    bits, as indicators and the intercept are, count as exactly so.
+    """
+    if not entries.any():
+        return 0.0
+    roots = []
+    for side, part in enumerate(witnesses):
+        give = part.slope * (1 - part.slope + 1e-6)
+        root = np.sqrt(part.weight * part.mass * game.c[side, part.atoms.cell] * give)[:, None]
+        roots.append(
+            root * game.features(side, part.atoms)[:, entries] if entries[:-1].any() else root
+        )
+    root = np.vstack(roots)
+    length = np.maximum(norm(root.T, 2), 1e-150)
+    sigma = np.linalg.svd(root / length, compute_uv=False)
+    least = sigma[sigma > 8 * EPS * sigma[0]].min(initial=1.0)
+    return float(norm(g[entries] / length, 2) / least)
 
 
 def unbounded_entries(game: Game) -> Array:
@@ -57,17 +114,18 @@ def unbounded_entries(game: Game) -> Array:
     return np.asarray(game.free_theta & ~np.array(bounded))
 
 
-def room(game: Game, ledgers: Sequence[Ledger], weights: Array) -> Array:
-    """The dual's inequalities, each as a number that must not be negative.
+def room(game: Game, ledgers: Sequence[Ledger], weights: Array, g: Array) -> Array:
+    """The dual's inequalities for |Σ λ·g| = ``g``, each as a number that must not be negative.
 
     Along each extreme ray of a side's α, its spare budget σ = ray·(s_A − κ_A‖g₂‖′, s_P); and for
-    each choice of one ray a side, Σ λ·c̄·σ − ‖Σ λ·g₁‖.
+    each choice of one ray a side, Σ λ·c̄·σ − ‖g₁‖.
     """
     if not game.free_prices[0]:
         return np.zeros(1)
-    rows, g = game.rows, imbalance(game, ledgers, weights)
+    rows = game.rows
     paid = game.kappa[0] * float(norm(g[rows.m1 : -1], rows.p_a)) if game.bounds_a else 0.0
-    spare = [RAYS[game.placements[s]] @ (ledgers[s].spare - [paid, 0.0]) for s in game.sides]
+    budgets = [part.spare if g.any() else part.lenient for part in ledgers]
+    spare = [RAYS[game.placements[s]] @ (budgets[s] - [paid, 0.0]) for s in game.sides]
     scaled = [weights[s] * game.reach(s) * spare[s] for s in game.sides]
     joint = np.array([sum(choice) for choice in itertools.product(*scaled)])
     return np.concatenate([*spare, joint - norm(g[: rows.m1], rows.p)])
@@ -87,17 +145,17 @@ def lower_bound(game: Game, witnesses: Sequence[Witness] | None) -> float:
 
 def value_of(game: Game, ledgers: Sequence[Ledger], witnesses: Sequence[Witness]) -> float:
     weights = np.array([witness.weight for witness in witnesses])
+    g, nu = imbalance(game, ledgers, witnesses)
     holds = (
         abs(weights.sum() - 1) <= MASS
         and all(part.error <= MASS for part in ledgers)
-        and not imbalance(game, ledgers, weights)[unbounded_entries(game)].any()
-        and bool(np.all(room(game, ledgers, weights) >= 0))
+        and bool(np.all(room(game, ledgers, weights, g) >= 0))
     )
     if not holds:
         return -math.inf
     if game.model is None:
         value = float(weights @ [part.value for part in ledgers])
-        return value - PAD - MASS * float(game.c.max())
+        return value - nu - PAD - MASS * float(game.c.max())
     value = max(side_value(game, s, ledgers[s], witnesses[s]) for s in game.sides)
     return value if math.isfinite(value) else -math.inf
 
@@ -128,7 +186,7 @@ def side_value(game: Game, side: int, totals: Ledger, witness: Witness) -> float
             size += witness.mass @ np.abs(witness.atoms.move) @ np.abs(theta[: game.rows.m1])
     size = size * np.abs(game.c[side]).max() + alpha.sum() * game.rows.diameter
     pad = PAD + (game.rounding + totals.error) * size
-    pad += 2 * RELATIVE * alpha.sum() * game.budget[:2].sum()
+    pad += game.rounding * alpha @ (game.budget[:2] + np.abs(totals.spare))
     return float(totals.value + alpha @ totals.spare - pad)
 
 

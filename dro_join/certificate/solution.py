@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from dro_join.arrays import Array
+from dro_join.digits import interval, up
 from dro_join.problem.formulations import Formulation
 from dro_join.problem.model import Model
 
@@ -104,7 +105,7 @@ class Solution:
         if self.formulation.name == "relaxed":
             return (
                 "The value is a relaxation, not a guarantee on the loss. Theorem 3.5 bounds this "
-                f"model's worst-case loss by {self.loss_bound:.6g}."
+                f"model's worst-case loss by {up(self.loss_bound, '.6g')}."
             )
         if self.formulation.name == "matched":
             return "The value is a heuristic: it bounds the worst-case loss from neither side."
@@ -120,4 +121,4 @@ class Solution:
         return "\n".join(lines + ([f"  {self.caveat()}"] if self.caveat() else []))
 
     def _bounds(self) -> str:
-        return f"{self.status}, [{self.lower:.9g}, {self.upper:.9g}], gap {self.gap:.1e}"
+        return f"{self.status}, {interval(self.lower, self.upper)}, gap {self.gap:.1e}"

@@ -268,6 +268,7 @@ def _certified(
         )
     )
     lower, upper = lower_bound(game, record.witnesses), upper_bound(game, model, sides)
+    lower = lower if lower <= upper else -math.inf
     return Solution(
         problem=game.problem, formulation=formulation, model=model, lower=lower, upper=upper,
         status=judge(lower, upper, tol, why), tol=tol, solver=solver.name, sides=sides,

@@ -253,10 +253,11 @@ class Game:
 
     def score_size(self, theta: Array) -> float:
         """A bound on the sum of the absolute terms of any row's score."""
-        return float(self._extent @ np.abs(theta))
+        return float(self.extent @ np.abs(theta))
 
     @cached_property
-    def _extent(self) -> Array:
+    def extent(self) -> Array:
+        """The largest size of each centred column."""
         x_a, x_p, a = (np.maximum(m.max(axis=0), -m.min(axis=0)) for m in self.centred)
         return np.concatenate([np.maximum(x_a, x_p), a, [1.0]])
 

@@ -40,7 +40,10 @@ def _look(game: Game, point: Point) -> _Look:
             )
         options = costs.options(plan.i, plan.j)[0]
         value = float(point.prices[side] @ game.budget + plan.mass @ options.max(axis=0))
-        found.append((value, side, plan, options.argmax(axis=0), potential))
+        # At a tie, as at the very first step, the subgradient that flips nothing is taken.
+        own = (rows.y[plan.j] > 0) + 2 * rows.a[plan.i, :1].sum(axis=1).astype(int) * game.fair
+        tied = options[own, np.arange(len(own))] >= options.max(axis=0)
+        found.append((value, side, plan, np.where(tied, own, options.argmax(axis=0)), potential))
     value, side, plan, cell, _ = max(found, key=lambda one: one[0])
     atoms = Atoms.in_cells(plan.i, plan.j, cell)
     features = game.features(side, atoms)
@@ -83,7 +86,7 @@ class _Descent:
         """
         record, game = self.record, self.game
         seen: list[list[Witness]] = [[] for _ in game.sides]
-        total, gradient = 0 * self.z, 0 * self.z
+        total, travel = 0 * self.z, 0 * self.z
         for weight in np.hanning(steps + 2)[1:-1]:
             record.monitor.check()
             look = self.look(self.z)
@@ -92,8 +95,8 @@ class _Descent:
             seen[look.side].append(replace(look.witness, mass=weight * look.witness.mass))
             if len(seen[look.side]) > 25:
                 seen[look.side] = [merged(game, Witness.joined(seen[look.side]))]
-            self.z = self.project(self.z - size * (look.gradient @ self.basis))
-            total, gradient = total + self.z, gradient + weight * look.gradient
+            before, self.z = self.z, self.project(self.z - size * (look.gradient @ self.basis))
+            total, travel = total + self.z, travel + weight * (before - self.z) / size
             self.count += 1
         proposal, hoped = [], 0.0
         for side, parts in enumerate(seen):
@@ -104,7 +107,7 @@ class _Descent:
         lower, witnesses = self.repair(proposal)
         record.offer_witness(lower, witnesses)
         record.report()
-        slope = float(gradient @ self.basis @ total) / steps * 2 / (steps + 1)
+        slope = float(travel @ total) / steps * 2 / (steps + 1)
         drift = abs(slope) + abs(hoped - lower)
         return _Epoch(total / steps, record.best.upper - hoped - slope, drift)
 

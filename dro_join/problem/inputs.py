@@ -1,6 +1,6 @@
 """The two tables, each with its radius and the price of changing its own column."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -24,8 +24,10 @@ class Auxiliary:
     kappa: float = 1.0
     weights: Any = None
     norm: float = 2
+    names: tuple[str, ...] = field(init=False)  # of x's columns, if it was a DataFrame
 
     def __post_init__(self) -> None:
+        assign(self, names=_names(self.x))
         x = _matrix(self.x, "Auxiliary x")
         a = np.empty((len(x), 0)) if self.a is None else self.a
         a = _matrix(a, "Auxiliary a", rows=len(x))
@@ -59,8 +61,10 @@ class Labeled:
     radius: float | None = None
     kappa: float = 1.0
     weights: Any = None
+    names: tuple[str, ...] = field(init=False)
 
     def __post_init__(self) -> None:
+        assign(self, names=_names(self.x))
         x = _sparse_matrix(self.x) if hasattr(self.x, "tocsr") else _matrix(self.x, "Labeled x")
         y = _column(self.y, "Labeled y", x.shape[0])
         assign(self, x=x, y=y, **_ball(self, "Labeled", len(y)))
@@ -92,6 +96,10 @@ class Labeled:
             f"Labeled({len(self.y)} rows, {self.x.shape[1]} columns, "
             f"radius={self.radius}, kappa={self.kappa})"
         )
+
+
+def _names(x: Any) -> tuple[str, ...]:
+    return tuple(map(str, getattr(x, "columns", ())))
 
 
 def _matrix(value: Any, name: str, rows: int | None = None) -> Array:

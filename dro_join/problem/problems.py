@@ -41,6 +41,14 @@ class Problem:
                 f"Auxiliary x has {left.shape[1]} columns but Labeled x has {right.shape[1]}. "
                 "Give both the same shared columns, in the same order; the others belong in a."
             )
+        names, others = self.auxiliary.names, self.labeled.names
+        if any(
+            name != other and name in others for name, other in zip(names, others, strict=False)
+        ):
+            raise InputError(
+                f"Auxiliary x has the columns {list(names)} but Labeled x has {list(others)}. "
+                "Columns are paired by position, so put them in the same order."
+            )
         if 0 < spread(left, right, np.inf) < 1 / LARGEST:
             raise InputError(f"x varies by less than {1 / LARGEST:g}. Rescale it.")
         self.labeled.signs()

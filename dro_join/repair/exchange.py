@@ -155,6 +155,8 @@ class _Loop:
             point = point.at((point.vector + self.best.at.point.vector) / 2)
             both = zip(self.potentials, self.best.at.potentials, strict=True)
             self.potentials = [(new + old) / 2 for new, old in both]
+        if not game.free_prices[0]:
+            return game.admit(point, margin=1e-14)
         cost = max(self.repair.slack * point.prices[:, :2].sum(axis=1).max(), 1e-300)
         # On the cone's boundary a maximiser is infinitely far. Raising both α by δ to step inside
         # costs at most δ·slack.

@@ -13,7 +13,7 @@ from dro_join.problem.rates import Flow
 from dro_join.repair.masses import busy, merged, placed, rounded, tilted
 
 Witnesses = tuple[Witness, ...]
-TIGHT = 1e-9  # room below this share of the radii is too little to mix with
+TIGHT = 1e4  # room below this many times its rounding error is too little to mix with
 
 
 class Repair:
@@ -30,9 +30,10 @@ class Repair:
         self.ledgers = self._ledgers(self.safe)
         self.floor = lower.value_of(game, self.ledgers, self.safe)
         self.rays = [RAYS[placement] for placement in game.placements]
-        self.room = np.array([self.rays[s] @ self.ledgers[s].spare for s in game.sides])
+        self.room = np.array([self.rays[s] @ self.ledgers[s].lenient for s in game.sides])
         self.slack = max(float(self.ledgers[0].spare.sum()), 0.0)
-        self.tight = (self.room <= TIGHT * game.budget[:2].sum()) & game.free_prices[0]
+        doubt = np.array([self.rays[s] @ self.ledgers[s].doubt for s in game.sides])
+        self.tight = (self.room <= TIGHT * doubt) & game.free_prices[0]
 
     def __call__(self, proposal: Sequence[Witness]) -> tuple[float, Witnesses]:
         """A valid witness near the proposal, and its bound; the safe one if there is none."""
@@ -106,7 +107,7 @@ class Repair:
         if len(game.sides) == 1 or not game.free_prices[0]:
             return witness
         # An idle side's masses are mostly noise; mend it alone, where it costs nothing.
-        room = self.rays[side] @ lower.ledger(game, side, witness).spare
+        room = self.rays[side] @ lower.ledger(game, side, witness).lenient
         return _mixed(witness, self.safe[side], min(1.0, 1.01 * _needed(room, self.room[side])))
 
     def _balanced(self, witnesses: Witnesses) -> Witnesses:
@@ -142,18 +143,18 @@ class Repair:
         """Ways to meet the inequalities: smaller slopes, or a share of the safe witness."""
         game, ledgers = self.game, self._ledgers(witnesses)
         weights = np.array([part.weight for part in witnesses])
-        safe_room = lower.room(game, self.ledgers, weights)
-        # The inequalities must still hold on a machine that sums in another order.
-        cushion = lower.RELATIVE * (game.budget[:2].sum() + game.rows.diameter / 100)
-        cushion = np.clip(0.4 * safe_room, 0.0, cushion)
-        room = lower.room(game, ledgers, weights) - cushion
+        none, g = np.zeros(len(game.free_theta)), lower.imbalance(game, ledgers, witnesses)[0]
+        safe_room = lower.room(game, self.ledgers, weights, none)
+        # The inequalities must hold without the checker's leniency, and on a machine that sums
+        # in another order.
+        cushion = np.clip(0.4 * safe_room, 0.0, 5 * max(part.doubt.max() for part in ledgers))
+        room = lower.room(game, ledgers, weights, g) - cushion
         value = float(weights @ [part.value for part in ledgers])
         if room.min() >= 0:
             return [(lower.value_of(game, ledgers, witnesses), witnesses)]
         found = []
         mix = _needed(room, safe_room - cushion)
-        flat = [replace(part, g=0 * part.g) for part in ledgers]
-        shrink = _needed(room, lower.room(game, flat, weights) - cushion)
+        shrink = _needed(room, lower.room(game, ledgers, weights, none) - cushion)
         if shrink < 1:
             scale = max(0.0, 1 - shrink * (1 + 1e-6) - 1e-13)
             trial = tuple(replace(part, slope=scale * part.slope) for part in witnesses)
@@ -167,7 +168,8 @@ class Repair:
                 for part, safe in zip(witnesses, self.safe, strict=True)
             )
             ledgers = self._ledgers(trial)
-            if np.all(lower.room(game, ledgers, weights) >= cushion / 2):
+            g = lower.imbalance(game, ledgers, trial)[0]
+            if np.all(lower.room(game, ledgers, weights, g) >= cushion / 2):
                 return [*found, (lower.value_of(game, ledgers, trial), trial)]
         return found
 

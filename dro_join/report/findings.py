@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from dro_join.digits import up
 from dro_join.driver.frozen import worst_case
 from dro_join.errors import ConvergenceWarning, InfeasibleError, InputError
 from dro_join.estimators.classifiers import DataJoinClassifier
@@ -17,7 +18,6 @@ from dro_join.estimators.workflow import audit_problem, encoded_sample, rows_use
 from dro_join.problem.model import Model
 from dro_join.problem.problems import FairProblem
 from dro_join.report import audits
-from dro_join.report.text import up
 from dro_join.tables.matching import Match, row_weights
 from dro_join.tables.reading import Table
 from dro_join.transport.blocks import distances

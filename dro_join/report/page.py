@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from dro_join.arrays import Array
-from dro_join.report.text import down, up
+from dro_join.digits import down, up
 from dro_join.tables.matching import Match
 from dro_join.version import __version__
 

@@ -1,28 +1,14 @@
 """Findings as text for a terminal."""
 
-import decimal
 import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from dro_join.digits import down, up
 from dro_join.estimators.comparison import Score, Scoreboard
 
 Findings = dict[str, Any]
 MOST_TERMS = 20
-
-
-def down(value: float, form: str) -> str:
-    """A lower bound in a fixed-point format such as "+.3f", rounded so that it stays one."""
-    return _rounded(value, form, decimal.ROUND_FLOOR)
-
-
-def up(value: float, form: str) -> str:
-    return _rounded(value, form, decimal.ROUND_CEILING)
-
-
-def _rounded(value: float, form: str, rounding: str) -> str:
-    with decimal.localcontext(rounding=rounding):
-        return format(decimal.Decimal(value), form)
 
 
 def _table(rows: Iterable[Sequence[str]], align: str) -> str:

@@ -147,3 +147,37 @@ def test_infeasibility_has_a_proof(problem, formulation):
     assert dj.verify(proof).valid
     feasible = replace(proof.problem, labeled=replace(problem.labeled, kappa=1.0)).with_radii(5, 5)
     assert not dj.verify(replace(proof, problem=feasible)).valid
+
+
+@pytest.mark.filterwarnings("ignore::dro_join.ConvergenceWarning")
+@pytest.mark.parametrize("formulation", ["relaxed", "exact"])
+@pytest.mark.parametrize("radius", [0.0, 0.02])
+@pytest.mark.parametrize("offset", [1e5, 1e9, 1.7e12])
+def test_nearly_dependent_columns_cannot_hide_the_best_model(offset, radius, formulation):
+    """Two timestamps whose difference predicts the label, and no intercept to centre them."""
+    rng, y = np.random.default_rng(0), np.resize([1, -1], 30)
+    x = offset + rng.standard_normal((30, 2)) + np.outer(y, [0.4, -0.4])
+    both = dj.Auxiliary(x, None, radius=radius), dj.Labeled(x, y, radius=radius, kappa=np.inf)
+    solution = dj.solve(dj.JoinProblem(*both, fit_intercept=False), formulation, solver="fast")
+    best = min(
+        np.logaddexp(0, -t * y * (x[:, 0] - x[:, 1])).mean() + 3 * t * radius for t in (0.5, 1)
+    )
+    assert solution.lower <= min(best, solution.upper)
+
+
+@pytest.mark.parametrize("formulation", ["relaxed", "exact"])
+def test_a_huge_radius_lends_nothing_to_the_other(formulation):
+    problem = small_join(0, m2=0).with_radii(100, 0.1)
+    generous = dj.solve(problem, formulation, solver="fast")
+    truth = dj.solve(problem.with_radii(100, 0.02), formulation, solver="fast")
+    assert dj.verify(replace(generous, problem=problem.with_radii(1e12, 0.02))).lower <= truth.upper
+    assert dj.solve(problem.with_radii(1e5, 0.02), formulation).lower <= truth.upper
+
+
+def test_an_edited_worst_case_gives_no_distribution():
+    solution = solved("worst case")
+    heavy = tuple(replace(part, mass=2 * part.mass) for part in solution.witness)
+    with pytest.raises(dj.InputError, match="no valid witness"):
+        _ = replace(solution, witness=heavy).distribution
+    with pytest.raises(dj.InputError, match="coefficients"):
+        dj.verify(replace(solution, model=dj.Model([1.0])))

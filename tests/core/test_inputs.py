@@ -3,6 +3,7 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import dro_join as dj
@@ -16,6 +17,18 @@ BAD = [
     ("Auxiliary x must be finite, but holds NaN", lambda: dj.Auxiliary(X * np.nan, A)),
     ("Auxiliary a must be finite, but holds infinity", lambda: dj.Auxiliary(X, A * np.inf)),
     ("Labeled y must be finite", lambda: dj.Labeled(Z, Y * np.nan)),
+    (
+        "dates as numbers",
+        lambda: dj.Auxiliary(pd.to_datetime(["2020-01-01", None]).to_frame(), None),
+    ),
+    ("holds NaN", lambda: dj.Auxiliary(pd.DataFrame({"p": [1, None]}, dtype="Float64"), None)),
+    (
+        "same order",
+        lambda: dj.JoinProblem(
+            dj.Auxiliary(pd.DataFrame(X, columns=["p", "q"]), A),
+            dj.Labeled(pd.DataFrame(Z, columns=["q", "p"]), Y),
+        ),
+    ),
     ("real numbers", lambda: dj.Labeled([["a"], ["b"]], [0, 1])),
     ("rectangular", lambda: dj.Labeled([[1, 2], [3]], [0, 1])),
     ("3 rows but x has 12", lambda: dj.Auxiliary(X, A[:3])),

@@ -84,12 +84,12 @@ def test_worst_case(name):
 def test_supremum(case):
     w, x_i, x_j = (np.array(case[name]) for name in ("w", "x_i", "x_j"))
     slope, alpha = np.linalg.norm(w), (case["alpha_a"], case["alpha_p"])
-    ends = [w @ x_j + case["c"], w @ (x_i - x_j) / slope, np.linalg.norm(x_i - x_j)]
+    ends = [w @ x_j + case["c"], w @ (x_i - x_j) / (slope or 1), np.linalg.norm(x_i - x_j)]
     pairs = Pairs.of(*np.array(ends)[:, None], slope, alpha, 0.0)
     lower, upper, b = enclose(pairs, 1e-10)
     assert lower[0] <= upper[0] <= lower[0] + 2e-10
     assert upper[0] == pytest.approx(case["value"], abs=1e-8)
     share, shift = summit(pairs, b)
-    x = x_j + share * (x_i - x_j) + shift * w / slope
+    x = x_j + share * (x_i - x_j) + shift * w / (slope or 1)
     toll = alpha[0] * np.linalg.norm(x - x_i) + alpha[1] * np.linalg.norm(x - x_j)
     assert np.logaddexp(0, w @ x + case["c"]) - toll == pytest.approx(case["value"], abs=1e-8)

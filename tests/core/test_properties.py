@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import cvxpy as cp
@@ -83,7 +84,7 @@ def test_value_grows_with_each_radius(seed, formulation):
 @seeds
 def test_zero_radii_give_logistic_regression(seed, formulation):
     x, a, _, _ = tables(seed, n_a=40)
-    y, joined = np.random.default_rng(seed).choice([-1, 1], 40), np.hstack([x, a])
+    y, joined = np.resize([1, -1], 40), np.hstack([x, a])
     problem = dj.JoinProblem(dj.Auxiliary(x, a, radius=0), dj.Labeled(x[::-1], y[::-1], radius=0))
     plain = LogisticRegression(C=1e12, tol=1e-12).fit(joined, y)
     solution = dj.solve(problem, formulation)
@@ -104,7 +105,9 @@ def test_relaxation_brackets_the_exact_problem(seed):
     assert dj.worst_case(problem, exact.model).value == same(exact.value)
     assert (exact.loss_bound, dj.solve(problem, "matched").loss_bound) == (exact.upper, np.inf)
     assert "relaxation" in str(relaxed)
-    assert f"{relaxed.loss_bound:.6g}" in str(relaxed)
+    low, high, bound = re.search(r"\[(\S+), (\S+)\].*by (\S+)\.$", str(relaxed), re.S).groups()
+    assert float(low) <= relaxed.lower <= relaxed.upper <= float(high)
+    assert relaxed.loss_bound <= float(bound) <= relaxed.loss_bound * 1.0001
 
 
 @seeds

@@ -46,9 +46,11 @@ def test_grid_approaches_the_value_from_below(seed):
     problem = small_join(seed, 0.05, n_a=3, n_p=3, m2=0)
     model = dj.Model([0.9, -0.5], 0.2)
     result, loss = dj.worst_case(problem, model), partial(oracles.log_loss, model)
-    coarse, fine = (oracles.grid_maximum(problem, oracles.plane(n), loss) for n in (7, 49))
-    assert coarse <= fine + 1e-9 <= result.upper + 1e-8
-    assert result.lower - fine < 2e-3
+    grids = [oracles.plane(7, 4.0), oracles.plane(25, 4.0), oracles.plane(97, 4.0)]
+    grids.append(np.vstack([grids[0], result.distribution.x]))
+    short = [result.upper - oracles.grid_maximum(problem, grid, loss) for grid in grids]
+    assert short[0] > short[1] > 2 * short[2] > 0
+    assert -1e-8 <= short[3] <= 2e-6
 
 
 def test_scikit_learn_model():

@@ -4,6 +4,7 @@ import argparse
 from typing import Any
 
 from dro_join.cli.exits import Exit
+from dro_join.digits import down, up
 
 NUMBERS = {"relaxed": "(5)", "matched": "(9)", "exact": "(1)"}
 
@@ -44,11 +45,11 @@ def run(args: argparse.Namespace) -> int:
         label = f"{NUMBERS[name]} {name}"
         for branch, part in (solution.branches or {"": solution}).items():
             branches.add_row(
-                label, branch, f"{part.lower:.7f}", f"{part.upper:.7f}", f"{part.gap:.0e}"
+                label, branch, down(part.lower, ".7f"), up(part.upper, ".7f"), f"{part.gap:.0e}"
             )
         worst = dj.worst_case(problem, solution.model).upper
         accuracy = (solution.model.predict(test.x, test.a) == test.y).mean()
-        models.add_row(label, f"{solution.value:.4f}", f"{worst:.4f}", f"{accuracy:.3f}")
+        models.add_row(label, f"{solution.value:.4f}", up(worst, ".4f"), f"{accuracy:.3f}")
     console.print(branches, models)
     for name in ("relaxed", "matched"):
         console.print(f"{NUMBERS[name]}: {solutions[name].caveat()}")

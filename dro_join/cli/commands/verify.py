@@ -7,6 +7,7 @@ from typing import Any
 from dro_join.cli import stored
 from dro_join.cli.exits import Exit
 from dro_join.cli.file_options import print_json
+from dro_join.digits import interval
 from dro_join.errors import InputError
 
 
@@ -38,12 +39,12 @@ def run(args: argparse.Namespace) -> int:
     if isinstance(item, dj.Infeasibility):
         subject, caveat = "no distribution lies within both radii", ""
     elif isinstance(item, dj.Audit):
-        subject = f"the gap in {item.metric} lies in [{check.lower:.9g}, {check.upper:.9g}]"
+        subject = f"the gap in {item.metric} lies in {interval(check.lower, check.upper)}"
         caveat = item.caveat
     else:
         name = "optimum" if item.task is None else "model's objective"
         name += f" of {item.formulation}" + (f", branch {item.branch}," if item.branch else "")
-        subject = f"the {name} lies in [{check.lower:.9g}, {check.upper:.9g}], gap {check.gap:.1e}"
+        subject = f"the {name} lies in {interval(check.lower, check.upper)}, gap {check.gap:.1e}"
         caveat = item.caveat() if check.valid else ""
     if args.json:
         bounds = {"lower": check.lower, "upper": check.upper, "gap": check.gap}
