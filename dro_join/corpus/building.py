@@ -1,12 +1,15 @@
 """Making the reference set again from its recipes, and comparing it with the stored one."""
 
+import math
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from dro_join.certificate.check import games_of
 from dro_join.certificate.infeasible import Infeasibility
+from dro_join.certificate.lower import lower_bound
 from dro_join.certificate.solution import Solution, judge
 from dro_join.corpus.checking import GAPS, describe, proved, size_class, tags_of
 from dro_join.corpus.instances import (
@@ -27,6 +30,7 @@ from dro_join.storage.documents import encode, save
 from dro_join.storage.files import PathLike
 
 AIM = 0.05  # of the gap allowed, so that the reference's own gap costs a solver next to nothing
+MARGIN = 2e-10
 SECONDS = 120.0  # for each solver on each instance
 Item = Solution | Infeasibility
 
@@ -65,7 +69,20 @@ def make(recipe: Recipe) -> Item:
             raise KeyboardInterrupt
         if found[-1].status == "optimal":
             break
-    return _timeless(min(found, key=lambda one: one.gap), limit)
+    return _timeless(_with_margin(min(found, key=lambda one: one.gap)), limit)
+
+
+def _with_margin(solution: Solution) -> Solution:
+    """Slightly smaller slopes, so that the inequalities hold with room to spare."""
+    if solution.branches:
+        branches = {name: _with_margin(part) for name, part in solution.branches.items()}
+        return replace(solution, branches=branches, lower=min(b.lower for b in branches.values()))
+    if not isinstance(solution.witness, tuple):
+        return solution
+    witness = tuple(replace(part, slope=(1 - MARGIN) * part.slope) for part in solution.witness)
+    (game,) = games_of(solution).values()
+    lower = lower_bound(game, witness)
+    return replace(solution, witness=witness, lower=lower) if lower > -math.inf else solution
 
 
 def _timeless(solution: Solution, tol: float) -> Solution:

@@ -138,7 +138,7 @@ def test_a_truncated_answer_fails(judge):
 
 
 @pytest.mark.parametrize("name", [NAME, "join-exact-teaching", "sparse-squared-lasso"])
-@pytest.mark.parametrize("size", [1e9, 1e99])
+@pytest.mark.parametrize("size", [pytest.param(1e9, marks=pytest.mark.slow), 1e99])
 def test_an_absurd_model_fails(judge, name, size):
     theta = (-size * np.sign(stored(name).model.theta)).tolist()
     for alpha in (None, [size, size]):

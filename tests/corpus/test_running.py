@@ -87,7 +87,8 @@ def running(pid):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_ctrl_c_ends_the_solver_and_writes_nothing(tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_ends_the_solver_and_writes_nothing(tmp_path, stop):
     marker, report = tmp_path / "pid", tmp_path / "report.json"
     solver = shlex.join(
         ["sh", "-c", 'echo $$ > "$0.new"; mv "$0.new" "$0"; sleep 600', str(marker)]
@@ -101,7 +102,7 @@ def test_ctrl_c_ends_the_solver_and_writes_nothing(tmp_path):
         while not marker.exists() and harness.poll() is None:
             time.sleep(0.05)
         time.sleep(0.2)
-        harness.send_signal(signal.SIGINT)
+        harness.send_signal(stop)
         assert harness.wait() == 130
     assert not running(marker.read_text().strip())
     assert not report.exists()

@@ -2,8 +2,11 @@
 
 import argparse
 import io
+import signal
 import sys
-from contextlib import redirect_stdout
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +63,8 @@ def run(args: argparse.Namespace) -> Exit:
             print(heading(width), file=out)
         print(outcome.row(width), file=out, flush=True)
 
-    with redirect_stdout(sys.stderr):  # a function called in this process may print
+    # A function called in this process may print.
+    with redirect_stdout(sys.stderr), _termination_as_interrupt():
         report = validate(
             args.solver,
             tol=args.tol,
@@ -87,6 +91,18 @@ def run(args: argparse.Namespace) -> Exit:
         profile_figure([report, *rivals]).savefig(image, format=Path(args.plot).suffix[1:].lower())
         write_atomically(args.plot, image.getvalue())
     return Exit.OK if report.passed else Exit.FAILED
+
+
+@contextmanager
+def _termination_as_interrupt() -> Iterator[None]:
+    """The solver has a session of its own, so a cancelled job would leave it running."""
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    with ExitStack() as restore:
+        for number in numbers if threading.current_thread() is threading.main_thread() else []:
+            if signal.getsignal(number) == signal.SIG_DFL:
+                signal.signal(number, signal.default_int_handler)
+                restore.callback(signal.signal, number, signal.SIG_DFL)
+        yield
 
 
 def _check_outputs(args: argparse.Namespace) -> None:
