@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dro_join.arrays import assign, finite_array, number
+from dro_join.arrays import Array, assign, finite_array, number
 from dro_join.certificate.infeasible import Infeasibility
 from dro_join.certificate.solution import Solution
 from dro_join.corpus.instances import check_envelope, envelope
@@ -51,7 +51,7 @@ class Answer:
         elif not isinstance(self.model, Model | None):
             assign(self, model=Model(_vector(self.model, "theta")))
         if self.alpha is not None:
-            assign(self, alpha=np.squeeze(finite_array(self.alpha, "alpha")))
+            assign(self, alpha=np.squeeze(_numbers(self.alpha, "alpha")))
         if self.value is not None:
             assign(self, value=_scalar(self.value, "value"))
         if self.seconds is not None:
@@ -117,16 +117,24 @@ def _from_keys(document: dict[str, Any]) -> Answer:
     return Answer(model, **given)
 
 
+def _numbers(value: Any, name: str) -> Array:
+    try:
+        return finite_array(value, name)
+    except InputError as error:  # its remedy is for a table of data
+        cause = str(error).rpartition(". ")[0]
+        raise InputError(f"{cause}. Check whether the solver diverged.") from error
+
+
 def _vector(value: Any, name: str) -> Any:
     """Other languages write a vector as a row, as a column, or if it has one entry as a number."""
-    array = finite_array(value, name)
+    array = _numbers(value, name)
     if np.squeeze(array).ndim > 1:
         raise InputError(f"{name} must be a vector, not of shape {array.shape}.")
     return array.ravel()
 
 
 def _scalar(value: Any, name: str) -> float:
-    array = finite_array(value, name)
+    array = _numbers(value, name)
     if array.size != 1 or isinstance(value, bool):
         raise InputError(f"{name} must be one number, not {value!r}.")
     return float(array.item())
