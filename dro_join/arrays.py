@@ -66,8 +66,9 @@ def number(
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
-        in_range = low < value if above else low <= value
-        if in_range and (-LARGEST <= value <= LARGEST or (infinite and value == math.inf)):
+        real: Any = value
+        in_range = real > low if above else real >= low
+        if in_range and (abs(real) <= LARGEST or (infinite and real == math.inf)):
             return float(value)
     wanted = "a number" if infinite else "a finite number"
     if low > -math.inf:

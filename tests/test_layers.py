@@ -13,7 +13,8 @@ ROOT = Path(dj.__file__).parent
 LAYERS = [
     "version", "errors", "digits", "arrays", "monitor", "threads", "transport", "problem", "game",
     "certificate", "repair", "conic", "iterative", "sparse", "driver", "storage",
-    "experiments.sources", "experiments.datasets", "corpus", "tables", "estimators", "report", "experiments", "plots",
+    "experiments.sources", "experiments.datasets", "corpus",
+    "tables", "estimators", "report", "experiments", "plots",
     "cli", "__main__",
 ]  # fmt: skip
 # ``verify`` hands a sparse solution to that problem's own checker.

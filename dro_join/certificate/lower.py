@@ -19,7 +19,7 @@ SUM = 16 * EPS  # the rounding error of a long sum, against the size of its term
 
 @dataclass(frozen=True, eq=False)
 class Ledger:
-    """A witness's totals. g = Σ w·c·b·y·(x, a, 1), with the sum and the largest of its terms' sizes.
+    """A witness's totals. g = Σ w·c·b·y·(x, a, 1), with the sum and the largest of its terms.
 
     ``spare`` is (s_A, s_P) less their rounding ``doubt``, and ``error`` that of the masses.
     """

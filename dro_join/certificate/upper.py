@@ -28,7 +28,9 @@ def upper_bound(game: Game, model: Model, sides: tuple[Side, ...]) -> float:
         shapes = np.shape(side.alpha), np.shape(side.gamma)
         if shapes != ((2,), (2,)) or not _moderate(np.append(side.alpha, side.gamma)):
             return math.inf
-        if game.plan is None and (np.shape(side.beta) != (rows.n_p,) or not _moderate(side.beta)):
+        if game.plan is None and not (
+            _moderate(side.beta) and np.asarray(side.beta).shape == (rows.n_p,)
+        ):
             return math.inf
     point = game.point_of(model, sides)
     bounds = [_side_bound(game, s, point, sides[s].beta) for s in game.sides]

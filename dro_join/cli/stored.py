@@ -37,13 +37,15 @@ def read(path: Path) -> Any:
     return decode_file(document, path)
 
 
-def problem_in(item: Any, path: Path, slack: float | None, formulation: Any = "exact") -> Any:
+def problem_in(item: Any, args: argparse.Namespace, formulation: Any = "exact") -> Any:
+    path, slack = args.problem, args.slack
     problem = getattr(item, "problem", item)
     if not hasattr(problem, "labeled"):
         raise InputError(f"{path} holds no problem. Give a file that dj.save wrote from one.")
     if slack is not None and problem.kind == "sparse":
         raise InputError("--slack is for two tables. A sparse problem's radius is in its file.")
-    return problem if slack is None else problem.with_slack(slack, formulation=formulation)
+    limit = {} if args.max_pairs is None else {"max_pairs": args.max_pairs}
+    return problem if slack is None else problem.with_slack(slack, formulation=formulation, **limit)
 
 
 def summary(solution: "Solution") -> dict[str, Any]:

@@ -51,7 +51,13 @@ def run(program: Any, attempt: Attempt, monitor: Monitor) -> bool:
     with warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):  # SCS chatters
         warnings.simplefilter("ignore")
         try:
-            program.solve(solver=attempt.solver, warm_start=False, **options)
+            data, chain, inverse = program.get_problem_data(attempt.solver, solver_opts=options)
+            raw = chain.solve_via_data(program, data, solver_opts=options)
+            # ECOS and SCS catch Ctrl-C themselves, and report it as a status.
+            info = raw.get("info", {}) if isinstance(raw, dict) else {}
+            if info.get("exitFlag") == -4 or info.get("status_val") == -5:
+                raise KeyboardInterrupt
+            program.unpack_results(raw, chain, inverse)
         except cp.SolverError:
             return False
     return bool(program.status in cp.settings.SOLUTION_PRESENT)

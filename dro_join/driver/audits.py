@@ -12,7 +12,13 @@ from dro_join.certificate.interval import Audit
 from dro_join.certificate.solution import Status
 from dro_join.driver import methods
 from dro_join.driver.frozen import FROZEN_SOLVERS, fitted
-from dro_join.driver.solving import play, tolerance, warn_if_open
+from dro_join.driver.solving import (
+    checked_slacks,
+    play,
+    tolerance,
+    warn_if_open,
+    with_rates_in_time,
+)
 from dro_join.errors import InfeasibleError, InputError
 from dro_join.game.rules import METRICS, Task
 from dro_join.monitor import Monitor, Reporter
@@ -40,8 +46,8 @@ def audit(
     problem, tol = _neutral(problem), tolerance(tol)
     model, radius = fitted(problem, model), sum(problem.radii)
     methods.check_size(methods.count_pairs(problem, Exact()), "fast", max_pairs)
-    problem, ends = problem.with_rates(), []
     with Monitor(time_limit, progress) as monitor:
+        problem, ends = with_rates_in_time(problem, Exact(), monitor), []
         for task in (Task(metric, -1), Task(metric, 1)):
             ends.append(
                 play(problem, Exact(), FROZEN_SOLVERS, tol, monitor, None, max_pairs, task, model)
@@ -59,12 +65,12 @@ def audit_path(
     slacks: Iterable[float] = (0.0, 0.001, 0.01, 0.03, 0.1),
     **options: Any,
 ) -> list[Audit]:
-    """An audit at each slack. One at which the given rates are out of reach warns, and is left out."""
+    """An audit at each slack. One that cannot reach the given rates warns, and is left out."""
     problem, audits = _neutral(problem), []
     methods.check_size(methods.count_pairs(problem, Exact()), "fast", options.get("max_pairs"))
-    for slack in slacks:
+    for slack in checked_slacks(slacks):
         try:
-            audits.append(audit(problem.with_slack(slack), model, **options))
+            audits.append(audit(problem.with_slack(slack, max_pairs=np.inf), model, **options))
         except InfeasibleError as error:
             warnings.warn(f"No audit at slack {slack:g}. {error}", stacklevel=2)
     return audits

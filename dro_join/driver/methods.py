@@ -11,13 +11,14 @@ from dro_join.driver.starts import coarse_start
 from dro_join.errors import InputError
 from dro_join.game.costs import Costs
 from dro_join.game.rules import Game
+from dro_join.problem import problems
 from dro_join.problem.formulations import Exact, Formulation, Matched
 from dro_join.problem.problems import Problem
 from dro_join.repair.exchange import Method, Start, cold_start, exchange
 from dro_join.repair.record import Record
 from dro_join.repair.witness import Repair
 
-MAX_PAIRS = {"programs": 1e5, "conic": 5e6, "pgd": 5e6, "fast": 1e9}
+MAX_PAIRS = {"programs": 1e5, "conic": 5e6, "pgd": 5e6, "fast": problems.MAX_PAIRS}
 LAPLACIAN_ROWS = 1000  # past this, in the smaller table, mixing plans beats factoring
 SCOUTED_PAIRS = 3e4  # past this, cold pair generation often stalls the conic solvers
 COARSE_TOL = 1e-2
@@ -69,6 +70,7 @@ def run(
 ) -> Status:
     """Improve the record with one solver."""
     game = record.game
+    record.offer_witness(repair.floor, repair.safe)
     if isinstance(solver, PGD):
         from dro_join.iterative.pgd import descend, descend_plainly
 
@@ -78,7 +80,9 @@ def run(
             record, repair, start, solver.steps, solver.step_size, solver.average
         )
     if start is None and _interior_fits(game):
-        start = coarse_start(record, repair, lambda *game: run(*game, Fast(), None, COARSE_TOL))
+        start = coarse_start(
+            record, repair, partial(run, solver=Fast(), start=None, tol=COARSE_TOL)
+        )
     start = start or cold_start(record, repair)
     if isinstance(solver, Fast):
         from dro_join.iterative import condensed

@@ -11,7 +11,7 @@ from dro_join.certificate.lower import lower_bound
 from dro_join.certificate.solution import Solution, Status, closed, judge
 from dro_join.certificate.upper import upper_bound
 from dro_join.driver import methods
-from dro_join.driver.settings import ADMM, PGD, Conic, Settings, as_solver
+from dro_join.driver.settings import PGD, Conic, Settings, as_solver
 from dro_join.driver.starts import given_start
 from dro_join.errors import ConvergenceWarning, InputError, SeparationWarning
 from dro_join.game.rules import Side, Task, compile_games
@@ -24,6 +24,7 @@ from dro_join.problem.rates import Flow
 from dro_join.repair.record import Record
 from dro_join.repair.witness import Repair
 from dro_join.sparse.problem import SparseProblem
+from dro_join.sparse.settings import ADMM
 from dro_join.threads import one_blas_thread
 from dro_join.transport.plans import TransportError
 
@@ -83,16 +84,18 @@ def solve_path(
     ends the list with the interrupted solution.
     """
     problem = two_tables(problem, "solve_path")
-    if isinstance(slacks, str) or not isinstance(slacks, Iterable):
-        raise InputError(f"slacks must be a list of numbers, not {slacks!r}.")
     solutions: list[Solution] = []
     options = {"solver": "fast", **options}
-    for slack in [number(slack, "each of slacks", low=0) for slack in slacks]:
+    for slack in checked_slacks(slacks):
         route = _route(as_solver(options["solver"]))
         pairs = methods.count_pairs(problem, as_formulation(formulation))
         methods.check_size(pairs, route, options.get("max_pairs"))
         solutions.append(
-            solve(problem.with_slack(slack, formulation=formulation), formulation, **options)
+            solve(
+                problem.with_slack(slack, formulation=formulation, max_pairs=math.inf),
+                formulation,
+                **options,
+            )
         )
         options["start"] = solutions[-1]
         if solutions[-1].status is Status.INTERRUPTED:
@@ -133,6 +136,12 @@ def tolerance(tol: float | None, default: float = TOL) -> float:
     return default if tol is None else number(tol, "tol", low=0, above=True)
 
 
+def checked_slacks(slacks: Iterable[float]) -> list[float]:
+    if isinstance(slacks, str) or not isinstance(slacks, Iterable):
+        raise InputError(f"slacks must be a list of numbers, not {slacks!r}.")
+    return [number(slack, "each of slacks", low=0) for slack in slacks]
+
+
 def two_tables(problem: Any, caller: str) -> Problem:
     if not isinstance(problem, Problem):
         raise InputError(
@@ -157,7 +166,10 @@ def play(
     pairs = methods.count_pairs(problem, formulation)
     methods.check_size(pairs, _route(solvers[0]), max_pairs)
     if isinstance(problem, FairProblem):
-        problem = problem.with_rates(formulation)
+        problem = with_rates_in_time(problem, formulation, monitor)
+    if isinstance(formulation, Matched):  # ties may have added pairs
+        pairs = len(problem.rows.matched(formulation).i)
+        methods.check_size(pairs, _route(solvers[0]), max_pairs)
     games = compile_games(problem, formulation, task, model)
     records = {
         name: Record.empty(game, f"{formulation} {name}".strip(), monitor)
@@ -168,8 +180,11 @@ def play(
     with one_blas_thread():
         try:
             flow = _flow(problem, formulation, task, monitor)
+            repairs = {name: Repair(game, flow) for name, game in games.items()}
+            for name, record in records.items():  # so that a branch never reached has a bound
+                record.offer_witness(repairs[name].floor, repairs[name].safe)
             for name, record in records.items():
-                repair = Repair(record.game, flow)
+                repair = repairs[name]
                 first = given_start(record, repair, name, start)
                 for solver in solvers if pairs <= methods.MAX_PAIRS["conic"] else solvers[:1]:
                     try:
@@ -210,11 +225,23 @@ def play(
     )  # fmt: skip
 
 
+def with_rates_in_time(
+    problem: FairProblem, formulation: Formulation, monitor: Monitor
+) -> FairProblem:
+    try:
+        return problem.with_rates(formulation, monitor)
+    except OutOfTime:
+        raise InputError(
+            "time_limit passed before the default rates were found, and without them there is no "
+            "problem to bound. Raise it, or give rates."
+        ) from None
+
+
 def warn_if_open(solution: Solution) -> Solution:
     if solution.status is not Status.OPTIMAL:
         remedy = {
-            Status.TIME_LIMIT: "Raise time_limit, or pass this solution as start.",
-            Status.INTERRUPTED: "Pass this solution as start to go on.",
+            Status.TIME_LIMIT: "Raise time_limit.",
+            Status.INTERRUPTED: "" if solution.task else "Pass this solution as start to go on.",
         }.get(solution.status, "Try another solver, more slack or better scaled columns.")
         warnings.warn(
             f"The solve ended {solution.status} with a gap of {solution.gap:.1e}, above the "

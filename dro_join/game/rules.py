@@ -116,7 +116,7 @@ class Game:
     @property
     def rounding(self) -> float:
         """A bound on the relative error of a score, a distance or a pair cost."""
-        return (self.rows.m1 + self.rows.m2 + 16) * EPS
+        return float(self.rows.m1 + self.rows.m2 + 16) * EPS
 
     @cached_property
     def budget(self) -> Array:
@@ -128,7 +128,7 @@ class Game:
         """Which entries of θ are variables."""
         use_a = getattr(self.problem, "use_group", True)
         free = [True] * self.rows.m1 + [use_a] * self.rows.m2 + [self.problem.fit_intercept]
-        return np.array(free) & (self.task is None)
+        return np.array(free if self.task is None else [False] * len(free))
 
     @cached_property
     def free_prices(self) -> Array:
@@ -224,7 +224,7 @@ class Game:
             (np.array([[0.0], [1.0]]) - self.centre[-1], atoms.group) if self.fair else (a, atoms.i)
         )
         moves = [] if atoms.move is None else [(atoms.move, None, slice(m1))]
-        return [(*x, slice(m1)), (*own, slice(m1, -1)), *moves]
+        return [(*x, slice(m1)), (own[0], own[1], slice(m1, -1)), *moves]
 
     def spend(self, side: int, atoms: Atoms) -> Array:
         """What each atom uses of the budget, of shape (atoms, 4)."""
@@ -296,6 +296,6 @@ def _weights(problem: Problem, task: Task | None) -> Array:
     assert problem.rates is not None
     contrast = np.array([0.0, 1 / problem.rates[0], 0.0, -1 / problem.rates[1]])
     if task is not None and task.metric != "loss":
-        return task.sign * contrast[None]
+        return np.outer([task.sign], contrast)
     etas = [problem.eta, -problem.eta] if problem.two_sided else [problem.eta]
     return 1 + np.outer(etas, contrast)

@@ -24,6 +24,7 @@ class CompiledCosts(Costs):
         x_a, x_p = np.array(self.rows.x_a, order="C"), np.array(self.rows.x_p.T, order="C")
         prices = np.array(self.offset), np.array(self.price_a), np.array(self.price_p) + potential
         placement = {"A": kernels.END_A, "P": kernels.END_P, "exact": kernels.EXACT}[self.placement]
+        alpha_a, alpha_p = self.alpha.tolist()
         # Sorted rows would each beat the last for a column's list; shuffled ones seldom do.
         order = np.random.default_rng(0).permutation(n_a)
 
@@ -31,7 +32,7 @@ class CompiledCosts(Costs):
             best, index = _empty_lists(n_p, quota)
             kernels.sweep_rows(
                 order[part], x_a, x_p, self.height_a, self.height_p, *prices,
-                self.c[: len(self.offset)].copy(), self.slope, *map(float, self.alpha), placement,
+                self.c[: len(self.offset)].copy(), self.slope, alpha_a, alpha_p, placement,
                 tolerance, beta, row_best, row_index, best, index,
             )  # fmt: skip
             return best, index

@@ -35,7 +35,6 @@ def condense(record: Record, repair: Repair, point: Point, tol: float) -> None:
     """Improve the record, from a sample's optimum, for as long as the gap keeps falling."""
     game, plan = record.game, record.game.plan
     assert plan is not None
-    record.offer_witness(repair.floor, repair.safe)
     proposal = _on_sample(record, repair, point)
     if proposal is None:
         return

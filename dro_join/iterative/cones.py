@@ -65,7 +65,8 @@ class Cones:
 
     def product(self, x: Array, y: Array) -> Array:
         """The Jordan product (x·y, x₀y₁ + y₀x₁)."""
-        return np.where(self.e, self.together @ (x * y), x[self.head] * y + y[self.head] * x)
+        tail = x[self.head] * y + y[self.head] * x
+        return np.asarray(np.where(self.e, self.together @ (x * y), tail))
 
     def inverse(self, x: Array) -> Array:
         return np.asarray(self.sign * x / self.det(x))
@@ -91,7 +92,7 @@ class Scaling:
         """The x with λ∘x = r."""
         cones, point = self.cones, self.point
         first = cones.together @ (cones.sign * point * r) / self.det
-        return np.where(cones.e, first, (r - first * point) / point[cones.head])
+        return np.asarray(np.where(cones.e, first, (r - first * point) / point[cones.head]))
 
     def haste(self, step: Array) -> float:
         """1/t for the longest t that keeps λ + t·step in the cones; 0 if there is no limit."""

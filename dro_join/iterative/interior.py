@@ -9,6 +9,7 @@ The logistic loss is differentiated, not put in exponential cones. Eliminating �
 system in z, λ and τ only. Steps are Mehrotra's, on a central path weighted by the rows' masses.
 """
 
+import itertools
 import math
 
 import numpy as np
@@ -64,7 +65,7 @@ class _Interior:
         self.y = mu * self.cone_share * cones.inverse(self.cone_s)
         self.degree = 1 + len(self.sides) / 2 + self.cone_share * len(cones.heads)
         ends = n + np.cumsum([0] + [len(side.lam) for side in self.sides])
-        self.spans = [slice(a, b) for a, b in zip(ends[:-1], ends[1:], strict=True)]
+        self.spans = [slice(a, b) for a, b in itertools.pairwise(ends)]
 
     def measure(self) -> float:
         """The largest of the duality gap and the effects of the residuals."""
@@ -138,7 +139,9 @@ class _Interior:
         delta, steps, ds, dy, longest = self.direction(0.0, None, 0.0)
         t = min(1.0, longest)
         both = list(zip(self.sides, steps, strict=True))
-        gap = sum(side.gap(step, t) for side, step in both) + (point + t * ds) @ (point + t * dy)
+        gap = sum(side.gap(step, t) for side, step in both) + float(
+            (point + t * ds) @ (point + t * dy)
+        )
         # Until Newton's method has settled the losses, a smaller gap would only jam it.
         unsettled = self.decrement(delta[:n], steps)
         target = max(

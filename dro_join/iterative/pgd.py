@@ -57,7 +57,7 @@ def _look(game: Game, point: Point) -> _Look:
 
 @dataclass(frozen=True, eq=False)
 class _Epoch:
-    """The mean iterate, and two shares of the gap: the step's ``bias``, and the iterates' ``drift``."""
+    """The mean iterate, and the gap's shares due to the step's ``bias`` and to ``drift``."""
 
     mean: Array
     bias: float
@@ -73,7 +73,6 @@ class _Descent:
         self.project = Projection(self.game, basis.diagonal())
         self.z = self.project(np.linalg.solve(basis, (start or record.best).point.vector))
         self.count = 0
-        record.offer_witness(repair.floor, repair.safe)
 
     def look(self, z: Array) -> _Look:
         return _look(self.game, self.game.admit(self.origin.at(self.basis @ z)))

@@ -10,7 +10,7 @@ from dro_join.arrays import Array
 from dro_join.errors import InfeasibleError, InputError
 from dro_join.monitor import Monitor
 from dro_join.problem.formulations import Formulation, Matched, as_formulation
-from dro_join.problem.problems import FairProblem, Problem
+from dro_join.problem.problems import MAX_PAIRS, FairProblem, Problem
 from dro_join.problem.rates import Flow, RateProgram
 from dro_join.problem.rows import Merged
 from dro_join.transport.plans import Plan
@@ -35,14 +35,16 @@ class Feasibility:
     rate_ranges: tuple[tuple[float, float], ...] | None = None
 
 
-def feasibility(problem: Problem, formulation: str | Formulation = "exact") -> Feasibility:
+def feasibility(
+    problem: Problem, formulation: str | Formulation = "exact", *, max_pairs: float = MAX_PAIRS
+) -> Feasibility:
     """Whether some distribution lies within both radii (Theorem 3.2), by exact transport."""
     if not isinstance(problem, Problem):
         raise InputError(
             f"feasibility takes a JoinProblem or a FairProblem, not {type(problem).__name__}."
         )
     settings = as_formulation(formulation)
-    plan = problem.own_plan(settings)
+    plan = problem.limited_plan(settings, max_pairs)
     distance, matrix = problem.rows.mean_distance(plan), _on_given_rows(problem, plan)
     rates = None
     if isinstance(problem, FairProblem):
@@ -74,7 +76,7 @@ def safe_flow(problem: Problem, formulation: Formulation, monitor: Monitor) -> F
         call = "with_slack(0.1, formulation='matched')" if matched else "with_slack(0.1)"
         raise InfeasibleError(
             f"{cause}, but r_A + r_P = {r_a + r_p:.6g}. Radii that sum to more would work, such as "
-            f"{r_a + enough:.6g} and {r_p + enough:.6g}; problem.{call} chooses them.",
+            f"{r_a + enough:.6g} and {r_p + enough:.6g}; problem.{call} or --slack chooses them.",
             distance,
         )
     if not isinstance(problem, FairProblem) or _on_plan(problem, formulation):

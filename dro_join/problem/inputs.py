@@ -105,6 +105,8 @@ def _names(x: Any) -> tuple[str, ...]:
 def _matrix(value: Any, name: str, rows: int | None = None) -> Array:
     """A table with some rows and columns, or with the given rows and any number of columns."""
     array = finite_array(value.toarray() if hasattr(value, "toarray") else value, name)
+    if array.shape == (0,) and rows is not None:
+        array = np.empty((rows, 0))
     if array.ndim == 1:
         array = array[:, None]
     if array.ndim != 2:

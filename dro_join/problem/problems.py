@@ -15,6 +15,8 @@ from dro_join.problem.rows import Rows
 from dro_join.transport.neighbours import spread
 from dro_join.transport.plans import Plan
 
+MAX_PAIRS = 1e9
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:
@@ -69,7 +71,7 @@ class Problem:
             missing = "Auxiliary" if self.auxiliary.radius is None else "Labeled"
             raise InputError(
                 f"{missing} radius is not set. Give both tables a radius, or call "
-                "problem.with_slack(0.1) to choose radii that work."
+                "problem.with_slack(0.1) (--slack 0.1 in a shell) to choose radii that work."
             )
         return self.auxiliary.radius, self.labeled.radius
 
@@ -79,13 +81,30 @@ class Problem:
             return self.rows.matched(formulation)
         return self.rows.closest(monitor)[0]
 
-    def with_slack(self, slack: float, *, formulation: str | Formulation = "exact") -> Self:
+    def limited_plan(self, formulation: str | Formulation, max_pairs: float) -> Plan:
+        """``own_plan``, unless W would take more than ``max_pairs`` pairs to find."""
+        settings, pairs = as_formulation(formulation), self.rows.n_a * self.rows.n_p
+        limit = number(max_pairs, "max_pairs", low=0, infinite=True)
+        if pairs > limit and not isinstance(settings, Matched):
+            raise InputError(
+                f"W needs {pairs:,} pairs of rows, past the limit of {limit:,.0f}. Use "
+                "formulation='matched' or a sample of the rows; or raise max_pairs."
+            )
+        return self.own_plan(settings)
+
+    def with_slack(
+        self,
+        slack: float,
+        *,
+        formulation: str | Formulation = "exact",
+        max_pairs: float = MAX_PAIRS,
+    ) -> Self:
         """The problem with r_A + r_P = W + slack, the radii in their present ratio or else equal.
 
         For "matched" the plan's mean distance takes the place of W.
         """
         slack = number(slack, "slack", low=0)
-        total = self.rows.mean_distance(self.own_plan(as_formulation(formulation))) + slack
+        total = self.rows.mean_distance(self.limited_plan(formulation, max_pairs)) + slack
         r_a, r_p = self.auxiliary.radius, self.labeled.radius
         share = 0.5 if r_a is None or r_p is None or r_a + r_p == 0 else r_a / (r_a + r_p)
         return self.with_radii(share * total, total - share * total)
@@ -103,7 +122,7 @@ P = TypeVar("P", bound=Problem)
 
 
 def with_same_rows(problem: P, **changes: Any) -> P:
-    """``replace`` for changes that leave rows, weights and norms alone, keeping the cached plans."""
+    """``replace`` for changes that leave rows, weights and norms alone. It keeps the plans."""
     changed = replace(problem, **changes)
     assign(changed, rows=problem.rows)
     return changed
@@ -190,9 +209,7 @@ class FairProblem(Problem):
                 "positives. Add rows of both groups."
             )
         if self.auxiliary.kappa == np.inf:
-            raise InputError(
-                "Auxiliary kappa must be finite in a fair problem. A large one all but fixes groups."
-            )
+            raise InputError("Auxiliary kappa must be finite in a fair problem. Use a large one.")
 
     def _check_rates(self) -> None:
         rates = finite_array(self.rates, "rates")

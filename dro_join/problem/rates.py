@@ -91,7 +91,7 @@ class RateProgram:
         widest = self._widest(rates)
         if widest is None:  # the labels are fixed, and the rates have another sum
             excess = sum(rates) - self._table(self.plans[0])[1::2].sum()
-            return np.array([0.0, 0.0, -1.0, -1.0]) / excess
+            return np.array([0.0, 0.0, -1 / excess, -1 / excess])
         ball_a, ball_p, both = -widest.ineqlin.marginals / self.unit
         prices = np.array([ball_a + both, ball_p + both, *-widest.eqlin.marginals[-2:]])
         return np.asarray(prices / widest.fun)
@@ -136,7 +136,7 @@ class RateProgram:
                     [*(self.flip_a + self.flip_p), 2, *mean],
                 ],
                 b_ub=[r_a, r_p, r_a + r_p],
-                A_eq=np.hstack([moves, np.zeros((len(moves), 1)), mixing]),
+                A_eq=np.hstack([np.array(moves), np.zeros((len(moves), 1)), mixing]),
                 b_eq=[0, 0, 0, 0, 1, *(rates or ())],
                 bounds=[(0, 0 if no else None) for no in self.forbidden] + [room] + [(0, None)] * n,
                 options={

@@ -91,7 +91,6 @@ class _Loop:
         self.pools = [Pool(game, side, repair.safe[side], method.mix_plans) for side in game.sides]
         for pool, witness in zip(self.pools, start.witnesses or (), strict=False):
             pool.adopt(witness)
-        record.offer_witness(repair.floor, repair.safe)
         self.point = start.point
         self.potentials = start.potentials or _distance_potentials(game, start.point)
         self.latest = self.best = _Centre(Incumbent(math.inf, self.point, self.potentials), [])

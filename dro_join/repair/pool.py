@@ -130,7 +130,7 @@ class Pool:
         return Priced(upper, potential, used)
 
     def update(self, witness: Witness, plan_weights: Array, prune: bool, hard: bool) -> None:
-        """Note which atoms and plans the master used, and forget those long idle, or if ``hard``, all idle."""
+        """Note what the master used. Forget atoms and plans long idle; if ``hard``, sooner."""
         self.last = witness
         self.age = np.where(busy(self.game, witness), 0, self.age + prune)
         patience = 0 if hard and len(self.age) > MANY_ATOMS else PATIENCE

@@ -55,7 +55,10 @@ def plain(value: Any) -> Any:
 
 def write_json(path: PathLike, document: dict[str, Any]) -> None:
     """Write strict JSON atomically, gzipped if the name ends in .gz."""
-    data = (json.dumps(plain(document), allow_nan=False, separators=(",", ":")) + "\n").encode()
+    try:
+        data = (json.dumps(plain(document), allow_nan=False, separators=(",", ":")) + "\n").encode()
+    except TypeError as error:
+        raise InputError(f"Cannot write {path}: {error}. Use text, numbers and lists.") from error
     write_atomically(path, gzip.compress(data, mtime=0) if Path(path).suffix == ".gz" else data)
 
 

@@ -3,9 +3,11 @@
 import numpy as np
 
 from dro_join.arrays import Array, norm
+from dro_join.errors import InputError
 from dro_join.transport.blocks import distances, map_blocks
 
 TIE = 1e-9  # distances within this share of the data's spread are tied
+MAX_NEIGHBOURS = 2e8
 TREE_NORM = 16  # past this p, a k-d tree's powers underflow
 
 
@@ -58,6 +60,11 @@ def nearest(
     found, pending, many = [], np.arange(len(queries)), k + 1
     while len(pending):
         many = min(many, len(points))
+        if len(pending) * many > MAX_NEIGHBOURS:
+            raise InputError(
+                f"With ties, the neighbours would number over {MAX_NEIGHBOURS:,.0f}. Use a smaller "
+                "k, a norm or columns that tie less often, or a plan of your own."
+            )
         gaps, index = closest(queries[pending], many)
         kth = np.minimum((np.cumsum(weight[index], axis=1) < k).sum(axis=1), many - 1)
         within = gaps <= gaps[np.arange(len(pending)), kth, None] + TIE

@@ -122,7 +122,8 @@ def sweep_blocks(
         return beta, in_row, in_column + part.start, np.take_along_axis(slack.T, in_column, 1)
 
     betas, keys = [], []
-    best_row, best_slack = np.empty((columns, 0), dtype=np.int64), np.empty((columns, 0))
+    best_row: Array = np.empty((columns, 0), dtype=np.int64)
+    best_slack: Array = np.empty((columns, 0))
     size = max(2**17, 16 * per_column * columns)
     for beta, in_row, row, slack in map_blocks(work, rows, columns, size):
         betas.append(beta)

@@ -61,7 +61,7 @@ def test_model_that_ignores_x():
 
 
 def test_supremum_on_the_boundary_of_the_cone():
-    """At ‖w‖ = α_A + α_P it is at least the limit far along w, a weighted mean of the end scores."""
+    """At ‖w‖ = α_A + α_P it is at least its limit far along w."""
     rng = np.random.default_rng(0)
     d, score = rng.uniform(0, 3, 200), rng.normal(0, 3, 200)
     along = d * rng.uniform(-1, 1, 200)

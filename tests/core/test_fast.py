@@ -101,7 +101,7 @@ def test_time_limit_returns_true_bounds(solver):
         solution = dj.solve(problem, "relaxed", solver=solver, time_limit=0)
     assert solution.status == "time_limit"
     assert dj.verify(solution).valid
-    assert solution.lower <= dj.solve(problem, "relaxed").value <= solution.upper <= 0.7
+    assert -1e-9 <= solution.lower <= dj.solve(problem, "relaxed").value <= solution.upper <= 0.7
 
 
 @pytest.mark.parametrize(
@@ -145,3 +145,12 @@ def test_any_earlier_answer_is_a_start():
     ]
     for start in [*others, reference.model, reference]:
         overlap(dj.solve(problem, "exact", solver="fast", start=start), reference)
+
+
+@pytest.mark.parametrize(
+    ("backend", "info"), [("ecos", {"exitFlag": -4}), ("scs", {"status_val": -5})]
+)
+def test_ctrl_c_caught_inside_a_conic_solver(monkeypatch, backend, info):
+    monkeypatch.setattr(pytest.importorskip(backend), "solve", lambda *_, **__: {"info": info})
+    with pytest.warns(dj.ConvergenceWarning):
+        assert dj.solve(small_join(0), "matched", solver=backend).status == "interrupted"

@@ -96,6 +96,8 @@ def test_size_limits_are_checked_before_any_plan(monkeypatch):
         (lambda: dj.solve(problem, "relaxed"), "solver='fast'"),
         (lambda: dj.solve(problem, "exact", solver="fast"), "matched"),
         (lambda: dj.solve_path(problem, "exact", [0.1]), "matched"),
+        (lambda: problem.with_slack(0.1), "matched"),
+        (lambda: dj.feasibility(problem), "matched"),
         (lambda: dj.worst_case(problem, dj.Model(np.ones(4))), "sample"),
     ]:
         with pytest.raises(dj.InputError, match=f"1,200,000,000 pairs.*{other}.*max_pairs"):
@@ -109,3 +111,10 @@ def test_tables_are_frozen_copies():
     assert table.x.tolist() == X.tolist()
     with pytest.raises(ValueError, match="read-only"):
         table.x[0] = 1
+
+
+def test_ties_count_against_the_size_limit():
+    x = np.random.default_rng(0).integers(0, 2, (100, 30))
+    both = dj.Auxiliary(x[:60], [], radius=1), dj.Labeled(x[60:], np.arange(40) % 2, radius=1)
+    with pytest.raises(dj.InputError, match="2,400 pairs"):
+        dj.solve(dj.JoinProblem(*both, norm=np.inf), "matched", max_pairs=500)

@@ -36,6 +36,6 @@ def run(args: argparse.Namespace) -> int:
         if str(formulation) != "matched":
             raise InputError("--neighbours needs --formulation matched.")
         formulation = dj.Matched(k=args.neighbours)
-    problem = stored.problem_in(item, args.problem, args.slack, formulation)
+    problem = stored.problem_in(item, args, formulation)
     options = {name: getattr(args, name) for name in ("solver", "tol", "time_limit", "max_pairs")}
     return stored.finish(dj.solve(problem, formulation, **options), args)

@@ -48,9 +48,17 @@ def run(args: argparse.Namespace) -> int:
         caveat = item.caveat() if check.valid else ""
     if args.json:
         bounds = {"lower": check.lower, "upper": check.upper, "gap": check.gap}
-        print_json({"valid": not reasons, **bounds, "reasons": reasons, "caveat": caveat})
+        print_json(
+            {
+                "valid": not reasons,
+                "subject": subject,
+                **bounds,
+                "reasons": reasons,
+                "caveat": caveat,
+            }
+        )
     elif reasons:
-        print("\n  ".join([f"{args.file}: INVALID", *reasons]))
+        print("\n  ".join([f"{args.file}: {'TOO WIDE' if check.valid else 'INVALID'}", *reasons]))
     else:
         print(f"{args.file}: verified: {subject}" + (caveat and f"\n  {caveat}"))
     return Exit.FAILED if reasons else Exit.OK

@@ -2,6 +2,7 @@
 
 import argparse
 import io
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,11 @@ def register(subparsers: Any) -> None:
     parser.add_argument("problem", type=Path, help="a stored problem, or a solution")
     parser.add_argument("model", type=Path, nargs="?", help="a stored model or solution")
     parser.add_argument("--distribution", type=Path, metavar="CSV", help="write the adversary")
+    parser.add_argument(
+        "--default-rates",
+        action="store_true",
+        help="of a fair problem: those of the optimal plan, not the stored ones",
+    )
     stored.add_solving_options(parser)
     parser.set_defaults(run=run)
 
@@ -35,7 +41,10 @@ def run(args: argparse.Namespace) -> int:
             "the problem."
         )
     options = {name: getattr(args, name) for name in ("tol", "time_limit", "max_pairs")}
-    result = dj.worst_case(stored.problem_in(item, args.problem, args.slack), model, **options)
+    problem = stored.problem_in(item, args)
+    if args.default_rates and isinstance(problem, dj.FairProblem):
+        problem = replace(problem, rates=None)
+    result = dj.worst_case(problem, model, **options)
     code = stored.finish(result, args)
     if args.distribution:
         table, text = result.distribution, io.StringIO()

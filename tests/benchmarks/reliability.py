@@ -1,0 +1,71 @@
+"""How often the gap closes, and whether any bound is false: python -m tests.benchmarks.reliability"""
+
+import warnings
+from functools import partial
+
+from joblib import Parallel, delayed
+
+import dro_join as dj
+from dro_join.experiments.datasets import SETTINGS, paper_split
+from tests.benchmarks.measure import main, say
+from tests.problems import random_join
+
+SOLVERS = ("conic", "fast")
+
+
+def _random(seed, formulation):
+    """Whether each solver certified the problem, and whether all the bounds are consistent."""
+    problem = random_join(seed, formulation)
+    with warnings.catch_warnings(action="ignore"):
+        found = [dj.solve(problem, formulation, solver=name, time_limit=60) for name in SOLVERS]
+    parts = [[s.branches.get(key, s) for s in found] for key in found[0].branches or [""]]
+    overlap = all(max(s.lower for s in both) <= min(s.upper for s in both) for both in parts)
+    sound = overlap and all(dj.verify(solution).valid for solution in found)
+    return [solution.status == "optimal" for solution in found], sound
+
+
+def _share(_, formulation, target):
+    results = Parallel(-1)(delayed(_random)(seed, formulation) for seed in range(300))
+    false = sum(not sound for _, sound in results)
+    met = [say(f"{formulation}, false bounds", f"{false} of 300", false == 0)]
+    for k, (solver, share) in enumerate(zip(SOLVERS, (target, 0.98), strict=True)):
+        missed = [seed for seed, (closed, _) in enumerate(results) if not closed[k]]
+        text = f"{300 - len(missed)} of 300 certified to 1e-6; open: {missed}"
+        met.append(say(f"{formulation}, {solver}", text, 300 - len(missed) >= 300 * share))
+    return all(met)
+
+
+def relaxed(args):
+    return _share(args, "relaxed", 0.99)
+
+
+def matched(args):
+    return _share(args, "matched", 0.99)
+
+
+def exact(args):
+    return _share(args, "exact", 0.98)
+
+
+def _setting(name, slack, data_dir):
+    problem = paper_split(name, 0, data_dir).problem.with_slack(slack)
+    relaxation = dj.solve(problem, "relaxed")
+    return relaxation, dj.worst_case(problem, relaxation.model), dj.solve(problem, "exact")
+
+
+def table2(args):
+    """The value of (5), its model's true worst case, and the optimum of (1)."""
+    runs = [(name, slack) for name in SETTINGS for slack in (0.01, 0.1, 0.3)]
+    work = partial(_setting, data_dir=args.data_dir)
+    results = Parallel(-1)(delayed(work)(*run) for run in runs)
+    for (name, slack), found in zip(runs, results, strict=True):
+        print(f"| {name} | {slack} |", " | ".join(f"{s.upper:.4f}" for s in found), "|")
+    solutions = [solution for found in results for solution in found]
+    closed = sum(solution.status == "optimal" for solution in solutions)
+    return say(
+        "Table 2's settings", f"{closed} of {len(solutions)} certified", closed == len(solutions)
+    )
+
+
+if __name__ == "__main__":
+    main(relaxed, matched, exact, table2)
