@@ -67,16 +67,16 @@ def plot_profile(
 
 def _cost(outcome: Outcome, measure: str, tol: float) -> float:
     if measure == "error":
-        return max(outcome.error, FLOORS[measure])
+        return max(outcome.error, FLOORS[measure]) if outcome.error <= 1 else math.inf
     solved = outcome.error <= tol and outcome.seconds is not None
     return max(outcome.seconds or 0.0, FLOORS[measure]) if solved else math.inf
 
 
 def profile_figure(reports: list[Report]) -> Any:
     """All three measures side by side, drawn without a display."""
-    figure = require("matplotlib.figure", "plots").Figure(figsize=(13, 4), layout="constrained")
+    figure = require("matplotlib.figure", "plots").Figure(figsize=(13, 4.5), layout="constrained")
     for measure, ax in zip(MEASURES, figure.subplots(1, len(MEASURES)), strict=True):
         plot_profile(reports, measure=measure, ax=ax)
-        if measure != "ratio":
-            ax.get_legend().remove()
+        ax.get_legend().remove()
+    figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=4)
     return figure
