@@ -30,7 +30,10 @@ class Conic:
 
 @dataclass(frozen=True)
 class Fast:
-    """An interior-point method written for this problem, for the norms 1, 2 and inf."""
+    """An interior-point method written for this problem, for the norms 1, 2 and inf.
+
+    For a sparse problem it is an augmented Lagrangian with Newton steps.
+    """
 
     name: ClassVar[str] = "fast"
 

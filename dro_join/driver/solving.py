@@ -12,7 +12,7 @@ from dro_join.certificate.solution import Solution, Status, closed, judge
 from dro_join.certificate.upper import upper_bound
 from dro_join.driver import methods
 from dro_join.driver.settings import PGD, Conic, Settings, as_solver
-from dro_join.driver.starts import given_start
+from dro_join.driver.starts import given_start, predicted
 from dro_join.errors import ConvergenceWarning, InputError, SeparationWarning
 from dro_join.game.rules import Side, Task, compile_games
 from dro_join.monitor import Monitor, OutOfTime, Reporter
@@ -78,7 +78,7 @@ def solve(
 def solve_path(
     problem: Problem, formulation: str | Formulation, slacks: Iterable[float], **options: Any
 ) -> list[Solution]:
-    """One solution for each slack, each started from the one before.
+    """One solution for each slack, each started from a prediction by those before.
 
     ``options`` are those of ``solve``, for each solve; the solver is "fast" unless named. Ctrl-C
     ends the list with the interrupted solution.
@@ -86,7 +86,10 @@ def solve_path(
     problem = two_tables(problem, "solve_path")
     solutions: list[Solution] = []
     options = {"solver": "fast", **options}
-    for slack in checked_slacks(slacks):
+    slacks = checked_slacks(slacks)
+    for k, slack in enumerate(slacks):
+        if solutions:
+            options["start"] = predicted(solutions, slacks[:k], slack)
         route = _route(as_solver(options["solver"]))
         pairs = methods.count_pairs(problem, as_formulation(formulation))
         methods.check_size(pairs, route, options.get("max_pairs"))
@@ -97,7 +100,6 @@ def solve_path(
                 **options,
             )
         )
-        options["start"] = solutions[-1]
         if solutions[-1].status is Status.INTERRUPTED:
             break
     return solutions
@@ -242,7 +244,7 @@ def warn_if_open(solution: Solution) -> Solution:
         remedy = {
             Status.TIME_LIMIT: "Raise time_limit.",
             Status.INTERRUPTED: "" if solution.task else "Pass this solution as start to go on.",
-        }.get(solution.status, "Try another solver, more slack or better scaled columns.")
+        }.get(solution.status, "Try another solver, larger radii or better scaled columns.")
         warnings.warn(
             f"The solve ended {solution.status} with a gap of {solution.gap:.1e}, above the "
             f"tolerance {solution.tol:g}. Its bounds are true. {remedy}",

@@ -1,7 +1,8 @@
 """Where a solve begins: at the caller's ``start``, or at the optimum for a sample of the rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from dro_join.arrays import Array
 from dro_join.certificate.solution import Solution
 from dro_join.errors import InputError
 from dro_join.game.costs import Costs
-from dro_join.game.rules import Game, Point
+from dro_join.game.rules import Game, Point, Side
 from dro_join.monitor import Monitor
 from dro_join.problem.formulations import Exact, Matched
 from dro_join.problem.model import Model, as_model
@@ -51,6 +52,35 @@ def given_start(
     same_pairs = game.plan is plan and start.problem.labeled.kappa == game.kappa[1]
     witness = start.witness if same_pairs and (start.branch or "") == name else None
     return Start(point, potentials or None, witness, NEAR)
+
+
+def predicted(solutions: Sequence[Solution], slacks: Sequence[float], slack: float) -> Solution:
+    """A start for the next slack: the last answers, extended as a polynomial in √slack.
+
+    Its bounds are the last solution's and mean nothing.
+    """
+    nodes, target = np.sqrt(slacks[-3:]), np.sqrt(slack)
+    steps = np.diff([*nodes, target])
+    steady = np.all(steps > 0) or np.all(steps < 0)
+    if len(nodes) < 2 or not steady or np.abs(steps).max() > 3 * np.abs(steps).min():
+        return solutions[-1]
+    weights = np.linalg.solve(np.vander(nodes - target, increasing=True).T, np.eye(len(nodes))[0])
+
+    def blend(parts: Sequence[Solution]) -> Solution:
+        def field(name: str, items: Sequence[Any]) -> Any:
+            values = [getattr(item, name) for item in items]
+            return None if values[0] is None else weights @ np.array(values)
+
+        models = [part.model for part in parts]
+        sides = tuple(
+            Side(*(field(name, same) for name in ("alpha", "gamma", "beta")))
+            for same in zip(*(part.sides for part in parts), strict=True)
+        )
+        branches = {name: blend([p.branches[name] for p in parts]) for name in parts[-1].branches}
+        model = Model(field("theta", models), field("intercept", models))
+        return replace(parts[-1], model=model, sides=sides, branches=branches)
+
+    return blend(solutions[-3:])
 
 
 def coarse_start(

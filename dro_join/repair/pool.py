@@ -66,15 +66,21 @@ class Pool:
         self.last = safe
         first = game.plan or Plan.summed(safe.atoms.i, safe.atoms.j, safe.mass)
         self.plans = [first] if mix_plans or game.plan is not None else None
+        self.mixing = mix_plans and game.plan is None
         self.plan_age = np.zeros(1, dtype=int)
         self.candidates = np.empty(0, dtype=np.int64)
 
     def adopt(self, witness: Witness) -> None:
         """Take in the atoms that matter to an earlier witness."""
-        self.last = witness = witness[np.flatnonzero(busy(self.game, witness))]
-        self.candidates = unique(witness.atoms.pairs(self.n))
-        if self.plans is None or self.game.plan is not None:
-            self._add(witness.atoms)
+        self.last = witness
+        if self.mixing:
+            self._add_plan(Plan.summed(witness.atoms.i, witness.atoms.j, witness.mass))
+        used = witness.atoms[np.flatnonzero(busy(self.game, witness))]
+        self.candidates = unique(used.pairs(self.n))
+        self._add(witness.atoms if self.mixing else used)
+
+    def _add_plan(self, plan: Plan) -> None:
+        self.plans, self.plan_age = [*(self.plans or ()), plan], np.append(self.plan_age, 0)
 
     def price(
         self, point: Point, potential: Array, accuracy: float, oracle: type[Costs], monitor: Monitor
@@ -91,21 +97,19 @@ class Pool:
             known = last.mass @ (game.losses(self.side, last.atoms, point.theta) - spend)
             search = search_plan(
                 rows.u, rows.v,
-                lambda beta: costs.sweep(beta, fine, 4 if self.plans is None else 8),
+                lambda beta: costs.sweep(beta, fine, 8 if self.mixing else 4),
                 lambda i, j: costs.values(i, j, fine),
                 unique(self.atoms.pairs(n), self.candidates), potential,
                 tolerance=accuracy, passes=4, monitor=monitor, known=float(known),
             )  # fmt: skip
             inner, potential = search.upper, search.potential
-            if self.plans is None:
-                pairs = unique(
-                    used_pairs, search.keys, *(plan.keys(n) for plan in search.plans[-1:])
-                )
-            else:
-                self.plans += search.plans[-1:]
-                self.plan_age = np.append(self.plan_age, [0] * len(search.plans[-1:]))
+            pairs = unique(used_pairs, *(plan.keys(n) for plan in search.plans[-1:]))
+            if self.mixing:
                 self.candidates = search.keys
-                pairs = unique(used_pairs, *(plan.keys(n) for plan in search.plans[-1:]))
+                for plan in search.plans[-1:]:
+                    self._add_plan(plan)
+            else:
+                pairs = unique(pairs, search.keys)
         window = np.inf if len(pairs) <= FEW_PAIRS and (first or not game.exact) else WINDOW
         atoms, value = costs.atoms(pairs // n, pairs % n, fine, window)
         if game.plan is not None:
@@ -146,11 +150,18 @@ class Pool:
             pairs = self.atoms.pairs(self.n)
             order = np.lexsort((-witness.mass, pairs))
             keep[order[np.diff(pairs[order], prepend=-1) != 0]] = True
-            keep &= np.isin(pairs, unique(*(plan.keys(self.n) for plan in self.plans)))
+            keep &= self._in_a_plan(self.atoms)
         self.atoms, self.age = self.atoms[np.flatnonzero(keep)], self.age[keep]
+
+    def _in_a_plan(self, atoms: Atoms) -> Array:
+        return np.isin(
+            atoms.pairs(self.n), unique(*(plan.keys(self.n) for plan in self.plans or ()))
+        )
 
     def _add(self, atoms: Atoms) -> None:
         """Append the atoms that are not here yet; those that are count as used."""
+        if self.mixing:
+            atoms = atoms[np.flatnonzero(self._in_a_plan(atoms))]
         everything = self.atoms + atoms
         keys, old = everything.keys(self.n), len(self.atoms)
         if everything.move is None:

@@ -141,16 +141,19 @@ def matched(_):
     )
 
 
+def _path(name, problem, formulation, tol):
+    slacks, cold = np.linspace(0.02, 0.2, 10), solve(problem, formulation, tol=tol, repeats=2)[0]
+    seconds, found = timed(lambda: dj.solve_path(uncached(problem), formulation, slacks, tol=tol))
+    gap = max(map(widest, found))
+    text = f"{seconds:.1f} s = {seconds / cold:.1f} cold solves of {cold:.2f} s, gap {gap:.0e}"
+    return say(f"ten slacks, {formulation}, {name}", text, seconds <= 4 * cold and gap <= tol)
+
+
 def path(_):
     warm_up()
-    problem, slacks, met = synthetic_problem(), np.linspace(0.05, 0.14, 10), []
-    for name in ("relaxed", "exact"):
-        cold = solve(problem, name, tol=1e-5, repeats=2)[0]
-        seconds, found = timed(lambda f=name: dj.solve_path(uncached(problem), f, slacks, tol=1e-5))
-        gap = max(map(widest, found))
-        text = f"{seconds:.1f} s = {seconds / cold:.1f} cold solves, gap {gap:.0e}"
-        met.append(say(f"ten slacks, {name}", text, seconds <= 4 * cold and gap <= 1e-5))
-    return all(met)
+    met = [_path("1540 x 420", synthetic_problem(), name, 1e-5) for name in ("relaxed", "exact")]
+    larger = gaussian_problem(5000, 5000, 5).with_slack(0.1)
+    return all([*met, _path("5000 x 5000", larger, "exact", 1e-4)])
 
 
 def _adult(folder, formulation, solver, tol):

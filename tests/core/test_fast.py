@@ -77,7 +77,13 @@ def test_large_routes(monkeypatch, name, formulation):
     monkeypatch.setattr(methods, "LAPLACIAN_ROWS", 0)
     monkeypatch.setattr(methods, "COMPILED_PAIRS", 0)
     monkeypatch.setattr(starts, "COARSE_PAIRS", 4000)
-    overlap(dj.solve(PROBLEMS[name], formulation, solver="fast", tol=1e-5), reference)
+    for start in (
+        None,
+        dj.solve(PROBLEMS[name].with_slack(0.2), formulation, solver="fast", tol=1e-3),
+    ):
+        overlap(
+            dj.solve(PROBLEMS[name], formulation, solver="fast", tol=1e-5, start=start), reference
+        )
 
 
 @pytest.mark.parametrize("make", [small_join, small_fair])
