@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+# Test workers already fill the cores. This must be set before NumPy loads.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 
 @pytest.fixture(scope="session")
 def data_dir():

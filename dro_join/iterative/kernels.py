@@ -11,9 +11,9 @@ from dro_join.arrays import Array
 
 F = TypeVar("F", bound=Callable[..., object])
 
-STEPS = 8
+STEPS = 12
 NODES = np.sin(np.linspace(0, np.pi / 2, STEPS + 1)) ** 2  # H bends equally between these
-SAG = 0.0245  # H rises less than this above its chords between the nodes
+SAG = (np.pi / 2 / STEPS) ** 2 / 2  # H rises less than this above its chords between the nodes
 END_A, END_P, EXACT = 0, 1, 2
 
 

@@ -117,7 +117,7 @@ class _Loop:
         remaining = min(remaining, self.guess)
         point, accuracy = self._trial(remaining), max(0.05 * remaining, 0.1 * goal)
         priced = [
-            pool.price(point, potential, accuracy, self.method.oracle, record.monitor)
+            pool.price(point, potential, accuracy, self.method.oracle, record)
             for pool, potential in zip(self.pools, self.potentials, strict=True)
         ]
         found = Incumbent(max(p.upper for p in priced), point, [p.potential for p in priced])

@@ -9,8 +9,8 @@ from dro_join.certificate.upper import padding
 from dro_join.game.atoms import Atoms, Witness
 from dro_join.game.costs import Costs
 from dro_join.game.rules import Game, Point
-from dro_join.monitor import Monitor
 from dro_join.repair.masses import busy
+from dro_join.repair.record import Record
 from dro_join.transport.plans import Plan, search_plan
 
 MANY_ATOMS = 5000  # past this an idle atom costs more than finding it again
@@ -83,7 +83,7 @@ class Pool:
         self.plans, self.plan_age = [*(self.plans or ()), plan], np.append(self.plan_age, 0)
 
     def price(
-        self, point: Point, potential: Array, accuracy: float, oracle: type[Costs], monitor: Monitor
+        self, point: Point, potential: Array, accuracy: float, oracle: type[Costs], record: Record
     ) -> Priced:
         """Evaluate the side at the point, to within ``accuracy``, and add the atoms found."""
         game, rows, n = self.game, self.game.rows, self.n
@@ -95,12 +95,16 @@ class Pool:
             used_pairs = last.atoms[np.flatnonzero(busy(self.game, last))].pairs(n)
             spend = game.spend(self.side, last.atoms) @ point.prices[self.side]
             known = last.mass @ (game.losses(self.side, last.atoms, point.theta) - spend)
+            k = 8 if self.mixing else 4 if min(rows.n_a, n) > 100 else 3
+            # A point already worse than the best needs a cut, but no bound.
+            ceiling = record.best.upper + 2 * accuracy - point.prices[self.side] @ game.budget
             search = search_plan(
                 rows.u, rows.v,
-                lambda beta: costs.sweep(beta, fine, 8 if self.mixing else 4),
+                lambda beta: costs.sweep(beta, 0.1 * accuracy, k),
                 lambda i, j: costs.values(i, j, fine),
                 unique(self.atoms.pairs(n), self.candidates), potential,
-                tolerance=accuracy, passes=4, monitor=monitor, known=float(known),
+                tolerance=accuracy, passes=4, monitor=record.monitor, known=float(known),
+                enough=ceiling if self.mixing and not first else None,
             )  # fmt: skip
             inner, potential = search.upper, search.potential
             pairs = unique(used_pairs, *(plan.keys(n) for plan in search.plans[-1:]))

@@ -153,21 +153,27 @@ def search_plan(
     passes: int,
     monitor: Monitor,
     known: float = -math.inf,
+    enough: float | None = None,
 ) -> Search:
     """Column generation: price all pairs against β′, add the tightest, and solve on those.
 
-    ``keys`` must be able to carry a plan, and some plan is ``known`` to reach that value.
+    ``keys`` must be able to carry a plan, and some plan is ``known`` to reach that value. With
+    ``enough``, the keys are solved before any pricing, and a plan worth more than that ends the
+    search; its value then stands in for ``upper``.
     """
     n = len(v)
     plans: list[Plan] = []
     value, upper, best = known, math.inf, potential
     pool, cost, tight = np.empty(0, dtype=np.int64), np.empty(0), keys
-    for _ in range(passes):
+    for turn in range(passes):
         monitor.check()
-        found = sweep(potential)
-        bound = float(u @ found.beta + v @ potential)
-        if bound < upper:
-            upper, best, tight = bound, potential, found.keys
+        if turn == 0 and enough is not None:
+            found = Sweep(np.zeros(len(u)), keys)
+        else:
+            found = sweep(potential)
+            bound = float(u @ found.beta + v @ potential)
+            if bound < upper:
+                upper, best, tight = bound, potential, found.keys
         new = unique(keys, found.keys)
         new = new[~np.isin(new, pool, assume_unique=True)]
         if upper - value <= tolerance or not len(new):
@@ -180,6 +186,8 @@ def search_plan(
         plans.append(plan)
         value = float(plan.mass @ cost[np.searchsorted(pool, plan.keys(n))])
         potential = potential + step - np.median(potential + step)
+        if enough is not None and value > enough:
+            return Search(plans, value, value, potential, tight)
         if upper - value <= tolerance:
             break
     return Search(plans, value, upper, best, tight)
