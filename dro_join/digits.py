@@ -1,7 +1,6 @@
 """Printing bounds so that they stay bounds."""
 
 import decimal
-import math
 
 
 def down(value: float, form: str) -> str:
@@ -18,7 +17,5 @@ def interval(low: float, high: float, form: str = ".9g") -> str:
 
 
 def _rounded(value: float, form: str, rounding: str) -> str:
-    if not math.isfinite(value):
-        return str(value)
     with decimal.localcontext(rounding=rounding):
         return format(decimal.Decimal(value), form)
