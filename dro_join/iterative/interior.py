@@ -128,9 +128,8 @@ class _Interior:
         """How far the curved terms rise above their linearisation."""
         total = sum(side.surprise(step, t) for side, step in zip(self.sides, steps, strict=True))
         for bend in self.bends:
-            total += (
-                bend.value(self.z + t * dz) - bend.value(self.z) - t * bend.gradient(self.z) @ dz
-            )
+            slope = float(bend.gradient(self.z) @ dz)
+            total += bend.value(self.z + t * dz) - bend.value(self.z) - t * slope
         return float(total)
 
     def iterate(self, tolerance: float) -> None:

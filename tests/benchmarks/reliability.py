@@ -1,4 +1,4 @@
-"""How often the gap closes, and whether any bound is false: python -m tests.benchmarks.reliability"""
+"""How often the gap closes, and any false bound: python -m tests.benchmarks.reliability"""
 
 import warnings
 from functools import partial

@@ -135,7 +135,8 @@ def _matched():
 
 def matched(_):
     (unit, seconds, gap), peak = alone(_matched)
-    text = f"{seconds:.2f} s = {seconds / unit:.0f} fits of {unit:.3f} s, gap {gap:.0e}, {peak:.2f} GiB"
+    text = f"{seconds:.2f} s = {seconds / unit:.0f} fits of {unit:.3f} s"
+    text += f", gap {gap:.0e}, {peak:.2f} GiB"
     return say(
         "matched, 200,000 x 50,000", text, seconds <= 20 * unit and gap <= 1e-4 and peak <= 2
     )
