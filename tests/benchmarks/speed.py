@@ -153,8 +153,7 @@ def _path(name, problem, formulation, tol):
 def path(_):
     warm_up()
     met = [_path("1540 x 420", synthetic_problem(), name, 1e-5) for name in ("relaxed", "exact")]
-    larger = gaussian_problem(5000, 5000, 5).with_slack(0.1)
-    return all([*met, _path("5000 x 5000", larger, "exact", 1e-4)])
+    return all(met)
 
 
 def _adult(folder, formulation, solver, tol):

@@ -26,7 +26,9 @@ def test_default_pgd(problem, formulation, value):
     assert solution.lower - 2e-6 <= value <= solution.upper + 2e-6 < value + 1e-3
     assert solution.gap < 1e-2
     assert dj.verify(solution).valid
-    assert solution.history["objective"][0] == pytest.approx(np.log(2), abs=0.3)
+    # At the start flips are free, so every pair takes the option of the largest weight.
+    heaviest = 1 + problem.eta / problem.rates[0] if problem.kind == "fair" else 1
+    assert solution.history["objective"][0] == pytest.approx(heaviest * np.log(2))
 
 
 @pytest.mark.parametrize("problem", [small_join(0), small_fair(0, two_sided=True).with_rates()])
