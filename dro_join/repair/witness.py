@@ -92,11 +92,10 @@ class Repair:
         else:
             # Keep the atoms that the solver meant, and make them fit exactly.
             atoms = witness.atoms
-            if atoms.move is not None:
+            if atoms.move is not None and self.tight[side].all():
                 span = rows.span(atoms.i, atoms.j)
                 share = lower.segment_share(atoms.move, span)[:, None]
-                if self.tight[side].all():
-                    witness = replace(witness, atoms=replace(atoms, move=share * span))
+                witness = replace(witness, atoms=replace(atoms, move=share * span))
             witness = witness[np.flatnonzero(busy(game, witness, 1e-5))]
             faint = replace(self.safe[side], mass=1e-9 * self.safe[side].mass)
             witness = self._within_zero_radii(side, witness + faint)
