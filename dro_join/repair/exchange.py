@@ -199,7 +199,7 @@ class _Loop:
         if self.repair.tight.any():  # with no room at all α is free, and would drift to infinity
             budget[:2] += tolerance / max(alpha, 1 / (self.game.rows.diameter or 1.0))
         elif self.settled:  # smaller radii leave the multipliers room to be slightly wrong
-            shrink = min(0.2 * self.goal / alpha, min(10 * self.goal, 0.25) * room)
+            shrink = min(0.2 * self.goal / alpha, 0.25 * room)
             budget[:2] -= np.minimum(shrink, budget[:2] / 4)
         return budget
 

@@ -40,6 +40,12 @@ def test_edges_are_certified(name, formulation):
     assert max(one.lower, other.lower) <= min(one.upper, other.upper)
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_a_tiny_slack_leaves_room_for_a_witness(seed):
+    problem = small_join(seed, n_a=16, n_p=12).with_slack(1e-7)
+    assert dj.solve(problem, "exact", solver="fast").status == "optimal"
+
+
 @pytest.mark.parametrize("formulation", ["relaxed", "matched", "exact"])
 @pytest.mark.parametrize("radius", [20.0, 1e6])
 def test_huge_radii_give_the_constant_model(formulation, radius):
