@@ -70,6 +70,19 @@ function decode(stored) {
 
 const distance = (problem, i, j) => norm(minus(problem.A[i].x, problem.P[j].x), problem.p);
 
+// The size of the data, less what far outliers add to it.
+function scale({ A, P, p }) {
+  const columns = (xs) => xs[0].map((_, k) => xs.map((x) => x[k]));
+  const quantile = (values, q) => Float64Array.from(values).sort()[Math.floor(q * (values.length - 1))];
+  const tables = [A, P].map((rows) => [...new Map(rows.map(({ x }) => [String(x), x])).values()]);
+  const usual = tables.map((xs) => {
+    const median = columns(xs).map((c) => quantile(c, 0.5));
+    return quantile(xs.map((x) => norm(minus(x, median), p)).filter((d) => d > 0), 0.25) ?? Infinity;
+  });
+  const ranges = columns(tables.flat()).map((c) => quantile(c, 1) - quantile(c, 0));
+  return Math.min(norm(ranges, p), ...usual.map((d) => 1000 * d));
+}
+
 // The plan of "matched", as a list of {i, j, d, mass}.
 function plan(problem, formulation) {
   const { A, P } = problem;
@@ -80,8 +93,7 @@ function plan(problem, formulation) {
     value.forEach((mass, k) => mass && pairs.push({ i: find(A, row[k]), j: find(P, column[k]), mass }));
   } else {
     const d = A.map((_, i) => P.map((_, j) => distance(problem, i, j)));
-    const columns = A[0].x.map((_, k) => [...A, ...P].map((row) => row.x[k]));
-    const tie = 1e-9 * norm(columns.map((c) => largest(c) + largest(c.map((v) => -v))), problem.p);
+    const tie = 1e-9 * scale(problem);
     const reach = (distances, others) => {
       const all = Float64Array.from(distances.flatMap((value, k) => others[k].given.map(() => value)));
       return all.sort()[Math.min(formulation.k, all.length) - 1] + tie;

@@ -8,12 +8,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from dro_join.arrays import EPS, Array, entropy, norm
+from dro_join.certificate.correction import Corrector
 from dro_join.certificate.upper import PAD
 from dro_join.game.atoms import Witness
 from dro_join.game.rules import RAYS, Game, Point
+from dro_join.transport.neighbours import FAR
 
 MASS = 1e-12  # the total error allowed in marginals and rates
 RELATIVE = 1e-13  # a budget or an entry of g within this share of its terms is zero to rounding
+BENEFIT = 1e-11  # of the data's scale: the most by which zero slack may overspend
 SUM = 16 * EPS  # the rounding error of a long sum, against the size of its terms
 
 
@@ -31,15 +34,12 @@ class Ledger:
     spare: Array
     doubt: Array
     error: float
-    on_segments: bool
+    benefit: Array
 
     @property
     def lenient(self) -> Array:
-        """(s_A, s_P) with the benefit of the doubt, which zero slack needs.
-
-        A detour off the segment never gets it: its gain is the square root of its cost.
-        """
-        return np.asarray(self.spare + 2 * self.doubt * self.on_segments)
+        """(s_A, s_P) with the ``benefit`` of the doubt, which zero slack needs."""
+        return np.asarray(self.spare + self.benefit)
 
 
 def ledger(game: Game, side: int, witness: Witness) -> Ledger:
@@ -48,7 +48,7 @@ def ledger(game: Game, side: int, witness: Witness) -> Ledger:
     error = _marginal_error(game, witness) + float(np.abs(game.budget - used)[2:].sum())
     doubt = RELATIVE * (used[:2] + min(used[:2].sum(), diameter)) * (game.budget[:2] > 0)
     doubt += error * diameter * (game.budget[:2] > 0)
-    budgets = (game.budget - used)[:2] - doubt, doubt, error, _on_segments(game, witness)
+    budgets = (game.budget - used)[:2] - doubt, doubt, error, _benefit(game, witness, doubt)
     if game.model is not None:
         losses = game.losses(side, atoms, game.theta_of(game.model))
         nothing = np.zeros(len(game.free_theta))
@@ -87,25 +87,32 @@ def imbalance(
 
 
 def _correction(game: Game, witnesses: Sequence[Witness], entries: Array, g: Array) -> float:
-    """A bound on Newton's decrement √(gᵀ(Σ λ·w·c·b(1 − b)·x·xᵀ)⁻¹g) over these entries.
+    """What it costs the value to make these entries exactly zero, if they are at most ``g``.
 
-    It is large when their columns are nearly dependent. Those that are dependent to the last few
-    bits, as indicators and the intercept are, count as exactly so.
+    Each slope changes by b(1 − b + 10⁻⁶)·t, which costs at most Newton's decrement, and is then
+    scaled back to at most 1. The cost is large when the columns are nearly dependent.
     """
     if not entries.any():
         return 0.0
-    roots = []
-    for side, part in enumerate(witnesses):
-        give = part.slope * (1 - part.slope + 1e-6)
-        root = np.sqrt(part.weight * part.mass * game.c[side, part.atoms.cell] * give)[:, None]
-        roots.append(
-            root * game.features(side, part.atoms)[:, entries] if entries[:-1].any() else root
-        )
-    root = np.vstack(roots)
-    length = np.maximum(norm(root.T, 2), 1e-150)
-    sigma = np.linalg.svd(root / length, compute_uv=False)
-    least = sigma[sigma > 8 * EPS * sigma[0]].min(initial=1.0)
-    return float(norm(g[entries] / length, 2) / least)
+    gives = [
+        part.weight * part.mass * game.c[side, part.atoms.cell] * part.slope
+        for side, part in enumerate(witnesses)
+    ]
+    weight = np.concatenate(
+        [w * (1 - part.slope + 1e-6) for w, part in zip(gives, witnesses, strict=True)]
+    )
+
+    def rows(centred: bool) -> Array:
+        if not entries[:-1].any():
+            return np.ones((len(weight), 1))
+        parts = [game.features(side, part.atoms, centred) for side, part in enumerate(witnesses)]
+        return np.vstack(parts)[:, entries]
+
+    corrector = Corrector(rows(True), weight)
+    nu, largest = corrector.sizes(g[entries])
+    if largest <= 0.1 and corrector.reaches(lambda: rows(False)[weight > 0]):
+        return nu + 1e-4 * largest
+    return math.inf
 
 
 def unbounded_entries(game: Game) -> Array:
@@ -200,6 +207,23 @@ def _marginal_error(game: Game, witness: Witness) -> float:
     if np.any(keys[place] != pairs):
         return math.inf
     return float(np.abs(np.bincount(place, mass, len(keys)) - game.plan.mass).sum())
+
+
+def _benefit(game: Game, witness: Witness, doubt: Array) -> Array:
+    """Twice the doubt, as long as that is too little to buy anything.
+
+    A detour off the segment gets none: its gain is the square root of its cost. And the doubt that
+    a far outlier causes must not pay for other pairs or for flips.
+    """
+    rows, atoms = game.rows, witness.atoms
+    if not _on_segments(game, witness):
+        return np.zeros(2)
+    regrouped = game.fair and np.any(atoms.group != rows.a[atoms.i, 0])
+    flipped = np.any(atoms.y != rows.y[atoms.j])
+    prices = [kappa for kappa, paid in zip(game.kappa, (regrouped, flipped), strict=True) if paid]
+    return np.asarray(
+        np.minimum(2 * doubt, BENEFIT * min([rows.scale, *(FAR * k for k in prices)]))
+    )
 
 
 def _on_segments(game: Game, witness: Witness) -> bool:

@@ -192,10 +192,10 @@ class Game:
             prices[side, :2] = alpha + max(missing, 0.0) / 2
         return Point(point.theta, prices)
 
-    def features(self, side: int, atoms: Atoms) -> Array:
-        """Each atom's centred (x, a, 1)."""
+    def features(self, side: int, atoms: Atoms, centred: bool = True) -> Array:
+        """Each atom's (x, a, 1)."""
         out = np.zeros((len(atoms), len(self.centre) + 1))
-        for table, index, part in self._sources(side, atoms):
+        for table, index, part in self._sources(side, atoms, centred):
             out[:, part] += table if index is None else table.take(index, axis=0)
         out[:, -1] = 1.0
         return out
@@ -216,13 +216,15 @@ class Game:
             out[part] += by_row @ (np.abs(table) if absolute else table)
         return out
 
-    def _sources(self, side: int, atoms: Atoms) -> list[tuple[Array, Array | None, slice]]:
+    def _sources(
+        self, side: int, atoms: Atoms, centred: bool = True
+    ) -> list[tuple[Array, Array | None, slice]]:
         """The tables whose rows add up to the features: (table, each atom's row, columns)."""
-        (x_a, x_p, a), m1 = self.centred, self.rows.m1
+        rows, m1 = self.rows, self.rows.m1
+        x_a, x_p, a = self.centred if centred else (rows.x_a, rows.x_p, rows.a)
         x = (x_a, atoms.i) if self.placements[side] == "P" else (x_p, atoms.j)
-        own = (
-            (np.array([[0.0], [1.0]]) - self.centre[-1], atoms.group) if self.fair else (a, atoms.i)
-        )
+        groups = np.array([[0.0], [1.0]]) - centred * self.centre[-1]
+        own = (groups, atoms.group) if self.fair else (a, atoms.i)
         moves = [] if atoms.move is None else [(atoms.move, None, slice(m1))]
         return [(*x, slice(m1)), (own[0], own[1], slice(m1, -1)), *moves]
 

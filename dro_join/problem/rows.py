@@ -10,7 +10,7 @@ from dro_join.errors import InputError
 from dro_join.monitor import Monitor
 from dro_join.problem.formulations import Matched
 from dro_join.problem.inputs import Auxiliary, Labeled
-from dro_join.transport.neighbours import distinct, nearest, spread
+from dro_join.transport.neighbours import distinct, nearest, scale, spread
 from dro_join.transport.plans import Plan, closest_plan
 
 
@@ -63,6 +63,11 @@ class Rows:
         self.diameter = spread(self.x_a, self.x_p, self.p)
         self._closest: tuple[Plan, Array] | None = None
         self._matched: dict[int, Plan] = {}
+
+    @cached_property
+    def scale(self) -> float:
+        """The diameter, less what far outliers add to it."""
+        return scale(self.x_a[self.auxiliary.starts], self.x_p[self.labeled.starts], self.p)
 
     def distance(self, i: Array, j: Array) -> Array:
         return norm(self.span(i, j), self.p)

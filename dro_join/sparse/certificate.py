@@ -33,6 +33,7 @@ from dro_join.certificate.solution import Solution
 from dro_join.errors import InputError
 from dro_join.problem.model import Model, as_model
 from dro_join.sparse.problem import SparseProblem
+from dro_join.sparse.rounding import Rounding
 from dro_join.sparse.table import Table
 
 PAD = 2.5e-10  # each bound moves outward by at least this, times max(1, its size)
@@ -92,13 +93,10 @@ def bounds(
     upper = at.value + at.error + PAD * max(1.0, at.value)
     lower = -math.inf
     if isinstance(witness, SparseWitness) and _in_range(problem, table, witness):
-        u = pulls(problem, table, witness)
-        lower = dual(problem, table, witness, table.correlate(table.v * u))
-        if lower > -math.inf:
-            lower -= PAD * max(1.0, abs(lower)) + _dual_error(problem, table, witness, at)
+        lower = _lower(problem, table, witness)
     if model.intercept and not problem.fit_intercept:
         upper = math.inf  # the model is not one of this problem's
-    return lower if lower < math.inf else -math.inf, upper if upper < math.inf else math.inf
+    return lower, upper if upper < math.inf else math.inf
 
 
 @dataclass(frozen=True, eq=False)
@@ -206,27 +204,17 @@ def _in_range(problem: SparseProblem, table: Table, witness: SparseWitness) -> b
     return bool(np.abs(slopes).max() <= largest and not flips.any())
 
 
-@np.errstate(over="ignore", invalid="ignore")
-def _dual_error(problem: SparseProblem, table: Table, witness: SparseWitness, at: Primal) -> float:
-    """What an error of τ in (g, g₀) can add to the bound: τ·|(θ, b)| at the optimum.
-
-    Each penalty is at most the objective, which bounds θ. Where that says little, θ is judged by
-    the model in hand and by the size of the scores over the table's least singular value.
-    """
-    tau = 2 * allowance(table, witness)
-    if not tau.any():
-        return 0.0
-    reach = 1.0 if problem.loss == "logistic" else table.rms(table.y)
-    reach = 2 * (reach + table.rms(at.scores))
-    fixed = tau[-1] * reach + table.rounding * float(table.v @ np.abs(witness.slopes * table.y))
-    proved = tau[:-1].max() * at.value / problem.l1 if problem.l1 else math.inf
-    if problem.radius:
-        penalty = {"huber": at.value / problem.threshold, "squared": math.sqrt(at.value)}
-        size = penalty.get(problem.loss, at.value) / problem.radius
-        proved = min(proved, float(norm(tau[:-1], problem.norm)) * size)
-    if proved <= 4 * PAD * max(1.0, at.value):
-        return float(fixed + proved)
-    judged = float(tau @ np.abs(at.coefficients))
-    if table.factorable:
-        judged = max(judged, float(norm(tau / table.unit, 2)) * reach / table.least_singular_value)
-    return float(fixed + min(proved, judged))
+@np.errstate(all="ignore")
+def _lower(problem: SparseProblem, table: Table, witness: SparseWitness) -> float:
+    """The padded lower bound. Where rounding takes all of it, no loss is below 0."""
+    g = table.correlate(table.v * pulls(problem, table, witness))
+    value, tau = dual(problem, table, witness, g), allowance(table, witness)
+    if not math.isfinite(value):
+        return -math.inf
+    if value > 0:
+        size = np.maximum(np.abs(g) - tau, 0.0)
+        value -= Rounding(
+            problem, table, witness.slopes, witness.flips, size, 2 * tau, value
+        ).cost()
+        value -= table.rounding * float(table.v @ np.abs(witness.slopes * table.y))
+    return value - PAD * max(1.0, value) if value > 0 else -PAD

@@ -76,14 +76,7 @@ class Table:
     @property
     def factorable(self) -> bool:
         """Whether ``standardised`` and its SVD are affordable."""
-        n, p = self.shape
-        return n * p <= FACTOR_ENTRIES and n * p * min(n, p) <= FACTOR_WORK
-
-    @cached_property
-    def least_singular_value(self) -> float:
-        """Of the weighted, standardised A; values lost in rounding count as exact dependence."""
-        values = np.linalg.svd(self.standardised(self.v), compute_uv=False)
-        return float(values[values > self.rounding * values[0]].min(initial=1.0))
+        return self.shape[0] <= factorable_rows(self.shape[1])
 
     def rms(self, rows: Array) -> float:
         """√(Σ vⱼ·rowsⱼ²)."""
@@ -178,6 +171,12 @@ class Table:
     @cached_property
     def _transposed(self) -> Any:
         return self.x.T
+
+
+def factorable_rows(columns: int) -> int:
+    """The most rows n that can be made dense and factored, at n·p·min(n, p) multiplications."""
+    p = max(columns, 1)
+    return int(min(FACTOR_ENTRIES / p, max(FACTOR_WORK / p**2, math.sqrt(FACTOR_WORK / p))))
 
 
 def median(values: Array, v: Array) -> float:

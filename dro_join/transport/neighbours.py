@@ -1,14 +1,16 @@
 """Distinct rows, and nearest neighbours that do not depend on row order."""
 
+import math
+
 import numpy as np
 
 from dro_join.arrays import Array, norm
 from dro_join.errors import InputError
 from dro_join.transport.blocks import distances, map_blocks
 
-TIE = 1e-9  # distances within this share of the data's spread are tied
+TIE = 1e-9  # distances within this share of the data's scale are tied
+FAR = 1e3  # times the usual distance; rows further out do not set the scale
 MAX_NEIGHBOURS = 2e8
-TREE_NORM = 16  # past this p, a k-d tree's powers underflow
 
 
 def distinct(rows: Array) -> tuple[Array, Array]:
@@ -30,6 +32,19 @@ def spread(left: Array, right: Array, p: float) -> float:
     return float(norm(high - np.minimum(left.min(axis=0), right.min(axis=0)), p))
 
 
+def scale(left: Array, right: Array, p: float) -> float:
+    """The spread, or ``FAR`` times either table's usual distance from its median if that is less.
+
+    Tolerances are shares of this, so that an outlier cannot make all other distances look equal.
+    """
+    size = spread(left, right, p)
+    for table in (left, right):
+        d = norm(table - np.quantile(table, 0.5, axis=0, method="lower"), p)
+        if d.any():
+            size = min(size, FAR * float(np.quantile(d[d > 0], 0.25, method="lower")))
+    return size
+
+
 def nearest(
     queries: Array, points: Array, *, k: int = 1, p: float = 2, counts: Array | None = None
 ) -> tuple[Array, Array]:
@@ -40,9 +55,11 @@ def nearest(
     from scipy.spatial import KDTree
 
     weight = np.ones(len(points)) if counts is None else counts
-    size = spread(queries, points, p) or 1.0
-    queries, points = (queries - points[0]) / size, (points - points[0]) / size
-    tree = KDTree(points) if p <= TREE_NORM or p == np.inf else None
+    unit = 2.0 ** math.frexp(spread(queries, points, p))[1]  # dividing by it is exact
+    tie = TIE * (scale(queries, points, p) / unit or 1.0)
+    queries, points = queries / unit, points / unit
+    # A k-d tree compares p-th powers, which must not underflow.
+    tree = KDTree(points) if p == np.inf or tie**p > 1e-250 else None
 
     def closest(rows: Array, many: int) -> tuple[Array, Array]:
         if tree is not None:
@@ -67,7 +84,7 @@ def nearest(
             )
         gaps, index = closest(queries[pending], many)
         kth = np.minimum((np.cumsum(weight[index], axis=1) < k).sum(axis=1), many - 1)
-        within = gaps <= gaps[np.arange(len(pending)), kth, None] + TIE
+        within = gaps <= gaps[np.arange(len(pending)), kth, None] + tie
         complete = ~within[:, -1] | (many == len(points))
         row, column = np.nonzero(within & complete[:, None])
         found.append((pending[row], index[row, column]))

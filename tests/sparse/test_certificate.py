@@ -1,5 +1,6 @@
 """The bounds are true, whatever evidence they are given."""
 
+import itertools
 import json
 from dataclasses import replace
 from decimal import Decimal
@@ -173,10 +174,54 @@ def test_a_table_too_large_to_factor_or_copy_is_certified(loss, monkeypatch):
     x, y = table(loss)
     problem = build(loss, np.column_stack([x + 50, np.full(60, 7.0)]), y, radius=0, l1=0)
     plain = solved(problem)
-    monkeypatch.setattr(tables, "FACTOR_ENTRIES", 0)
+    monkeypatch.setattr(tables, "FACTOR_ENTRIES", 240)  # half of the rows
     monkeypatch.setattr(tables, "SHARE_BYTES", 0)
     assert tables.Table.of(problem).x is problem.labeled.x
     assert overlap(plain, solved(problem), solved(problem, "conic"))
+
+
+@pytest.mark.filterwarnings("ignore::dro_join.ConvergenceWarning")
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("entries", [0, 60])
+def test_a_sample_of_the_rows_vouches_for_no_other(loss, entries, monkeypatch):
+    x, y = (np.round(part * 64) / 64 for part in table(loss, p=3))
+    x[::3, 0] = 0  # so these rows show no difference between the near copies
+    plain = solved(build(loss, x, y, radius=0, l1=0))
+    x[:, 0] = x[:, 2] + x[:, 0] / 2.0**46
+    monkeypatch.setattr(tables, "FACTOR_ENTRIES", entries)
+    assert overlap(plain, dj.solve(build(loss, x, y, radius=0, l1=0), "exact", solver="fast"))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("penalty", [0, 0.01])
+@pytest.mark.parametrize("fill", [1e6, 1e13, 1e16, 1e20, 9.97e36])
+def test_fill_values_cannot_hide_the_best_model(loss, form, penalty, fill):
+    x, y = table(loss, p=3)
+    patterns = [np.s_[:6, :2], np.s_[:35, :2]] + [np.s_[y.argmax(), 0]] * (loss == "logistic")
+    for cells, intercept in itertools.product(patterns, (True, False)):
+        filled = x.copy()
+        filled[cells] = fill
+        options = {"radius": penalty, "l1": penalty, "kappa": np.inf, "fit_intercept": intercept}
+        solution = dj.solve(build(loss, form(filled), y, **options), "exact", solver="fast")
+        # The model (1, −1, 0) sees only the difference of the first two columns.
+        s = filled[:, 0] - filled[:, 1]
+        r, ball = np.abs(y - s), penalty * 2**0.5
+        reached = {
+            "logistic": np.logaddexp(0, -y * s).mean() + ball,
+            "huber": np.where(r < 1, r**2 / 2, r - 0.5).mean() + ball,
+            "squared": (np.sqrt(np.mean(r**2)) + ball) ** 2,
+        }[loss]
+        assert solution.lower <= reached + 2 * penalty
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("l1", [0, 1e-12, 1e-3])
+def test_raw_units_and_dependent_columns_are_certified(loss, l1):
+    x, y = table(loss, 300, 3)
+    x = np.column_stack([x * [1e5, 1, 1e-2], x[:, 1] + x[:, 2], np.eye(3)[np.arange(300) % 3]])
+    assert overlap(*(solved(build(loss, x, y, radius=0, l1=l1), s) for s in ("fast", "conic")))
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
