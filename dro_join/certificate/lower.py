@@ -24,13 +24,15 @@ SUM = 16 * EPS  # the rounding error of a long sum, against the size of its term
 class Ledger:
     """A witness's totals. g = Σ w·c·b·y·(x, a, 1), with the sum and the largest of its terms.
 
-    ``spare`` is (s_A, s_P) less their rounding ``doubt``, and ``error`` that of the masses.
+    ``spare`` is (s_A, s_P) less their rounding ``doubt``. ``error`` is that of the masses, and
+    ``g_error`` that of g.
     """
 
     value: float
     g: Array
     g_size: Array
     g_extent: Array
+    g_error: Array
     spare: Array
     doubt: Array
     error: float
@@ -45,21 +47,26 @@ class Ledger:
 def ledger(game: Game, side: int, witness: Witness) -> Ledger:
     atoms, mass, diameter = witness.atoms, witness.mass, game.rows.diameter
     used = np.array([np.sum(mass * column) for column in game.spend(side, atoms).T])
-    error = _marginal_error(game, witness) + float(np.abs(game.budget - used)[2:].sum())
+    error, surplus = _marginal_error(game, witness)
+    error += float(np.abs(game.budget - used)[2:].sum())
     doubt = RELATIVE * (used[:2] + min(used[:2].sum(), diameter)) * (game.budget[:2] > 0)
     doubt += error * diameter * (game.budget[:2] > 0)
     budgets = (game.budget - used)[:2] - doubt, doubt, error, _benefit(game, witness, doubt)
     if game.model is not None:
         losses = game.losses(side, atoms, game.theta_of(game.model))
         nothing = np.zeros(len(game.free_theta))
-        return Ledger(float(np.sum(mass * losses)), nothing, nothing, nothing, *budgets)
+        return Ledger(float(np.sum(mass * losses)), nothing, nothing, nothing, nothing, *budgets)
     weight = mass * game.c[side, atoms.cell]
     pull, value = weight * witness.slope, float(np.sum(weight * entropy(witness.slope)))
     g, size = game.total(side, atoms, pull * atoms.y), game.total(side, atoms, pull, absolute=True)
     extent = game.extent.copy()
     if atoms.move is not None:
         extent[: game.rows.m1] += np.abs(atoms.move).max(axis=0)
-    return Ledger(value, g, size, extent, *budgets)
+    # A light row far away can get most of its pull from mass that it does not have.
+    borrowed = surplus.max() * size
+    if surplus.max() > RELATIVE:
+        borrowed = game.total(side, atoms, pull * surplus, absolute=True)
+    return Ledger(value, g, size, extent, SUM * size + borrowed, *budgets)
 
 
 def imbalance(
@@ -77,12 +84,13 @@ def imbalance(
     small, needed = g <= RELATIVE * size, unbounded_entries(game)
     if not small[needed].all():
         return g, math.inf
+    g = g + weights @ [part.g_error for part in ledgers] * game.free_theta
     blocks = np.repeat([small[:m1].all(), small[m1:-1].all(), True], [m1, game.rows.m2, 1])
     for zero in (needed | blocks & game.free_theta, needed):
-        nu = _correction(game, witnesses, zero & (size > 0), g + SUM * size)
+        nu = _correction(game, witnesses, zero & (size > 0), g)
         if nu < 1e-3:
             moved = nu * np.sqrt(size * np.max([part.g_extent for part in ledgers], axis=0))
-            return (g + SUM * size + moved) * ~zero, nu
+            return (g + moved) * ~zero, nu
     return g, math.inf
 
 
@@ -197,16 +205,21 @@ def side_value(game: Game, side: int, totals: Ledger, witness: Witness) -> float
     return float(totals.value + alpha @ totals.spare - pad)
 
 
-def _marginal_error(game: Game, witness: Witness) -> float:
+def _marginal_error(game: Game, witness: Witness) -> tuple[float, Array]:
+    """The masses' total error, and the share of each atom that its rows or its pair cannot hold."""
     rows, atoms, mass = game.rows, witness.atoms, witness.mass
-    if game.plan is None:
-        error_a = np.abs(np.bincount(atoms.i, mass, rows.n_a) - rows.u).sum()
-        return float(error_a + np.abs(np.bincount(atoms.j, mass, rows.n_p) - rows.v).sum())
-    keys, pairs = game.plan.keys(rows.n_p), atoms.pairs(rows.n_p)
-    place = np.minimum(np.searchsorted(keys, pairs), len(keys) - 1)
-    if np.any(keys[place] != pairs):
-        return math.inf
-    return float(np.abs(np.bincount(place, mass, len(keys)) - game.plan.mass).sum())
+    families, error, surplus = [(atoms.i, rows.u), (atoms.j, rows.v)], 0.0, np.zeros(len(mass))
+    if game.plan is not None:
+        keys, pairs = game.plan.keys(rows.n_p), atoms.pairs(rows.n_p)
+        place = np.minimum(np.searchsorted(keys, pairs), len(keys) - 1)
+        if np.any(keys[place] != pairs):
+            return math.inf, surplus
+        families = [(place, game.plan.mass)]
+    for member, wanted in families:
+        total = np.bincount(member, mass, len(wanted))
+        error += float(np.abs(total - wanted).sum())
+        surplus += (1 - wanted / np.maximum(total, wanted))[member]
+    return error, surplus
 
 
 def _benefit(game: Game, witness: Witness, doubt: Array) -> Array:

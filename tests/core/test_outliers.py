@@ -82,3 +82,20 @@ def test_a_correction_is_no_larger_than_its_bounds(shape):
         assert np.linalg.norm(step) <= nu
         assert np.abs(step / np.sqrt(weight)).max() <= largest * (1 + 1e-9)
         assert np.all(np.abs(step @ root - error) <= unreached + 1e-9 * units)
+
+
+@pytest.mark.parametrize("formulation", ["exact", dj.Matched(k=1)])
+def test_a_light_row_cannot_borrow_mass(formulation):
+    """With a little more than its weight, the far row would cancel all the others' pull."""
+    x, y = np.arange(5.0), np.array([1, -1, -1, 1, 1])
+    a, weights = np.array([1, -1, -1, 1, -2.5e12]), [1, 1, 1, 1, 1e-20]
+    auxiliary = dj.Auxiliary(x, a, radius=0, kappa=np.inf, weights=weights)
+    labeled = dj.Labeled(x, y, radius=0, kappa=np.inf, weights=weights)
+    solution = dj.solve(dj.JoinProblem(auxiliary, labeled, fit_intercept=False), formulation)
+    solution = solution.branches.get("A", solution)
+    i, move = np.arange(5), np.zeros((5, 1)) if formulation == "exact" else None
+    mass, slope = np.append(np.full(4, 0.25), 4e-13), np.full(5, 0.5)
+    slope[3] -= 4 * 4e-13 * 0.5 * 4 / 3  # so that x's entry of g is zero too
+    mass[4] *= slope[:4].sum() / 2
+    witness = Witness(Atoms(i, i, 0 * i, 1.0 * y, move), mass, slope)
+    assert dj.verify(replace(solution, witness=(witness,))).lower < 0.01
