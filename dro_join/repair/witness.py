@@ -14,6 +14,7 @@ from dro_join.repair.masses import busy, merged, placed, rounded, tilted
 
 Witnesses = tuple[Witness, ...]
 TIGHT = 1e4  # room below this many times its rounding error is too little to mix with
+THIN = 1e-5  # and room below this share of the radii makes mixing costly
 
 
 class Repair:
@@ -34,20 +35,34 @@ class Repair:
         self.slack = max(float(self.ledgers[0].spare.sum()), 0.0)
         doubt = np.array([self.rays[s] @ self.ledgers[s].doubt for s in game.sides])
         self.tight = (self.room <= TIGHT * doubt) & game.free_prices[0]
+        thin = (self.room > 10 * doubt) & (self.room < THIN * game.budget[:2].sum())
+        self.thin = bool(thin.all() and game.free_prices[0])
 
     def __call__(self, proposal: Sequence[Witness]) -> tuple[float, Witnesses]:
         """A valid witness near the proposal, and its bound; the safe one if there is none."""
-        game = self.game
+        if not all(np.isfinite(np.append(part.mass, part.slope)).all() for part in proposal):
+            return self.floor, self.safe
+        found = [self._mended(proposal, self.tight, self.tight, self.safe)]
+        if self.thin:
+            # The witness for zero slack has as much room as the safe one, and far more value.
+            every = np.ones_like(self.tight)
+            found.append(self._mended(proposal, every, every, self.safe))
+            anchor = found[-1][1]
+            found += [self._mended(proposal, ~every, slopes, anchor) for slopes in (every, ~every)]
+        return max(found, key=lambda pair: pair[0])
+
+    def _mended(
+        self, proposal: Sequence[Witness], for_masses: Array, for_slopes: Array, anchor: Witnesses
+    ) -> tuple[float, Witnesses]:
+        """The repair that takes these rays to be tight, and gets its room from ``anchor``."""
         weights = np.array([max(part.weight, 1e-300) for part in proposal])
-        found = [(self.floor, self.safe)]
-        if all(np.isfinite(np.append(part.mass, part.slope)).all() for part in proposal):
-            parts = []
-            for side, part in enumerate(proposal):
-                mass, slope = np.clip(part.mass, 0, 1), np.clip(part.slope, 0, 1)
-                part = Witness(part.atoms, mass, slope, float(weights[side] / weights.sum()))
-                parts.append(merged(game, self._masses(side, part)))
-            if all(len(part.mass) for part in parts):
-                found += self._with_room(self._balanced(tuple(parts)))
+        found, parts = [(self.floor, self.safe)], []
+        for side, part in enumerate(proposal):
+            mass, slope = np.clip(part.mass, 0, 1), np.clip(part.slope, 0, 1)
+            part = Witness(part.atoms, mass, slope, float(weights[side] / weights.sum()))
+            parts.append(merged(self.game, self._masses(side, part, for_masses[side])))
+        if all(len(part.mass) for part in parts):
+            found += self._with_room(self._balanced(tuple(parts), for_slopes), anchor)
         return max(found, key=lambda pair: pair[0])
 
     def pruned(self, witnesses: Witnesses) -> tuple[float, Witnesses]:
@@ -59,7 +74,8 @@ class Repair:
             parts.append(
                 merged(game, tilted(game, part, game.spend(side, part.atoms)[:, :2], totals))
             )
-        found = [(self.floor, self.safe), *self._with_room(self._balanced(tuple(parts)))]
+        balanced = self._balanced(tuple(parts), self.tight)
+        found = [(self.floor, self.safe), *self._with_room(balanced, self.safe)]
         return max(found, key=lambda pair: pair[0])
 
     def _ledgers(self, witnesses: Witnesses) -> list[lower.Ledger]:
@@ -85,21 +101,21 @@ class Repair:
         spend = self.game.spend(side, witness.atoms)[:, :2] @ empty.T
         return witness[np.flatnonzero(~spend.any(axis=1))]
 
-    def _masses(self, side: int, witness: Witness) -> Witness:
+    def _masses(self, side: int, witness: Witness, tight: Array) -> Witness:
         game, rows = self.game, self.game.rows
-        if not self.tight[side].any():
+        if not tight.any():
             witness = rounded(game, witness, self.share)
         else:
             # Keep the atoms that the solver meant, and make them fit exactly.
             atoms = witness.atoms
-            if atoms.move is not None and self.tight[side].all():
+            if atoms.move is not None and tight.all():
                 span = rows.span(atoms.i, atoms.j)
                 share = lower.segment_share(atoms.move, span)[:, None]
                 witness = replace(witness, atoms=replace(atoms, move=share * span))
             witness = witness[np.flatnonzero(busy(game, witness, 1e-5))]
             faint = replace(self.safe[side], mass=1e-9 * self.safe[side].mass)
             witness = self._within_zero_radii(side, witness + faint)
-            rays = self.rays[side][self.tight[side]]
+            rays = self.rays[side][tight]
             spend = game.spend(side, witness.atoms)[:, :2] @ rays.T
             safe_spend = self.safe[side].mass @ game.spend(side, self.safe[side].atoms)[:, :2]
             witness = tilted(game, witness, spend, rays @ safe_spend)
@@ -109,13 +125,13 @@ class Repair:
         room = self.rays[side] @ lower.ledger(game, side, witness).lenient
         return _mixed(witness, self.safe[side], min(1.0, 1.01 * _needed(room, self.room[side])))
 
-    def _balanced(self, witnesses: Witnesses) -> Witnesses:
+    def _balanced(self, witnesses: Witnesses, tight: Array) -> Witnesses:
         """Correct the slopes, by Newton's method, until g vanishes wherever it must."""
         game, m1 = self.game, self.game.rows.m1
         entries = lower.unbounded_entries(game)
-        idle = self.tight.any(axis=1).all()
+        idle = tight.any(axis=1).all()
         entries[:m1] |= idle & game.free_theta[:m1]
-        if idle and (self.rays[0][self.tight[0], 0] > 0).any():
+        if idle and (self.rays[0][tight[0], 0] > 0).any():
             entries |= game.free_theta
         if not entries.any():
             return witnesses
@@ -138,12 +154,13 @@ class Repair:
         slopes = np.split(b, np.cumsum([len(w.mass) for w in witnesses])[:-1])
         return tuple(replace(w, slope=slope) for w, slope in zip(witnesses, slopes, strict=True))
 
-    def _with_room(self, witnesses: Witnesses) -> list[tuple[float, Witnesses]]:
-        """Ways to meet the inequalities: smaller slopes, or a share of the safe witness."""
+    def _with_room(self, witnesses: Witnesses, anchor: Witnesses) -> list[tuple[float, Witnesses]]:
+        """Ways to meet the inequalities: smaller slopes, or a share of ``anchor``, whose g is 0."""
         game, ledgers = self.game, self._ledgers(witnesses)
         weights = np.array([part.weight for part in witnesses])
         none, g = np.zeros(len(game.free_theta)), lower.imbalance(game, ledgers, witnesses)[0]
-        safe_room = lower.room(game, self.ledgers, weights, none)
+        spare = self.ledgers if anchor is self.safe else self._ledgers(anchor)
+        safe_room = lower.room(game, spare, weights, none)
         # The inequalities must hold without the checker's leniency, and on a machine that sums
         # in another order.
         cushion = np.clip(0.4 * safe_room, 0.0, 5 * max(part.doubt.max() for part in ledgers))
@@ -164,7 +181,7 @@ class Repair:
             share = min(1.0, margin * (mix + 1e-15))
             trial = tuple(
                 merged(game, _mixed(part, safe, share))
-                for part, safe in zip(witnesses, self.safe, strict=True)
+                for part, safe in zip(witnesses, anchor, strict=True)
             )
             ledgers = self._ledgers(trial)
             g = lower.imbalance(game, ledgers, trial)[0]
