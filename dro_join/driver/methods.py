@@ -14,12 +14,13 @@ from dro_join.game.rules import Game
 from dro_join.problem import problems
 from dro_join.problem.formulations import Exact, Formulation, Matched
 from dro_join.problem.problems import Problem
-from dro_join.repair.exchange import Method, Start, cold_start, exchange
+from dro_join.repair.exchange import ROUNDS, Method, Start, cold_start, exchange
 from dro_join.repair.record import Record
 from dro_join.repair.witness import Repair
 
 MAX_PAIRS = {"programs": 1e5, "conic": 5e6, "pgd": 5e6, "fast": problems.MAX_PAIRS}
-LAPLACIAN_ROWS = 1000  # past this, in the smaller table, mixing plans beats factoring
+LAPLACIAN_ROWS = 1000  # past this, in the smaller table, mixing plans is tried before factoring
+FACTOR_ROWS = 5000  # and past this the factor would take too much memory
 SCOUTED_PAIRS = 3e4  # past this, cold pair generation often stalls the conic solvers
 COARSE_TOL = 1e-2
 COMPILED_PAIRS = 2e5  # below this, loading Numba takes longer than it saves
@@ -117,8 +118,13 @@ def _interior_fits(game: Game) -> bool:
 def _fast(game: Game) -> Method:
     from dro_join.iterative.interior import solve_master
 
-    large = min(game.rows.n_a, game.rows.n_p) > LAPLACIAN_ROWS
-    return Method([solve_master], mix_plans=large, oracle=_oracle(game))
+    few, many = sorted((game.rows.n_a, game.rows.n_p))
+    # Mixing is cheap, but crawls where many pairs nearly tie. It gets about the time that
+    # factoring would take, which grows as few³ against few·many for a round of pricing.
+    rounds = max(4, few * few // (140 * many)) if few <= FACTOR_ROWS else ROUNDS
+    return Method(
+        [solve_master], mixing_rounds=rounds * (few > LAPLACIAN_ROWS), oracle=_oracle(game)
+    )
 
 
 def _oracle(game: Game) -> type[Costs]:

@@ -6,11 +6,13 @@
                 G·z + h in the cones                            (multiplier y)
 
 The logistic loss is differentiated, not put in exponential cones. Eliminating ψ leaves a dense
-system in z, λ and τ only. Steps are Mehrotra's, on a central path weighted by the rows' masses.
+system in z, λ and τ only. Steps are Mehrotra's with Gondzio's correctors, on a central path
+weighted by the rows' masses.
 """
 
 import itertools
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.linalg import lapack
@@ -18,13 +20,17 @@ from scipy.linalg import lapack
 from dro_join.arrays import Array
 from dro_join.game.atoms import Witness
 from dro_join.game.rules import Point
-from dro_join.iterative.blocks import Bend, Block, Step
+from dro_join.iterative.blocks import Bend, Block, Guess, Step
 from dro_join.iterative.cones import Cones, Scaling
 from dro_join.monitor import Monitor
 from dro_join.repair.master import Master, Proposal
 
 ITERATIONS = 120
+CORRECTORS = 3
 CONE_SHARE = 0.05  # the weight of one cone on the central path; a side's atoms weigh 1 in all
+
+# Δ(z, λ, τ), the sides' steps, the cones' scaled Δs and Δy, and the longest step.
+Direction = tuple[Array, list[Step], Array, Array, float]
 
 
 class _Interior:
@@ -100,15 +106,14 @@ class _Interior:
             raise np.linalg.LinAlgError("the Newton system is singular")
 
     def direction(
-        self, mu: float, guesses: list[Step] | None, cone_guess: Array | float
-    ) -> tuple[Array, list[Step], Array, Array, float]:
-        """(Δ(z, λ, τ), the sides' steps, the cones' scaled Δs and Δy, the longest step)."""
+        self, mu: float, guesses: Sequence[Guess | None], cone_guess: Array | float
+    ) -> Direction:
         n, scaling = len(self.z), self.scaling
         aim = scaling.divide(mu * self.cone_share * self.cones.e - cone_guess) - scaling.point
         rhs = np.zeros(len(self.unit))
         rhs[:n], rhs[-1] = aim @ self.scaled_g - self.r_z, -self.r_tau
         for k, side in enumerate(self.sides):
-            for_z, rhs[self.spans[k]] = side.right_side(mu, guesses[k] if guesses else None)
+            for_z, rhs[self.spans[k]] = side.right_side(mu, guesses[k])
             rhs[side.index] += for_z
         delta = self.unit * lapack.dgetrs(self.lu, self.pivots, self.unit * rhs)[0]
         steps = [
@@ -118,6 +123,22 @@ class _Interior:
         hastes = [side.haste(step) for side, step in zip(self.sides, steps, strict=True)]
         haste = max(*hastes, scaling.haste(ds), scaling.haste(aim - ds), 1e-9)
         return delta, steps, ds, aim - ds, 1 / haste
+
+    def corrected(
+        self, mu: float, guesses: Sequence[Guess | None], cone_guess: Array | float
+    ) -> Direction:
+        """A direction that steers clear of the few atoms that would cut its step short."""
+        found = self.direction(mu, guesses, cone_guess)
+        for _ in range(CORRECTORS):
+            if found[-1] >= 0.7:
+                break
+            parts = zip(self.sides, found[1], guesses, strict=True)
+            guesses = [side.recentred(step, found[-1] + 0.3, mu, old) for side, step, old in parts]
+            trial = self.direction(mu, guesses, cone_guess)
+            if trial[-1] < 1.05 * found[-1]:
+                break
+            found = trial
+        return found
 
     def decrement(self, dz: Array, steps: list[Step]) -> float:
         """Δzᵀ·(the Hessian of the curved terms)·Δz."""
@@ -135,7 +156,8 @@ class _Interior:
     def iterate(self, tolerance: float) -> None:
         self.factor()
         n, point = len(self.z), self.scaling.point
-        delta, steps, ds, dy, longest = self.direction(0.0, None, 0.0)
+        none = [None] * len(self.sides)
+        delta, steps, ds, dy, longest = self.direction(0.0, none, 0.0)
         t = min(1.0, longest)
         both = list(zip(self.sides, steps, strict=True))
         gap = sum(side.gap(step, t) for side, step in both) + float(
@@ -147,9 +169,10 @@ class _Interior:
             self.gap * (gap / self.gap) ** 3, 0.1 * min(unsettled, self.gap), tolerance / 5
         )
         if t < 0.2:
-            found = self.direction(target / self.degree, None, 0.0)
+            found = self.corrected(target / self.degree, none, 0.0)
         else:
-            found = self.direction(target / self.degree, steps, self.cones.product(ds, dy))
+            guesses = [(step.w * step.s, step.lam * step.rho) for step in steps]
+            found = self.corrected(target / self.degree, guesses, self.cones.product(ds, dy))
         delta, steps, ds, dy, longest = found
         both = list(zip(self.sides, steps, strict=True))
         t = min(1.0, (0.9 + 0.09 * min(longest, 1.0)) * longest)

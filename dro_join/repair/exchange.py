@@ -22,10 +22,13 @@ ROUNDS = 300
 
 @dataclass(frozen=True)
 class Method:
-    """``solvers`` are tried in turn as each fails or stalls. ``mix_plans``: see ``Master``."""
+    """``solvers`` are tried in turn as each fails or stalls.
+
+    For the first ``mixing_rounds`` a master only mixes whole plans; see ``Master``.
+    """
 
     solvers: Sequence[Solver]
-    mix_plans: bool = False
+    mixing_rounds: int = 0
     oracle: type[Costs] = Costs
 
 
@@ -54,6 +57,8 @@ def exchange(record: Record, repair: Repair, method: Method, start: Start, tol: 
     solvers = list(method.solvers)
     for turn in range(ROUNDS):
         record.monitor.check()
+        if turn and turn == method.mixing_rounds:
+            loop.stop_mixing()
         loop.price()
         if turn and record.closed(tol):
             return Status.OPTIMAL
@@ -88,7 +93,9 @@ class _Loop:
     ) -> None:
         self.record, self.repair, self.method, self.tol = record, repair, method, tol
         self.game = game = record.game
-        self.pools = [Pool(game, side, repair.safe[side], method.mix_plans) for side in game.sides]
+        self.pools = [
+            Pool(game, side, repair.safe[side], method.mixing_rounds > 0) for side in game.sides
+        ]
         for pool, witness in zip(self.pools, start.witnesses or (), strict=False):
             pool.adopt(witness)
         self.point = start.point
@@ -110,6 +117,10 @@ class _Loop:
     def patience(self) -> int:
         """Rounds without progress after which a solver has stalled."""
         return 4 if self.settled and not self.game.exact else 14
+
+    def stop_mixing(self) -> None:
+        for pool in self.pools:
+            pool.stop_mixing()
 
     def price(self) -> None:
         game, record, goal = self.game, self.record, self.goal

@@ -79,6 +79,11 @@ class Pool:
         self.candidates = unique(used.pairs(self.n))
         self._add(witness.atoms if self.mixing else used)
 
+    def stop_mixing(self) -> None:
+        """From now on let the master choose among all plans on the atoms' pairs."""
+        if self.mixing:
+            self.plans, self.mixing = None, False
+
     def _add_plan(self, plan: Plan) -> None:
         self.plans, self.plan_age = [*(self.plans or ()), plan], np.append(self.plan_age, 0)
 
@@ -103,7 +108,8 @@ class Pool:
                 lambda beta: costs.sweep(beta, 0.1 * accuracy, k),
                 lambda i, j: costs.values(i, j, fine),
                 unique(self.atoms.pairs(n), self.candidates), potential,
-                tolerance=accuracy, passes=4, monitor=record.monitor, known=float(known),
+                tolerance=accuracy, passes=2 if self.mixing and not first else 4,
+                monitor=record.monitor, known=float(known),
                 enough=ceiling if self.mixing and not first else None,
             )  # fmt: skip
             inner, potential = search.upper, search.potential

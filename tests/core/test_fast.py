@@ -72,9 +72,11 @@ def test_curvature_is_the_missing_hessian():
 
 @pytest.mark.parametrize("formulation", ["relaxed", "exact"])
 @pytest.mark.parametrize("name", PROBLEMS)
-def test_large_routes(monkeypatch, name, formulation):
+@pytest.mark.parametrize("factor_rows", [0, 5000], ids=["mixing", "then factoring"])
+def test_large_routes(monkeypatch, factor_rows, name, formulation):
     reference = dj.solve(PROBLEMS[name], formulation, solver="fast")
     monkeypatch.setattr(methods, "LAPLACIAN_ROWS", 0)
+    monkeypatch.setattr(methods, "FACTOR_ROWS", factor_rows)
     monkeypatch.setattr(methods, "COMPILED_PAIRS", 0)
     monkeypatch.setattr(starts, "COARSE_PAIRS", 4000)
     for start in (
