@@ -210,7 +210,9 @@ class _Loop:
         if self.repair.tight.any():  # with no room at all α is free, and would drift to infinity
             budget[:2] += tolerance / max(alpha, 1 / (self.game.rows.diameter or 1.0))
         elif self.settled:  # smaller radii leave the multipliers room to be slightly wrong
-            shrink = min(0.2 * self.goal / alpha, 0.25 * room)
+            # Near the constant model α is about 0, yet can jump as soon as the radii shrink.
+            share = 0.25 if alpha * budget[:2].sum() > 1 else min(10 * self.goal, 0.25)
+            shrink = min(0.2 * self.goal / alpha, share * room)
             budget[:2] -= np.minimum(shrink, budget[:2] / 4)
         return budget
 

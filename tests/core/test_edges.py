@@ -5,7 +5,7 @@ import pytest
 
 import dro_join as dj
 from dro_join.game.supremum import Pairs, enclose
-from tests.problems import small_join, tables
+from tests.problems import random_join, small_join, tables
 
 
 def edges():
@@ -44,6 +44,13 @@ def test_edges_are_certified(name, formulation):
 def test_a_tiny_slack_leaves_room_for_a_witness(seed):
     problem = small_join(seed, n_a=16, n_p=12).with_slack(1e-7)
     assert dj.solve(problem, "exact", solver="fast").status == "optimal"
+
+
+@pytest.mark.parametrize("seed", [14, 19, 170])
+def test_a_model_that_is_only_just_constant(seed):
+    solution = dj.solve(random_join(seed, "exact"), "exact", solver="fast")
+    assert solution.status == "optimal"
+    assert solution.value == pytest.approx(np.log(2), abs=1e-6)
 
 
 @pytest.mark.parametrize("formulation", ["relaxed", "matched", "exact"])
