@@ -8,7 +8,8 @@ import pandas as pd
 
 from dro_join.arrays import Array
 from dro_join.errors import InputError
-from dro_join.estimators.classifiers import DataJoinClassifier, FairDataJoinClassifier
+from dro_join.estimators.classifiers import DataJoinClassifier
+from dro_join.estimators.fair import FairDataJoinClassifier
 from dro_join.estimators.model_file import TableModel
 from dro_join.estimators.pairing import Donors
 from dro_join.estimators.predictor import Predictor
