@@ -102,13 +102,10 @@ def _correction(game: Game, witnesses: Sequence[Witness], entries: Array, g: Arr
     """
     if not entries.any():
         return 0.0
-    gives = [
-        part.weight * part.mass * game.c[side, part.atoms.cell] * part.slope
-        for side, part in enumerate(witnesses)
-    ]
-    weight = np.concatenate(
-        [w * (1 - part.slope + 1e-6) for w, part in zip(gives, witnesses, strict=True)]
-    )
+    weight = np.concatenate([
+        w.weight * w.mass * game.c[side, w.atoms.cell] * w.slope * (1 - w.slope + 1e-6)
+        for side, w in enumerate(witnesses)
+    ])  # fmt: skip
 
     def rows(centred: bool) -> Array:
         if not entries[:-1].any():
@@ -208,13 +205,11 @@ def side_value(game: Game, side: int, totals: Ledger, witness: Witness) -> float
 def _marginal_error(game: Game, witness: Witness) -> tuple[float, Array]:
     """The masses' total error, and the share of each atom that its rows or its pair cannot hold."""
     rows, atoms, mass = game.rows, witness.atoms, witness.mass
-    families, error, surplus = [(atoms.i, rows.u), (atoms.j, rows.v)], 0.0, np.zeros(len(mass))
+    families, error, surplus = game.marginals(atoms), 0.0, np.zeros(len(mass))
     if game.plan is not None:
-        keys, pairs = game.plan.keys(rows.n_p), atoms.pairs(rows.n_p)
-        place = np.minimum(np.searchsorted(keys, pairs), len(keys) - 1)
-        if np.any(keys[place] != pairs):
+        found = game.plan.keys(rows.n_p).take(families[0][0], mode="clip")
+        if np.any(found != atoms.pairs(rows.n_p)):
             return math.inf, surplus
-        families = [(place, game.plan.mass)]
     for member, wanted in families:
         total = np.bincount(member, mass, len(wanted))
         error += float(np.abs(total - wanted).sum())

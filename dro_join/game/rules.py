@@ -228,6 +228,13 @@ class Game:
         moves = [] if atoms.move is None else [(atoms.move, None, slice(m1))]
         return [(*x, slice(m1)), (own[0], own[1], slice(m1, -1)), *moves]
 
+    def marginals(self, atoms: Atoms) -> list[tuple[Array, Array]]:
+        """(each atom's class, each class's mass) for both tables, or for the fixed plan's pairs."""
+        rows = self.rows
+        if self.plan is None:
+            return [(atoms.i, rows.u), (atoms.j, rows.v)]
+        return [(np.searchsorted(self.plan.keys(rows.n_p), atoms.pairs(rows.n_p)), self.plan.mass)]
+
     def spend(self, side: int, atoms: Atoms) -> Array:
         """What each atom uses of the budget, of shape (atoms, 4)."""
         rows = self.rows

@@ -12,7 +12,7 @@ from dro_join.repair.master import Master
 BAND = 10.0  # a product within this factor of its aim counts as centred
 
 # What a step is expected to add to the products w·s and λ·ρ, beyond its linear part.
-Guess = tuple[Array, Array]
+Guess = tuple[Array | float, Array | float]
 
 
 @dataclass(eq=False)
@@ -105,12 +105,9 @@ class Block:
         plans = links.plans @ self.Y + np.diag(self.rho / self.lam)
         return block, self.budget + links.plans @ self.X, plans
 
-    def right_side(self, mu: float, guess: Guess | None) -> tuple[Array, Array]:
-        self.rc_atom = mu * self.share - self.w * self.s
-        self.rc_plan = mu * self.plan_share - self.lam * self.rho
-        if guess is not None:
-            self.rc_atom -= guess[0]
-            self.rc_plan -= guess[1]
+    def right_side(self, mu: float, guess: Guess) -> tuple[Array, Array]:
+        self.rc_atom = mu * self.share - self.w * self.s - guess[0]
+        self.rc_plan = mu * self.plan_share - self.lam * self.rho - guess[1]
         push = self.rc_atom / self.s + self.weight * self.r_atom
         self.psi_0 = self.links.solve(self.links.gather(push) - self.r_psi)
         for_plans = self.r_plan + self.links.plans @ self.psi_0 + self.rc_plan / self.lam
@@ -124,7 +121,7 @@ class Block:
         drho = (self.rc_plan - self.rho * dlam) / self.lam
         return Step(shift + self.X @ dz, self.signed @ dz[: self.d], ds, dw, drho, dlam)
 
-    def recentred(self, step: Step, t: float, mu: float, guess: Guess | None) -> Guess:
+    def recentred(self, step: Step, t: float, mu: float, guess: Guess) -> Guess:
         """The guess, plus how far a step of length t would leave each product outside its band."""
 
         def outside(product: Array, aim: Array) -> Array:
@@ -133,7 +130,7 @@ class Block:
 
         atoms = outside((self.w + t * step.w) * (self.s + t * step.s), mu * self.share)
         plans = outside((self.lam + t * step.lam) * (self.rho + t * step.rho), mu * self.plan_share)
-        return (atoms, plans) if guess is None else (atoms + guess[0], plans + guess[1])
+        return atoms + guess[0], plans + guess[1]
 
     def haste(self, step: Step) -> float:
         pairs = (step.s, self.s), (step.w, self.w), (step.rho, self.rho), (step.lam, self.lam)

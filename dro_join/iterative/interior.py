@@ -106,7 +106,7 @@ class _Interior:
             raise np.linalg.LinAlgError("the Newton system is singular")
 
     def direction(
-        self, mu: float, guesses: Sequence[Guess | None], cone_guess: Array | float
+        self, mu: float, guesses: Sequence[Guess], cone_guess: Array | float
     ) -> Direction:
         n, scaling = len(self.z), self.scaling
         aim = scaling.divide(mu * self.cone_share * self.cones.e - cone_guess) - scaling.point
@@ -125,7 +125,7 @@ class _Interior:
         return delta, steps, ds, aim - ds, 1 / haste
 
     def corrected(
-        self, mu: float, guesses: Sequence[Guess | None], cone_guess: Array | float
+        self, mu: float, guesses: Sequence[Guess], cone_guess: Array | float
     ) -> Direction:
         """A direction that steers clear of the few atoms that would cut its step short."""
         found = self.direction(mu, guesses, cone_guess)
@@ -156,7 +156,7 @@ class _Interior:
     def iterate(self, tolerance: float) -> None:
         self.factor()
         n, point = len(self.z), self.scaling.point
-        none = [None] * len(self.sides)
+        none = [(0.0, 0.0)] * len(self.sides)
         delta, steps, ds, dy, longest = self.direction(0.0, none, 0.0)
         t = min(1.0, longest)
         both = list(zip(self.sides, steps, strict=True))

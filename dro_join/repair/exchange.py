@@ -57,8 +57,9 @@ def exchange(record: Record, repair: Repair, method: Method, start: Start, tol: 
     solvers = list(method.solvers)
     for turn in range(ROUNDS):
         record.monitor.check()
-        if turn and turn == method.mixing_rounds:
-            loop.stop_mixing()
+        if turn == method.mixing_rounds:
+            for pool in loop.pools:
+                pool.stop_mixing()
         loop.price()
         if turn and record.closed(tol):
             return Status.OPTIMAL
@@ -117,10 +118,6 @@ class _Loop:
     def patience(self) -> int:
         """Rounds without progress after which a solver has stalled."""
         return 4 if self.settled and not self.game.exact else 14
-
-    def stop_mixing(self) -> None:
-        for pool in self.pools:
-            pool.stop_mixing()
 
     def price(self) -> None:
         game, record, goal = self.game, self.record, self.goal

@@ -24,19 +24,13 @@ def busy(game: Game, witness: Witness, share: float = 1e-3) -> Array:
     weight = witness.mass
     if atoms.move is not None:  # little mass, sent far, can matter
         weight = weight * (1 + norm(atoms.move, 2) / (rows.diameter or 1.0))
-    full = np.minimum(rows.u[atoms.i], rows.v[atoms.j])
-    if game.plan is not None:
-        full = game.plan.mass[np.searchsorted(game.plan.keys(rows.n_p), atoms.pairs(rows.n_p))]
+    full = np.min([wanted[member] for member, wanted in game.marginals(atoms)], axis=0)
     return np.asarray(weight > share * full)
 
 
 def equalities(game: Game, atoms: Atoms) -> list[tuple[Array, Array]]:
     """Each family of equalities, as (the class of each atom, the total that each class needs)."""
-    rows = game.rows
-    families = [(atoms.i, rows.u), (atoms.j, rows.v)]
-    if game.plan is not None:
-        pair = np.searchsorted(game.plan.keys(rows.n_p), atoms.pairs(rows.n_p))
-        families = [(pair, game.plan.mass)]
+    families = game.marginals(atoms)
     if game.fair:
         rates = np.append(game.budget[2:], max(0.0, 1 - game.budget[2:].sum()))
         families.append((np.where(atoms.y > 0, atoms.group, 2), rates))

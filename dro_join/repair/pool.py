@@ -66,9 +66,12 @@ class Pool:
         self.last = safe
         first = game.plan or Plan.summed(safe.atoms.i, safe.atoms.j, safe.mass)
         self.plans = [first] if mix_plans or game.plan is not None else None
-        self.mixing = mix_plans and game.plan is None
         self.plan_age = np.zeros(1, dtype=int)
         self.candidates = np.empty(0, dtype=np.int64)
+
+    @property
+    def mixing(self) -> bool:
+        return self.plans is not None and self.game.plan is None
 
     def adopt(self, witness: Witness) -> None:
         """Take in the atoms that matter to an earlier witness."""
@@ -82,7 +85,7 @@ class Pool:
     def stop_mixing(self) -> None:
         """From now on let the master choose among all plans on the atoms' pairs."""
         if self.mixing:
-            self.plans, self.mixing = None, False
+            self.plans = None
 
     def _add_plan(self, plan: Plan) -> None:
         self.plans, self.plan_age = [*(self.plans or ()), plan], np.append(self.plan_age, 0)

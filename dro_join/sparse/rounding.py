@@ -7,6 +7,8 @@ much, or nothing bounds θ, as for the intercept, the slopes are changed to remo
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -59,7 +61,7 @@ class Rounding:
             best = min(best, rest.cost() + float(table.v @ entropy(faint)))
         return best
 
-    @property
+    @cached_property
     def _give(self) -> Array:
         """How freely each slope moves: row j's changes by giveⱼ·tⱼ."""
         logistic = self.problem.loss == "logistic"
@@ -94,9 +96,9 @@ class Rounding:
         if whole and corrector.reaches(given):
             yield change((self.size + self.error)[entries], 0.0)
 
-    def _dense(self, x: Array, rows: Array, columns: Array, shift: Array | float) -> Array:
+    def _dense(self, x: Any, rows: Array, columns: Array, shift: Array | float) -> Array:
         part = x[np.ix_(rows, columns)]
-        part = (sparse.csr_array(part).toarray() if sparse.issparse(part) else part) - shift
+        part = (part.toarray() if sparse.issparse(part) else part) - shift
         return np.column_stack([part, np.ones(len(rows))]) if self.table.intercept else part
 
     def _moved(self, error: Array, nu: float) -> Array:
