@@ -3,7 +3,7 @@
 import platform
 from dataclasses import fields
 from importlib import metadata
-from typing import Any
+from typing import Any, TypeGuard
 
 from dro_join.api.infeasible import Infeasibility
 from dro_join.api.interval import Audit
@@ -86,6 +86,11 @@ def encode(item: Any, notes: dict[str, Any] | None = None) -> dict[str, Any]:
     return dict(plain(head | body))
 
 
+def is_version(entry: Any) -> TypeGuard[float]:
+    """Whether it is a whole number from 1. Some JSON writers spell 1 as 1.0."""
+    return type(entry) in (int, float) and entry >= 1 and entry % 1 == 0
+
+
 def decode(document: Any) -> Any:
     """The item that a JSON object holds."""
     if not isinstance(document, dict) or document.get("format") != FORMAT:
@@ -94,7 +99,7 @@ def decode(document: Any) -> Any:
             f'that key, "version": {VERSION} and its "type".'
         )
     version = document.get("version")
-    if type(version) is not int or version < 1:
+    if not is_version(version):
         raise InputError(f'Its format "version" must be a whole number from 1, not {version!r}.')
     if version > NEWEST:
         raise InputError(

@@ -32,7 +32,8 @@ def build(kind: Any, body: Any) -> Any:
         raise InputError(f"{kind.__name__} must be a JSON object. Restore the file.")
     known = {field.name: field for field in fields(kind) if field.init}
     for name in body.keys() - known.keys():
-        raise InputError(f"{kind.__name__} has no entry {name!r}; it takes {', '.join(known)}.")
+        takes = ", ".join(known) or "no settings"
+        raise InputError(f"{kind.__name__} has no entry {name!r}; it takes {takes}.")
     for name, field in known.items():
         if name not in body and field.default is MISSING and field.default_factory is MISSING:
             raise InputError(f"{kind.__name__} lacks the entry {name!r}. Add it.")

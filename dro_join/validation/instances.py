@@ -99,8 +99,10 @@ def envelope(kind: str) -> dict[str, Any]:
 
 def check_envelope(document: dict[str, Any], kind: str, path: PathLike) -> None:
     """Refuse a file of another format or type, or of a version that this release cannot read."""
+    from dro_join.storage.documents import is_version
+
     wanted, version = envelope(kind), document.get("version")
-    if document.get("format") != wanted["format"] or type(version) is not int or version < 1:
+    if document.get("format") != wanted["format"] or not is_version(version):
         raise InputError(
             f'{path} needs "format": "{wanted["format"]}" and a whole "version" from 1. Restore it.'
         )

@@ -7,7 +7,7 @@ import pytest
 
 import dro_join as dj
 from dro_join.cli import main
-from dro_join.storage.documents import encode
+from dro_join.storage.documents import decode, encode
 from tests.core.marks import slow
 from tests.problems import small_fair, small_join
 
@@ -92,6 +92,8 @@ def test_any_damaged_entry_is_an_input_error_or_a_verdict(tmp_path, name):
     [
         (lambda text: text[:-40], "truncated"),
         (lambda text: text.replace('"version":1', '"version":3'), "Upgrade"),
+        (lambda text: text.replace('"version":1', '"version":1.5'), "whole number"),
+        (lambda text: text.replace('"version":1', '"version":true'), "whole number"),
         (lambda text: text.replace('"radius"', '"raduis"'), "no entry 'raduis'"),
         (lambda text: text.replace('"format":"dro_join",', ""), "Not a dro_join file"),
     ],
@@ -102,6 +104,17 @@ def test_messages(tmp_path, edit, message):
     path.write_text(edit(path.read_text()))
     with pytest.raises(dj.InputError, match=f"problem.json.*{message}"):
         dj.load(path)
+
+
+def test_a_version_may_be_written_with_a_decimal_point():
+    assert encode(decode(encode(MODEL) | {"version": 1.0})) == encode(MODEL)
+
+
+def test_a_setting_of_a_formulation_that_has_none_is_refused():
+    document = encode(dj.solve(small_join(0), "relaxed"))
+    document["formulation"]["k"] = 3
+    with pytest.raises(dj.InputError, match="no entry 'k'; it takes no settings"):
+        decode(document)
 
 
 def test_commands_and_their_exit_codes(tmp_path, monkeypatch, capsys):

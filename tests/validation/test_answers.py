@@ -108,6 +108,7 @@ def test_answers_as_other_languages_and_editors_write_them(judge):
         answer | {"theta": [answer["theta"]], "alpha": np.transpose(answer["alpha"]).tolist()},
         answer | {"format": "dro_join", "version": 1, "type": "answer", "notes": {"steps": 7}},
         answer | {"format": ["dro_join"], "version": [1], "type": ["answer"]},
+        answer | {"format": "dro_join", "version": 1.0, "type": "answer"},
         text.encode("utf-8-sig"),
         text.replace("\n", "\r\n").encode("utf-16"),
         gzip.compress(text.encode()),
