@@ -130,6 +130,13 @@ def test_random_problems(seed):
     assert (found.status, dj.verify(found).valid) == ("optimal", True)
 
 
+def test_a_multiplier_that_is_only_rounding_is_left_out_of_the_witness():
+    """With it, the checker cannot tell that columns held at a support's corner are dependent."""
+    found = dj.solve(*random_general(1044))
+    assert found.status == "optimal"
+    assert not found.witness[0].mu.any()
+
+
 @pytest.mark.parametrize("solver", ["fast", "clarabel"])
 def test_constraints_are_met_exactly(solver):
     fixed = Bounds([-np.inf, -np.inf, 0.3], [np.inf, np.inf, 0.3])

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dro_join.arrays import Array
+from dro_join.arrays import EPS, Array
 from dro_join.problem.losses import LOGISTIC
 from dro_join.solvers.game.definition import Game
 from dro_join.solvers.rounding.totals import NEGLIGIBLE, Totals, Witnesses, unbounded_entries
@@ -107,6 +107,10 @@ def _zeroed(
         factor = 1 + np.sign(mu) * (rows @ step)
         beyond = max(1.0, new.max() / high, new.min() / low if low else 0.0)
         b, mu = np.clip(new / beyond, low, high), mu * factor * (factor > 1e-6) / beyond
+    # A μ below g's rounding error does nothing, yet can make dependent columns look independent.
+    terms = np.abs(mu[:, None] * game.penalty.rows[: len(mu)])
+    error = EPS * np.abs(weight * b).sum() * np.where(game.extent > 0, game.extent, 1.0)
+    mu = mu * (terms > error).any(axis=1)
     slopes = np.split(b, np.cumsum([len(w.mass) for w in witnesses])[:-1])
     witnesses = (replace(first, mu=mu if len(mu) else None), *witnesses[1:])
     scale = 1.0 if game.loss == LOGISTIC else INWARD
