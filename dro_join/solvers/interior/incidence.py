@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from dro_join.arrays import Array, unique
 from dro_join.problem.transport.plans import TransportPlan
@@ -119,6 +119,10 @@ class TransportIncidence:
     def solve(self, rhs: Array) -> Array:
         out, first = np.empty(rhs.shape), (rhs[self._larger].T / self._degree).T
         reduced = rhs[self._smaller] - self._transposed @ first
-        out[self._smaller] = lapack.dpotrs(self._cholesky, reduced, lower=True)[0]
+        if rhs.ndim == 1:  # for one vector, about three times as fast as dpotrs
+            forward = blas.dtrsv(self._cholesky, reduced, lower=True)
+            out[self._smaller] = blas.dtrsv(self._cholesky, forward, lower=True, trans=True)
+        else:
+            out[self._smaller] = lapack.dpotrs(self._cholesky, reduced, lower=True)[0]
         out[self._larger] = first - ((self._edges @ out[self._smaller]).T / self._degree).T
         return out
