@@ -227,7 +227,7 @@ def prove_infeasible(problem: Problem, formulation: str | Formulation = "exact")
     placement = BRANCH_A if side.alpha[0] <= side.alpha[1] else BRANCH_P
     role = GivenModel(Model(np.zeros(problem.columns)), Task())
     game = Game(problem, LOGISTIC, np.ones((1, 4)), (placement,), AllPlans(), role)
-    costs = BranchCosts(game, 0, game.into_cone(Point(game.origin().theta, prices[None])))
+    costs = BranchCosts(game, 0, game.into_cone(Point(game.origin.theta, prices[None])))
     search = search_plan(
         rows.u, rows.v, lambda beta: costs.sweep(beta, 0.0, 8), costs.values, plan.keys(rows.n_p),
         min(side.alpha) * potential, tolerance=1e-3, passes=NO_LIMIT, monitor=monitor,

@@ -31,7 +31,7 @@ def start_of(record: GameRecord, start: Solution | Model) -> Start:
         and start.problem.kind == game.problem.kind
         and len(start.sides) == len(game.sides)
     ):
-        return Start(Point(game.theta_of(model), game.origin().prices), cold=True)
+        return Start(Point(game.theta_of(model), game.origin.prices), cold=True)
     point = game.point_of(model, start.sides)
     if start.problem.rows is not rows:
         return Start(point)

@@ -16,13 +16,13 @@ from dro_join.problem.transport.plans import sample
 from dro_join.solvers.exchange.record import GameRecord, Start
 from dro_join.solvers.game.costs import Costs
 from dro_join.solvers.game.definition import Game, Point
-from dro_join.solvers.game.oracles import oracle_for
 from dro_join.solvers.game.plans import AllPlans
 from dro_join.solvers.interior.stage import interior_exchange
 from dro_join.solvers.status import Status
 
 SAMPLED_PAIRS = 2e5  # from here on a sample's optimum is worth finding first
 FEWEST_ROWS = 60  # of a table in a sample, which otherwise takes a third
+TREE_COLUMNS = 16  # about the depth of a balanced tree; many one-hot columns would make it deep
 SAMPLE_TOL = 1e-2  # about how far from optimal a sample's answer is anyway
 
 
@@ -43,9 +43,9 @@ def start_from_samples(record: GameRecord, tol: float) -> Status:
         interior_exchange(coarse, SAMPLE_TOL)
         game, best = fine.game, coarse.best
         theta = game.theta_of(coarse.game.model_of(best.point.theta))
-        point, oracle = game.into_cone(Point(theta, best.point.prices)), oracle_for(game)
+        point = game.into_cone(Point(theta, best.point.prices))
         potentials = [
-            _extended(oracle(game, s, point), i, j, best.potentials[s], record.monitor)
+            _extended(fine.oracle(game, s, point), i, j, best.potentials[s], record.monitor)
             for s in game.sides
         ]
         fine.start = Start(point, potentials, distance=SAMPLE_TOL)
@@ -54,10 +54,12 @@ def start_from_samples(record: GameRecord, tol: float) -> Status:
 
 def _coarser(record: GameRecord) -> tuple[GameRecord, Array, Array] | None:
     """A record for a sample of each table at the same slack, and the rows sampled."""
-    game, rng = record.game, np.random.default_rng(0)
+    game, rows = record.game, record.game.rows
+    # The label is made the widest column, so that the sample is stratified by it first.
+    label = 2 * (rows.diameter or 1.0) * rows.y / (np.ptp(rows.y) or 1.0)
     (i, u), (j, v) = (
-        sample(mass, min(len(mass), max(len(mass) // 3, FEWEST_ROWS)), rng)
-        for mass in (game.rows.u, game.rows.v)
+        _spatial_sample(points, mass, min(len(mass), max(len(mass) // 3, FEWEST_ROWS)))
+        for points, mass in ((rows.x_a, rows.u), (np.column_stack([rows.x_p, label]), rows.v))
     )
     silent = Monitor(max(record.monitor.remaining, 0.0))
     try:
@@ -70,7 +72,20 @@ def _coarser(record: GameRecord) -> tuple[GameRecord, Array, Array] | None:
     except InputError:  # the sample lacks a class or a group
         return None
     flow = partial(Flow.unflipped, problem, problem.own_plan(Exact()))
-    return GameRecord(replace(game, problem=problem), flow, record.label, None, silent), i, j
+    coarse = GameRecord(replace(game, problem=problem), flow, record.label, None, silent)
+    coarse.oracle = record.oracle  # compiled code that is loaded anyway pays on any sample
+    return coarse, i, j
+
+
+def _spatial_sample(points: Array, mass: Array, size: int) -> tuple[Array, Array]:
+    """A ``sample`` whose strata are runs of a k-d tree's leaves, and so hold nearby points."""
+    from scipy.spatial import KDTree
+
+    widest = np.argsort(-np.ptp(points, axis=0), kind="stable")[:TREE_COLUMNS]
+    order = KDTree(points[:, widest], leafsize=2).indices
+    chosen, share = sample(mass[order], np.full(size, 0.5))
+    by_index = np.argsort(order[chosen])
+    return order[chosen][by_index], share[by_index]
 
 
 def _sampled(game: Game, i: Array, u: Array, j: Array, v: Array) -> Problem:

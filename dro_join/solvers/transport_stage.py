@@ -6,11 +6,12 @@ from dro_join.problem.transport.plans import NO_LIMIT, dense_plan, search_plan
 from dro_join.solvers.evidence import Witness
 from dro_join.solvers.exchange.record import GameRecord, Incumbent
 from dro_join.solvers.game.definition import Game
-from dro_join.solvers.game.oracles import oracle_for
 from dro_join.solvers.game.plans import OnePlan
+from dro_join.solvers.rounding.masses import active
 from dro_join.solvers.status import Status
 
 EVERY_PAIR = 20_000  # up to here, finding every pair's cost in full is quicker than screening them
+ROUNDING_MASS = 1e-12  # of its rows' mass; POT leaves such masses on pairs that should have none
 
 
 def applies(game: Game) -> bool:
@@ -20,8 +21,8 @@ def applies(game: Game) -> bool:
 
 def transport(record: GameRecord, tol: float) -> Status:
     """F = α·r + max over π of Σ πᵢⱼ·Cᵢⱼ. The witness is the best plan, on its best atoms."""
-    game, rows, point = record.game, record.game.rows, record.game.origin()
-    costs, potential = oracle_for(game)(game, 0, point), np.zeros(rows.n_p)
+    game, rows, point = record.game, record.game.rows, record.game.origin
+    costs, potential = record.oracle(game, 0, point), np.zeros(rows.n_p)
     record.monitor.check()
     if isinstance(game.plans, OnePlan):
         plan = game.plans.plan
@@ -45,6 +46,7 @@ def transport(record: GameRecord, tol: float) -> Status:
     pairs, first = np.unique(atoms.pairs(rows.n_p), return_index=True)  # options may tie
     if len(pairs) == len(plan.mass):
         witness = Witness(atoms[first], plan.mass, np.zeros(len(first)))
-        record.offer_witness(record.rounder([witness]))
+        witness = witness[np.flatnonzero(active(game, witness, ROUNDING_MASS))]
+        record.offer_witness(record.rounder.unrounded((witness,)))
     record.log(record.upper)
     return Status.OPTIMAL if record.closed(tol) else Status.INACCURATE

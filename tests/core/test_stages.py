@@ -3,7 +3,9 @@
 from functools import partial
 
 import numpy as np
+import ot
 import pytest
+from scipy.spatial.distance import cdist
 
 import dro_join as dj
 from dro_join.errors import FallbackWarning
@@ -88,6 +90,27 @@ def test_a_sample_gives_a_better_start_than_none(monkeypatch):
         interior_exchange(record, 1e-3)
     excess = [record.steps[0]["objective"] - record.lower for record in (cold, warm)]
     assert excess[1] < excess[0] / 3
+
+
+def test_a_sample_is_nearer_its_table_than_every_third_row():
+    rng = np.random.default_rng(0)
+    points, mass = rng.random((900, 2)), np.full(900, 1 / 900)
+    points = points[np.argsort(points[:, 0])]
+    i, u = samples._spatial_sample(points, mass, 300)
+    assert np.all(np.diff(i) > 0)
+    assert u.sum() == pytest.approx(1)
+    spatial, in_order = (ot.emd2(mass, u, cdist(points, points[k])) for k in (i, slice(1, None, 3)))
+    assert spatial < 0.75 * in_order
+
+
+def test_a_sample_keeps_the_share_of_each_label_and_its_tables_oracle():
+    record = record_of(small_join(0, n_a=300, n_p=300, noise=0.7), "exact")
+    record.oracle = BranchCosts  # not the one that the sample would choose
+    coarse, _, j = samples._coarser(record)
+    whole, part = record.game.rows, coarse.game.rows
+    assert len(j) == 100
+    assert part.v @ (part.y > 0) == pytest.approx(whole.v @ (whole.y > 0), abs=0.5 / 100)
+    assert coarse.oracle is BranchCosts
 
 
 def test_stages_name_each_branchs_solvers():

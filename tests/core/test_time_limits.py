@@ -8,6 +8,7 @@ from dro_join.monitor import Monitor, OutOfTime
 from dro_join.proof import upper
 from dro_join.solvers import transport_stage
 from dro_join.solvers.game import costs, oracles
+from dro_join.solvers.rounding.rounder import Rounder
 from tests.core.test_stages import record_of
 from tests.problems import small_fair, small_join
 
@@ -24,6 +25,12 @@ def test_a_given_alpha_needs_one_transport_solve(formulation, every_pair, monkey
     monkeypatch.setattr(transport_stage, "applies", lambda game: False)
     by_masters = dj.evaluate(problem, MODEL, formulation, alpha=(1, 1.3))
     assert [found.lower, found.upper] == pytest.approx([by_masters.upper] * 2, abs=1e-8)
+
+
+def test_a_given_alpha_keeps_the_transport_plans_own_masses(monkeypatch):
+    monkeypatch.delattr(Rounder, "refitted")
+    found = dj.evaluate(small_join(0, n_a=40, n_p=20), MODEL, "exact", alpha=(1, 1.3))
+    assert found.solution.witness[0].mass == pytest.approx(np.full(40, 1 / 40), abs=1e-15)
 
 
 @pytest.mark.parametrize("make", [small_join, small_fair])
@@ -50,4 +57,4 @@ def test_a_pass_over_the_pairs_watches_the_clock(compiled, monkeypatch):
     oracle = oracles.oracle_for(game)
     assert (oracle is not costs.ExactCosts) == compiled
     with pytest.raises(OutOfTime):
-        oracle(game, 0, game.origin()).sweep(np.zeros(game.rows.n_p), 1e-6, 3, Monitor(0))
+        oracle(game, 0, game.origin).sweep(np.zeros(game.rows.n_p), 1e-6, 3, Monitor(0))

@@ -233,7 +233,7 @@ def closest_plan(
 
     # Potentials from a sample of the rows put the first pass near the answer.
     rng = np.random.default_rng(0)
-    (rows, u_few), (columns, v_few) = (sample(mass, len(mass) // 3 + 1, rng) for mass in (u, v))
+    (rows, u_few), (columns, v_few) = (sample(m, rng.random(len(m) // 3 + 1)) for m in (u, v))
     few = None if bonus is None else (bonus[0][rows], bonus[1][columns])
     coarse, guess = closest_plan(left[rows], right[columns], u_few, v_few, p, monitor, few)
     beta = np.empty(len(rows))
@@ -257,9 +257,12 @@ def closest_plan(
     return found.plans[-1], found.potential
 
 
-def sample(mass: Array, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """A stratified sample of at most ``size`` indices, with their masses."""
-    points = (np.arange(size) + rng.random(size)) / size
-    chosen = np.minimum(np.searchsorted(np.cumsum(mass), points), len(mass) - 1)
-    index, counts = np.unique(chosen, return_counts=True)
+def sample(mass: Array, offsets: Array) -> tuple[Array, Array]:
+    """A stratified sample: distinct indices, in order, and their masses.
+
+    There is one stratum of equal mass for each offset, which says where in it to draw, from 0 to 1.
+    """
+    size = len(offsets)
+    chosen = np.searchsorted(np.cumsum(mass), (np.arange(size) + offsets) / size)
+    index, counts = np.unique(np.minimum(chosen, len(mass) - 1), return_counts=True)
     return index, counts / size

@@ -22,7 +22,6 @@ from dro_join.solvers.exchange.working_set import (
     Pricing,
     WorkingSet,
 )
-from dro_join.solvers.game.oracles import oracle_for
 from dro_join.solvers.game.plans import OnePlan
 from dro_join.solvers.status import Status
 
@@ -84,7 +83,7 @@ class _Exchange:
 
     def __init__(self, record: GameRecord, tol: float, mixing: bool) -> None:
         self.record, self.game, self.tol = record, record.game, tol
-        self.oracle, self.start = oracle_for(self.game), record.start_or_cold()
+        self.start = record.start_or_cold()
         self.sets = self.start.working_sets or self._new_sets(mixing)
         self.point = self.game.into_cone(self.start.point)
         self.potentials = self.start.potentials or self._distance_potentials()
@@ -95,6 +94,7 @@ class _Exchange:
         self.decrease = math.inf  # how far below its centre's objective that was
         self.overshot = False  # whether the last point priced was worse than the best
         self.settled = 0  # rounds since the model was found, after which a witness is sought
+        self.shrunk_alpha = 0.0  # α_A + α_P of the last master whose radii were shrunk too far
         self.curved = True  # whether the last master had all the curvature that is known
         self.stall, self.proximal = rules.StallCounter(), rules.ProximalTerm(self.game)
 
@@ -149,7 +149,7 @@ class _Exchange:
         accuracy = rules.pricing_accuracy(error, goal)
         ceiling, closed, priced = self.upper + 2 * accuracy, record.closed(self.tol), []
         for side, working_set in enumerate(self.sets):
-            costs = self.oracle(self.game, side, self.point)
+            costs = record.oracle(self.game, side, self.point)
             request = Pricing(
                 costs, self.potentials[side], accuracy, ceiling, record.monitor, closed
             )
@@ -202,8 +202,9 @@ class _Exchange:
         tolerance = rules.master_tolerance(distance, goal, self.settled, self.stall.rounds)
         self.centre, curvature = centre.at, [rules.curvature_share(distance) * q for q in curvature]
         plans = [one.plans for one in self.sets if one.plans is not None]
+        alpha = max(centre.at.point.alpha_sum, self.shrunk_alpha)
         budget = rules.master_budget(
-            self.record.rounder, centre.at.point, tolerance, goal, self.settled, self.stall.rounds
+            self.record.rounder, alpha, tolerance, goal, self.settled, self.stall.rounds
         )
         return Master(
             self.game, [one.atoms for one in self.sets], plans or None, budget,
@@ -225,4 +226,6 @@ class _Exchange:
         # The master's value as it would be with the true radii.
         shift = (self.game.budget - master.budget) @ proposal.point.prices.T
         self.value = proposal.value + float(shift.max())
+        if rules.shrunk_too_far(proposal.value, self.value, self.upper, self.goal):
+            self.shrunk_alpha = proposal.point.alpha_sum
         self.decrease = self.centre.upper - self.value

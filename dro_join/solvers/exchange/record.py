@@ -13,8 +13,9 @@ from dro_join.problem.rates import Flow
 from dro_join.solvers.evidence import Side, Witness
 from dro_join.solvers.exchange.working_set import WorkingSet
 from dro_join.solvers.game.any_norm import SPLIT_MARGIN, AnyNormGeometry
-from dro_join.solvers.game.costs import ExactCosts, geometry_for
+from dro_join.solvers.game.costs import Costs, ExactCosts, geometry_for
 from dro_join.solvers.game.definition import Game, Point
+from dro_join.solvers.game.oracles import oracle_for
 from dro_join.solvers.game.plans import AllPlans
 from dro_join.solvers.interface import Evidence, Record
 from dro_join.solvers.rounding.masses import active
@@ -69,12 +70,17 @@ class GameRecord(Record):
 
     def _clear(self) -> None:
         potentials = [np.zeros(self.game.rows.n_p) for _ in self.game.sides]
-        self.best = Incumbent(math.inf, self.game.origin(), potentials)
+        self.best = Incumbent(math.inf, self.game.origin, potentials)
         self.lower, self.upper = -math.inf, math.inf
 
     @cached_property
     def rounder(self) -> Rounder:
         return Rounder(self.game, self._flow())
+
+    @cached_property
+    def oracle(self) -> type[Costs]:
+        """The class that computes the pair costs."""
+        return oracle_for(self.game)
 
     def prepare(self) -> None:
         self.lower, self.witnesses = self.rounder.safe
@@ -94,7 +100,7 @@ class GameRecord(Record):
     def start_or_cold(self) -> Start:
         """Where to begin: as left by the caller or the last stage, or else at θ = 0."""
         game = self.game
-        start = self.start or Start(game.origin(), cold=True)
+        start = self.start or Start(game.origin, cold=True)
         if not start.cold:
             return start
         slack = max(self.rounder.slack, min(5e-5 * game.budget[:2].sum(), 0.1))

@@ -143,14 +143,16 @@ def inside_cone(game: Game, point: Point, slack: float, error: float) -> Point:
     """
     if not game.free_alpha:
         return game.into_cone(point, margin=1e-14)
-    cost = max(slack * point.prices[:, :2].sum(axis=1).max(), 1e-300)
+    cost = max(slack * point.alpha_sum, 1e-300)
     return game.into_cone(point, margin=min(LARGEST_MARGIN, MARGIN_COST * error / cost))
 
 
 def master_budget(
-    rounder: Rounder, centre: Point, tolerance: float, goal: float, settled: int, stalled: int
+    rounder: Rounder, alpha: float, tolerance: float, goal: float, settled: int, stalled: int
 ) -> Array:
     """The radii for a master, moved by so little that it costs a fraction of the goal.
+
+    Moving each by δ costs about δ·``alpha``, which is α_A + α_P.
 
     With no room α is free and would drift to infinity, so they are enlarged (zero slack). For a
     witness they are shrunk, which leaves the multipliers room to be slightly wrong. Near the
@@ -161,7 +163,7 @@ def master_budget(
     """
     game = rounder.game
     budget = game.budget.copy()
-    alpha = max(float(centre.prices[:, :2].sum(axis=1).max()), 1e-300)
+    alpha = max(alpha, 1e-300)
     if rounder.tight.any():
         budget[:2] += tolerance / max(alpha, 1 / (game.rows.diameter or 1.0))
     elif settled:
@@ -173,6 +175,16 @@ def master_budget(
         shrink = min(shrink, share * max(rounder.room.min(), 0.0))
         budget[:2] -= np.minimum(shrink, budget[:2] / 4)
     return budget
+
+
+def shrunk_too_far(shrunk: float, true: float, upper: float, goal: float) -> bool:
+    """Whether shrinking a master's radii cost more than the goal, and kept the gap open.
+
+    ``shrunk`` is the master's value, and ``true`` what it would be with the true radii. Its α was
+    then far above the centre's, so ``master_budget`` gets that α instead. ``real_tables``
+    1308 needs this with OpenBLAS's AVX-512 kernels; with others its α does not jump.
+    """
+    return true - shrunk > goal and shrunk < upper - goal < true
 
 
 def lost_in_rounding(master: Master, value: float, lower: float, upper: float, goal: float) -> bool:

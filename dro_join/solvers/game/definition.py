@@ -44,6 +44,11 @@ class Point:
         """θ, then each side's prices."""
         return np.append(self.theta, self.prices)
 
+    @property
+    def alpha_sum(self) -> float:
+        """α_A + α_P, of the side where it is largest."""
+        return float(self.prices[:, :2].sum(axis=1).max())
+
     def at(self, vector: Array) -> "Point":
         """The point of the same shape with this ``vector``."""
         return Point(vector[: len(self.theta)], vector[len(self.theta) :].reshape(-1, 4))
@@ -213,6 +218,7 @@ class Game:
             prices[side, :2] = alpha + max(missing, 0.0) / 2
         return Point(theta, prices)
 
+    @cached_property
     def origin(self) -> Point:
         """The zero model, or the given one, at the least prices."""
         model = self.role.model

@@ -34,6 +34,10 @@ class Placement(ABC):
     def distances(self, rows: DistinctRows, atoms: Atoms) -> Array:
         """(‖x − xᵢ‖, ‖x − xⱼ‖) of each atom, of shape (atoms, 2)."""
 
+    @abstractmethod
+    def payer(self, radii: Array) -> int:
+        """The ball, 0 for A or 1 for P, that the checker charges for mass that no atom holds."""
+
     def origin(self, x_a: Array, x_p: Array, atoms: Atoms) -> tuple[Array, Array]:
         """The table, and each atom's row of it, from which ``Atoms.move`` is measured."""
         return x_p, atoms.j
@@ -57,6 +61,9 @@ class AtLabeledRow(Placement):
     def distances(self, rows: DistinctRows, atoms: Atoms) -> Array:
         return np.outer(rows.distance(atoms.i, atoms.j), [1.0, 0.0])
 
+    def payer(self, radii: Array) -> int:
+        return 0
+
 
 class AtAuxiliaryRow(Placement):
     """Branch P: α_P ≤ α_A, and x = xᵢ."""
@@ -71,6 +78,9 @@ class AtAuxiliaryRow(Placement):
 
     def distances(self, rows: DistinctRows, atoms: Atoms) -> Array:
         return np.outer(rows.distance(atoms.i, atoms.j), [0.0, 1.0])
+
+    def payer(self, radii: Array) -> int:
+        return 1
 
     def origin(self, x_a: Array, x_p: Array, atoms: Atoms) -> tuple[Array, Array]:
         return x_a, atoms.i
@@ -90,6 +100,9 @@ class Anywhere(Placement):
         assert atoms.move is not None
         from_i = atoms.move - rows.span(atoms.i, atoms.j)
         return np.column_stack([norm(from_i, rows.p), norm(atoms.move, rows.p)])
+
+    def payer(self, radii: Array) -> int:
+        return int(radii[1] > radii[0])
 
     def on_segment(self, rows: DistinctRows, i: Array, j: Array, share: float) -> Array:
         return share * rows.span(i, j)

@@ -70,7 +70,7 @@ class GivenModel(Role):
 
     def dual_value(self, game: Game, witnesses: tuple[Witness, ...], spare: list[Array]) -> float:
         """The best side's mean loss, plus the least α·spare, which is at a vertex of the cone."""
-        origin, values = game.origin(), []
+        origin, values = game.origin, []
         for side, witness in enumerate(witnesses):
             vertices = origin.prices[side, None, :2]
             if self.alpha is None:

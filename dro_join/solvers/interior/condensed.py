@@ -100,7 +100,7 @@ def _rounds(record: GameRecord, tol: float) -> None:
 def _on_sample(record: GameRecord, point: Point) -> Proposal | None:
     """The optimum on a sample of the pairs, with the budget shifted to leave the same room."""
     game, safe = record.game, record.rounder.safe.witnesses[0]
-    k, mass = sample(safe.mass, NEAR_TIES, np.random.default_rng(0))
+    k, mass = sample(safe.mass, np.random.default_rng(0).random(NEAR_TIES))
     atoms = safe.atoms[k]
     shift = mass @ game.spend(0, atoms) - safe.mass @ game.spend(0, safe.atoms)
     size = len(point.theta)

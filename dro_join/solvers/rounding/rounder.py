@@ -38,7 +38,7 @@ from dro_join.solvers.rounding.totals import (
 
 TIGHT = 1e4  # room below this many times its rounding error is too little to mix with
 THIN = 1e-5  # and room below this share of the radii makes mixing costly
-RESERVE = 1.0  # rounding errors' worth of each radius is left unspent, for the checker
+RESERVE = 0.1  # of a radius's rounding error, left unspent beyond that error itself
 OVERSPEND = 8 * EPS  # with no room, the share by which a witness may outspend the safe one
 REFITTED_ATOMS = 15_000  # past this, refitting masses takes too long
 EVENING_SHARE = 1e-6  # the most value that evening out the two balls' room may cost
@@ -88,6 +88,10 @@ class Rounder:
             found.append(anchor := self._round(multipliers, every, every, self.safe))
             found += [self._round(multipliers, ~every, rays, anchor) for rays in (every, ~every)]
         return self._best(found)
+
+    def unrounded(self, witnesses: Witnesses) -> Rounded:
+        """A valid witness from masses that already meet the marginals, as a transport plan's do."""
+        return self._completed(witnesses, self.tight, self.safe)
 
     def refitted(self, multipliers: Sequence[Witness], faint: float = 0.0) -> Rounded:
         """A witness on the multipliers' own atoms, whose masses are corrected by least squares.

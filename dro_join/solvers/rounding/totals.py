@@ -20,6 +20,9 @@ Witnesses = tuple[Witness, ...]  # one for each side
 MASS_ERROR = 1e-12  # the most by which masses may miss their equalities, in all
 SPEND_ERROR = 16 * EPS  # about what the checker adds to a witness's spending, as a share
 FARTHEST = 100.0  # a stray mass is taken to go at most this many times as far as the others
+# The checker charges stray mass to one ball, ``Placement.payer``. As a margin, the other ball
+# allows this share of that charge.
+OTHER_BALL = 0.1
 NEGLIGIBLE = 1e-13  # a sum within this share of its terms is zero to rounding
 
 
@@ -47,7 +50,9 @@ class Totals:
         )
         # The checker leaves a few roundings of each row's mass over, and may send those anywhere.
         stray = min(game.mean_reach, FARTHEST * spent.sum())
-        error = SPEND_ERROR * (spent + stray) + mass_error * diameter
+        share = np.full(2, OTHER_BALL)
+        share[game.placements[side].payer(game.budget[:2])] = 1.0
+        error = SPEND_ERROR * spent + share * (SPEND_ERROR * stray + mass_error * diameter)
         g = g_size = np.zeros(len(game.free_theta))
         if game.free_theta.any():
             weight = mass * game.c[side, atoms.cell] * witness.slope
