@@ -2,7 +2,7 @@
 
     python -m tests.benchmarks.raw_units [--seeds FIRST END] [NAME ...]
 
-The solvers were tuned on seeds 0 to 199. Times are CPU seconds, so run it with OMP_NUM_THREADS=1.
+The solvers were tuned on seeds below 2000. Times are CPU seconds, so run it with OMP_NUM_THREADS=1.
 """
 
 import argparse
@@ -109,7 +109,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="|".join(benchmarks))
     parser.add_argument(
-        "--seeds", nargs=2, type=int, default=(1000, 1200), metavar=("FIRST", "END")
+        "--seeds", nargs=2, type=int, default=(2000, 2600), metavar=("FIRST", "END")
     )
     parser.add_argument("--jobs", type=int, default=-1, help="processes; by default one a core")
     args = parser.parse_args()
