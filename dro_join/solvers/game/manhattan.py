@@ -90,12 +90,17 @@ class _Factors:
         return corner
 
     def lines(self, sign: float, i: Array, j: Array, alpha: Array, steepest: float) -> _Lines:
-        """For slopes up to ``steepest``, which reach a corner only where it outruns both prices."""
+        """For slopes up to ``steepest``, which reach a corner only where it outruns its price.
+
+        Past the two rows a column leaves both behind, at α_A + α_P for a unit of distance. A third
+        level is no farther from one row than the other row's level is, so it adds only max(α).
+        """
         (height_i, at_i), (height_j, at_j) = self.at_left, self.at_right
         apart = np.minimum(np.abs(at_i[i] - at_j[j]), self.widest)
         corner = self._corner(sign)
         limited = np.bincount(self.factor, np.isinf(corner)) == 0
-        far = np.flatnonzero(limited & (steepest * self.steepness > alpha.sum()))
+        price = np.where(np.isinf(self.widest), alpha.sum(), alpha.max())
+        far = np.flatnonzero(limited & (steepest * self.steepness > price))
         height, at = (
             v[0, far] for v in self._described(np.nan_to_num(corner, posinf=0, neginf=0)[None])
         )
