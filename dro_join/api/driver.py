@@ -36,6 +36,7 @@ from dro_join.threads import one_blas_thread
 # and mending a witness has a cost. Below the smallest aim, the estimates are only rounding.
 AIM, PADDING, SMALLEST_AIM = 0.8, 4e-10, 1e-11
 ONE_BALL_MENDING = 2e-7  # with no plan to mend, the cost stays below this at any tolerance
+MARGIN_SHARE = 1e-7  # of a witness's value: half of what AIM leaves of the default tolerance
 
 
 def tolerance(tol: float | None, default: float = Fast.capabilities.tol) -> float:
@@ -171,11 +172,29 @@ def _drive(
         whole = _joined([draft(record) for record in records], solver, stopped)
         try:
             solution = certified(whole)
+            if _add_margins(records, solution):
+                second = certified(_joined([draft(record) for record in records], solver, stopped))
+                solution = min(solution, second, key=lambda one: one.gap)
         except KeyboardInterrupt:  # the work is done; only a second Ctrl-C throws it away
             if stopped is Status.INTERRUPTED:
                 raise
             solution = certified(replace(whole, status=Status.INTERRUPTED))
     return replace(solution, seconds=records[0].monitor.seconds)
+
+
+def _add_margins(records: Sequence[R], solution: Solution) -> bool:
+    """Add a margin to the witnesses if the gap is open, and their proof lost more than that costs.
+
+    The checker moves slopes to cancel g exactly. Where only faint atoms, or slopes at an end of
+    their range, can do so, it may prove far less than the solver's estimate.
+    """
+    if solution.status is not Status.INACCURATE or records[0].monitor.remaining <= 0:
+        return False
+    estimate = min(record.lower for record in records)
+    if not estimate - solution.lower > MARGIN_SHARE * max(1.0, abs(estimate)):
+        return False
+    added = [record.add_margin(MARGIN_SHARE) for record in records]
+    return any(added)
 
 
 def _joined(drafts: list[Solution], solver: str, stopped: Status) -> Solution:

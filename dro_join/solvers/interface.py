@@ -65,6 +65,10 @@ class Record(ABC):
     def finish(self, tol: float) -> None:  # noqa: B027  (optional)
         """Tidy the evidence, without opening the gap past ``tol``."""
 
+    def add_margin(self, share: float) -> bool:
+        """Give up this share of the witness's value to make it easier to prove, if that can be."""
+        return False
+
     @property
     def gap(self) -> float:
         return self.upper - self.lower

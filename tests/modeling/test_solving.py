@@ -1,5 +1,6 @@
 """Solving joins with other losses, norms, penalties, constraints and supports."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.linear_model import LogisticRegression, QuantileRegressor
 from sklearn.svm import SVC
 
 import dro_join as dj
+from dro_join.api import certification, driver
 from dro_join.cli import main
 from dro_join.solvers import methods
 from tests.modeling import oracles
@@ -135,6 +137,37 @@ def test_a_multiplier_that_is_only_rounding_is_left_out_of_the_witness():
     found = dj.solve(*random_general(1044))
     assert found.status == "optimal"
     assert not found.witness[0].mu.any()
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [
+        2106,  # all the slopes of one category are at an end of their range
+        3710,  # only atoms of mass 1e-17 make the columns independent
+    ],
+)
+def test_a_witness_that_is_hard_to_prove_is_given_a_margin(seed):
+    found = dj.solve(*random_general(seed))
+    assert (found.status, dj.verify(found).valid) == ("optimal", True)
+
+
+@pytest.mark.parametrize("formulation", ["exact", "relaxed"])
+@pytest.mark.parametrize("failing", ["first", "second"])
+def test_the_better_of_two_proofs_is_kept(failing, formulation, monkeypatch):
+    proofs = []
+
+    def certified(draft):
+        found = certification.certified(draft)
+        loss = 0.1 if not proofs else 0.2 if failing == "second" else 0.0
+        status = dj.Status.INACCURATE if loss else found.status
+        proofs.append(replace(found, lower=found.lower - loss, status=status))
+        return proofs[-1]
+
+    monkeypatch.setattr(driver, "certified", certified)
+    with warnings.catch_warnings(action="ignore", category=dj.ConvergenceWarning):
+        found = dj.solve(tiny("hinge"), formulation)
+    assert len(proofs) == 2
+    assert found.gap == pytest.approx(0.0 if failing == "first" else 0.1, abs=1e-6)
 
 
 @pytest.mark.parametrize("solver", ["fast", "clarabel"])

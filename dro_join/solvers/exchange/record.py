@@ -132,6 +132,13 @@ class GameRecord(Record):
         if lower >= self.lower - 0.1 * self.gap and closed(lower, self.upper, tol):
             self.lower, self.witnesses = lower, smaller
 
+    def add_margin(self, share: float) -> bool:
+        """Mix in the safe witness: it has radii to spare, and slopes that are free to move."""
+        if self.witnesses is None:
+            return False
+        self.witnesses = self.rounder.mixture(self.witnesses, self.rounder.safe.witnesses, share)
+        return True
+
     def _zeroed(self, point: Point, tol: float) -> Point:
         """Interior-point methods leave tiny coefficients where λ₁ means them to be 0."""
         game, theta = self.game, point.theta.copy()

@@ -121,6 +121,11 @@ class Rounder:
             witnesses = self._balanced(witnesses, self.tight)
         return self._with_room(witnesses, self.safe)
 
+    def mixture(self, witnesses: Witnesses, others: Witnesses, share: float) -> Witnesses:
+        """(1 − share)·witnesses + share·others, side by side."""
+        both = zip(witnesses, others, strict=True)
+        return tuple(merged(self.game, _mixed(part, other, share)) for part, other in both)
+
     def _damped(self, witnesses: Witnesses) -> Witnesses:
         """The witnesses with no more of g than their spare radii can pay for."""
         game, totals = self.game, self._totals(witnesses)
@@ -302,8 +307,7 @@ class Rounder:
             return self._best(found)  # a mixture would only spend the bits that are forgiven
         for factor in MIXING_FACTORS:
             share = min(1.0, factor * (mix + 1e-15))
-            both = zip(witnesses, anchor.witnesses, strict=True)
-            trial = tuple(merged(game, _mixed(part, other, share)) for part, other in both)
+            trial = self.mixture(witnesses, anchor.witnesses, share)
             totals = self._totals(trial)
             if np.all(
                 self._slacks(totals, weights, residual(game, totals, weights)) >= reserve / 2
