@@ -144,6 +144,7 @@ def test_a_multiplier_that_is_only_rounding_is_left_out_of_the_witness():
     [
         2106,  # all the slopes of one category are at an end of their range
         3710,  # only atoms of mass 1e-17 make the columns independent
+        6567,  # and here one of 1e-28, which the safe witness has too
     ],
 )
 def test_a_witness_that_is_hard_to_prove_is_given_a_margin(seed):

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dro_join.arrays import Array, frozen
+from dro_join.arrays import EPS, Array, frozen
 from dro_join.monitor import Monitor
 from dro_join.problem.rates import Flow
 from dro_join.solvers.evidence import Side, Witness
@@ -133,10 +133,14 @@ class GameRecord(Record):
             self.lower, self.witnesses = lower, smaller
 
     def add_margin(self, share: float) -> bool:
-        """Mix in the safe witness: it has radii to spare, and slopes that are free to move."""
+        """Mix in the safe witness: it has radii to spare, and slopes that are free to move.
+
+        Atoms whose mass is only rounding go, as they can make dependent columns look independent.
+        """
         if self.witnesses is None:
             return False
-        self.witnesses = self.rounder.mixture(self.witnesses, self.rounder.safe.witnesses, share)
+        mixed = self.rounder.mixture(self.witnesses, self.rounder.safe.witnesses, share)
+        self.witnesses = tuple(part[np.flatnonzero(active(self.game, part, EPS))] for part in mixed)
         return True
 
     def _zeroed(self, point: Point, tol: float) -> Point:
