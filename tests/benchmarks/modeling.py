@@ -1,6 +1,6 @@
 """Other losses, norms, penalties, constraints and supports: python -m tests.benchmarks.modeling
 
-The solvers were tuned on lower seeds, so ``random`` runs 2000 to 2299 unless ``--seeds`` says
+The solvers were tuned on lower seeds, so ``random`` runs 7000 to 7999 unless ``--seeds`` says
 otherwise. ``adult`` needs ``--data-dir``. Times are processor times.
 """
 
@@ -160,7 +160,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="|".join(benchmarks))
     parser.add_argument(
-        "--seeds", nargs=2, type=int, default=(2000, 2300), metavar=("FIRST", "END")
+        "--seeds", nargs=2, type=int, default=(7000, 8000), metavar=("FIRST", "END")
     )
     parser.add_argument("--jobs", type=int, default=-1, help="processes; by default one a core")
     parser.add_argument("--data-dir", help="a folder with the UCI files")
