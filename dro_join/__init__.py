@@ -4,12 +4,8 @@ The public names are listed in ``__init__.pyi``, where type checkers read them. 
 use, so that ``import dro_join`` imports no numerical library.
 """
 
-import sys
-
 import lazy_loader
 
-from dro_join.moved import MovedModules
 from dro_join.version import __version__ as __version__
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
-sys.meta_path.append(MovedModules())

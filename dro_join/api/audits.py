@@ -14,11 +14,11 @@ from dro_join.api.notices import warn_if_open
 from dro_join.api.solving import checked_slacks
 from dro_join.arrays import Array, count, frozen, number
 from dro_join.errors import InfeasibleError, InputError
+from dro_join.evidence.witness import METRICS, Task
 from dro_join.monitor import Monitor, Reporter
 from dro_join.problem.formulations import Exact
 from dro_join.problem.problems import FairProblem, with_same_rows
 from dro_join.solvers import methods
-from dro_join.solvers.evidence import METRICS, Task
 from dro_join.solvers.status import Status
 
 

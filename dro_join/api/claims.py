@@ -8,11 +8,11 @@ import numpy as np
 
 from dro_join.api.question import Question
 from dro_join.digits import up
+from dro_join.evidence.witness import Side
 from dro_join.problem.formulations import Matched
 from dro_join.problem.model import Model
 from dro_join.problem.problems import FairProblem
 from dro_join.problem.sparse import SparseProblem
-from dro_join.solvers.evidence import Side
 
 PAPER = {"exact": "problem (1)", "relaxed": "problem (5)", "matched": "problem (9)"}
 METRIC_NAMES = {

@@ -12,6 +12,7 @@ from dro_join.api.solution import Solution
 from dro_join.api.starts import start_of
 from dro_join.arrays import number
 from dro_join.errors import InputError
+from dro_join.evidence.witness import SparseWitness, Task
 from dro_join.monitor import Monitor, OutOfTime
 from dro_join.problem.balls import safe_flow
 from dro_join.problem.formulations import Exact, Formulation, Matched
@@ -20,7 +21,6 @@ from dro_join.problem.problems import FairProblem, Problem
 from dro_join.problem.rates import Flow
 from dro_join.problem.sparse import SparseProblem
 from dro_join.solvers import methods, schedules
-from dro_join.solvers.evidence import SparseWitness, Task
 from dro_join.solvers.exchange.record import GameRecord
 from dro_join.solvers.game.branches import compile_games
 from dro_join.solvers.game.definition import Role

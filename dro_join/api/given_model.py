@@ -13,6 +13,7 @@ from dro_join.api.notices import warn_if_open
 from dro_join.api.solution import Solution
 from dro_join.arrays import finite_array
 from dro_join.errors import InfeasibleError, InputError
+from dro_join.evidence.witness import Side, Task
 from dro_join.monitor import Monitor, Reporter
 from dro_join.problem.balls import safe_flow
 from dro_join.problem.formulations import Exact, Formulation, Matched, as_formulation
@@ -22,7 +23,6 @@ from dro_join.problem.problems import FairProblem, Problem, with_same_rows
 from dro_join.problem.rates import RateProgram
 from dro_join.problem.sparse import SparseProblem
 from dro_join.problem.transport.plans import NO_LIMIT, search_plan
-from dro_join.solvers.evidence import Side, Task
 from dro_join.solvers.game.branches import compile_games
 from dro_join.solvers.game.costs import BranchCosts
 from dro_join.solvers.game.definition import Game, Point

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from dro_join.api import statements
+from dro_join.evidence.witness import Side
 from dro_join.problem.formulations import Formulation, Matched, Relaxed
 from dro_join.problem.problems import FairProblem, Problem, with_same_rows
 from dro_join.proof.losses import LogisticBounds
 from dro_join.proof.upper import upper_bound
-from dro_join.solvers.evidence import Side
 
 
 @dataclass(frozen=True, eq=False)

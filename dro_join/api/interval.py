@@ -9,7 +9,7 @@ from dro_join.api.solution import Solution
 from dro_join.digits import interval
 from dro_join.display import html_table
 from dro_join.errors import InputError
-from dro_join.solvers.evidence import METRICS, Task
+from dro_join.evidence.witness import METRICS, Task
 from dro_join.solvers.status import Status
 
 # An interval that allows a gap this large in favour of either group says nothing of use.

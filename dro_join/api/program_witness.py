@@ -7,8 +7,8 @@ import numpy as np
 from dro_join.arrays import Array
 from dro_join.dcp.multipliers import choices
 from dro_join.dcp.program import Program
+from dro_join.evidence.witness import Atoms, Witness
 from dro_join.problem.support import Support
-from dro_join.solvers.evidence import Atoms, Witness
 from dro_join.solvers.game.definition import Game
 from dro_join.solvers.rounding.rounder import Rounder
 

@@ -12,6 +12,7 @@ import numpy as np
 from dro_join.api import statements
 from dro_join.arrays import Array
 from dro_join.errors import InputError
+from dro_join.evidence.witness import Side, SparseWitness, Task
 from dro_join.problem.formulations import Exact, Formulation
 from dro_join.problem.model import Model, as_model
 from dro_join.problem.problems import FairProblem, Problem
@@ -22,7 +23,6 @@ from dro_join.proof.cone import Alpha, AlphaSet, alpha_set
 from dro_join.proof.lower import Lower, given_lower_bound, lower_bound
 from dro_join.proof.statement import Join
 from dro_join.proof.upper import Upper, upper_bound
-from dro_join.solvers.evidence import Side, SparseWitness, Task
 
 # Stated bounds lie this far outside the proved ones, so that they verify on a machine whose BLAS
 # sums in another order. The second is for the cancellation in α·r − α·W at zero slack.

@@ -16,12 +16,12 @@ from dro_join.arrays import Array, dual_exponent, norm
 from dro_join.digits import interval, up
 from dro_join.display import html_table, shortened
 from dro_join.errors import InputError
+from dro_join.evidence.witness import Side, SparseWitness, Task, Witness
 from dro_join.problem.formulations import Formulation
 from dro_join.problem.model import Model
 from dro_join.problem.problems import Problem
 from dro_join.problem.sparse import SparseProblem
 from dro_join.proof.upper import relaxation_bound
-from dro_join.solvers.evidence import Side, SparseWitness, Task, Witness
 from dro_join.solvers.status import Stage, Status
 
 

@@ -16,11 +16,11 @@ from dro_join.dcp.fair import SUFFIXES
 from dro_join.dcp.multipliers import one_ball_multipliers
 from dro_join.dcp.program import Program
 from dro_join.errors import ConvergenceWarning, InputError
+from dro_join.evidence.witness import Side
 from dro_join.monitor import Monitor
 from dro_join.problem.balls import safe_flow
 from dro_join.problem.model import Model
 from dro_join.problem.sparse import SparseProblem
-from dro_join.solvers.evidence import Side
 from dro_join.solvers.exchange.record import sides_at
 from dro_join.solvers.game.branches import compile_games
 from dro_join.solvers.methods import check_formulation

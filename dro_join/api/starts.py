@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from dro_join.api.solution import Solution
+from dro_join.evidence.witness import Side
 from dro_join.problem.formulations import Matched
 from dro_join.problem.model import Model, as_model
 from dro_join.problem.problems import Problem
-from dro_join.solvers.evidence import Side
 from dro_join.solvers.exchange.record import GameRecord, Start
 from dro_join.solvers.game.definition import Point
 from dro_join.solvers.game.plans import OnePlan

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from dro_join.arrays import Array
+from dro_join.evidence.witness import Side, Task, Witness
 from dro_join.problem.constraints import Constraints
 from dro_join.problem.formulations import Formulation, Matched
 from dro_join.problem.model import Model
@@ -24,7 +25,6 @@ from dro_join.proof.statement import (
     Masses,
     Prices,
 )
-from dro_join.solvers.evidence import Side, Task, Witness
 
 DENSE_ENTRIES = 10**6  # a sparse x this small is made dense, so that the checker can centre it
 

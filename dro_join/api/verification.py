@@ -13,12 +13,12 @@ from dro_join.api.question import Question
 from dro_join.api.solution import Solution
 from dro_join.digits import interval
 from dro_join.errors import InputError
+from dro_join.evidence.witness import METRICS
 from dro_join.problem.formulations import Exact, Matched
 from dro_join.problem.problems import FairProblem
 from dro_join.problem.sparse import SparseProblem
 from dro_join.proof.lower import Lower
 from dro_join.proof.upper import Upper
-from dro_join.solvers.evidence import METRICS
 from dro_join.solvers.status import Status, closed
 
 NOTHING = "Nothing is proved."

@@ -17,10 +17,10 @@ from dro_join.errors import InputError
 
 if TYPE_CHECKING:
     from dro_join.learn.estimators.model_file import TableModel
-    from dro_join.learn.tables.grids import ReadOptions
-    from dro_join.learn.tables.matching import Match
-    from dro_join.learn.tables.outcomes import Kind
-    from dro_join.learn.tables.reading import Table
+    from dro_join.learn.files.grids import ReadOptions
+    from dro_join.learn.files.matching import Match
+    from dro_join.learn.files.outcomes import Kind
+    from dro_join.learn.files.reading import Table
     from dro_join.storage.files import PathLike
 
 
@@ -161,7 +161,7 @@ def read_for(args: argparse.Namespace, file: str, model: TableModel, *expected: 
 
 
 def _options(args: argparse.Namespace, file: str) -> ReadOptions:
-    from dro_join.learn.tables.grids import ReadOptions
+    from dro_join.learn.files.grids import ReadOptions
 
     return ReadOptions(
         encoding=args.encoding,
@@ -184,7 +184,7 @@ def _own(args: argparse.Namespace, file: str, option: str) -> Any:
 def _read(
     args: argparse.Namespace, file: str, expected: Iterable[str | None], options: ReadOptions
 ) -> Table:
-    from dro_join.learn.tables.reading import read_table
+    from dro_join.learn.files.reading import read_table
 
     return read_table(
         getattr(args, file),
@@ -231,7 +231,7 @@ def match(
     args: argparse.Namespace, labeled: Table, auxiliary: Table, loss_needs: Kind | None = None
 ) -> Match:
     """The two tables, matched as the flags say."""
-    from dro_join.learn.tables.matching import Roles, match_tables
+    from dro_join.learn.files.matching import Roles, match_tables
 
     weights = weight_names(args, labeled, auxiliary)
     roles = Roles(

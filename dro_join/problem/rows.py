@@ -137,6 +137,3 @@ class DistinctRows:
                 "it out of the plan."
             )
         return TransportPlan.summed(i, j, given.data[used] / given.data.sum())
-
-
-Rows = DistinctRows  # its name in the pickles of release 0.1

@@ -13,10 +13,10 @@ from functools import partial
 from typing import Generic, TypeVar
 
 from dro_join.arrays import Array, frozen
+from dro_join.evidence.witness import Side, SparseWitness, Witness
 from dro_join.monitor import Monitor
 from dro_join.problem.model import Model
 from dro_join.problem.transport.plans import TransportError
-from dro_join.solvers.evidence import Side, SparseWitness, Witness
 from dro_join.solvers.status import Stage, Status, closed
 
 HISTORY = ("step", "objective", "lower", "upper", "seconds")  # the columns that every history has

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from dro_join.evidence.witness import Atoms, Witness
 from dro_join.pgd.accelerated import accelerated_descent
 from dro_join.pgd.branch import Branch, Candidate, Fairness, Iterate, Multipliers, Step
 from dro_join.pgd.subgradient import algorithm_1
 from dro_join.problem.model import Model
 from dro_join.problem.problems import FairProblem
-from dro_join.solvers.evidence import Atoms, Witness
 from dro_join.solvers.exchange.record import GameRecord, Incumbent
 from dro_join.solvers.game.definition import Game, Point
 from dro_join.solvers.game.plans import OnePlan

@@ -52,9 +52,6 @@ class Conic:
     backend: str | None = None
     options: Mapping[str, Any] = field(default_factory=dict, hash=False)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"options": {}} | state)  # a pickle from release 0.1 has none
-
     def __post_init__(self) -> None:
         options = {} if self.options is None else self.options
         if not isinstance(options, Mapping) or not all(isinstance(key, str) for key in options):

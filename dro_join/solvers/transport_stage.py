@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from dro_join.evidence.witness import Witness
 from dro_join.problem.transport.plans import NO_LIMIT, dense_plan, search_plan
-from dro_join.solvers.evidence import Witness
 from dro_join.solvers.exchange.record import GameRecord, Incumbent
 from dro_join.solvers.game.definition import Game
 from dro_join.solvers.game.plans import OnePlan

@@ -7,8 +7,8 @@ import numpy as np
 from dro_join.api.solution import Solution
 from dro_join.arrays import finite_array, flag, frozen, number
 from dro_join.errors import InputError
+from dro_join.evidence.witness import METRICS, Atoms, Side, Task, Witness
 from dro_join.problem.model import Model
-from dro_join.solvers.evidence import METRICS, Atoms, Side, Task, Witness
 from dro_join.solvers.status import Stage, Status
 from dro_join.storage.problems import arguments, build, integers
 
@@ -105,7 +105,7 @@ def _pair(value: Any, name: str) -> tuple[float, float]:
 
 def _witness(body: Any, kind: str) -> Any:
     if kind == "sparse":
-        from dro_join.solvers.evidence import SparseWitness
+        from dro_join.evidence.witness import SparseWitness
 
         return build(SparseWitness, body)
     parts = []

@@ -10,8 +10,8 @@ from dro_join.api.infeasible import Infeasibility
 from dro_join.api.solution import Solution
 from dro_join.api.verification import verify
 from dro_join.errors import InputError
+from dro_join.evidence.witness import SparseWitness
 from dro_join.problem.sparse import SparseProblem
-from dro_join.solvers.evidence import SparseWitness
 from dro_join.solvers.status import closed
 from dro_join.storage.files import read_json
 from dro_join.storage.problems import KINDS, version_2_keys

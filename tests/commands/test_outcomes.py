@@ -12,7 +12,7 @@ from scipy.special import expit
 
 import dro_join as dj
 from tests.commands.running import MODEL_V1, run
-from tests.tables.people import patients
+from tests.files.people import patients
 
 SHARED, MARKUP = ["age", "smoker"], "<b>lung"
 L, NEW = (patients(n, seed).replace("lung", MARKUP) for n, seed in ((30, 1), (30, 3)))

@@ -18,7 +18,7 @@ import dro_join as dj
 from dro_join.cli import main
 from dro_join.storage import files
 from tests.commands.running import MODEL_V1, run, start
-from tests.tables.people import auxiliary, labeled
+from tests.files.people import auxiliary, labeled
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's devices and limits")
 

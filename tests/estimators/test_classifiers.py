@@ -14,7 +14,7 @@ from sklearn.utils import estimator_checks
 import dro_join as dj
 from dro_join.experiments.datasets import synthetic_split
 from dro_join.learn.estimators.comparison import JOIN
-from tests.tables.people import auxiliary, labeled, people
+from tests.files.people import auxiliary, labeled, people
 
 L, A = labeled().drop(columns="id"), auxiliary().drop(columns="id")
 NEW = people(200, 3)

@@ -19,7 +19,7 @@ from dro_join.learn.estimators.model_file import load_model
 from dro_join.learn.estimators.workflow import audit_problem, encoded_sample
 from dro_join.storage.documents import decode
 from tests.commands.running import run
-from tests.tables.people import auxiliary, labeled, people
+from tests.files.people import auxiliary, labeled, people
 
 MARKUP, FORMULA = "<img src=x onerror=alert(1)>", "=1+1"
 FIT = "fit --labeled l.csv --auxiliary a.csv --label ill --validation new.csv --no-tuning"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import dro_join as dj
-from tests.tables.people import auxiliary, labeled, people
+from tests.files.people import auxiliary, labeled, people
 
 L, A = labeled(20).drop(columns="id"), auxiliary(20).drop(columns="id")
 NEW = people(8, 3)[list(A)]

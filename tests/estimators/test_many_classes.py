@@ -7,7 +7,7 @@ import pytest
 from sklearn.metrics import log_loss, roc_auc_score
 
 import dro_join as dj
-from tests.tables.people import patients
+from tests.files.people import patients
 
 SHARED = ["age", "smoker"]
 L, A, NEW = patients(40, 1), patients(40, 2)[[*SHARED, "bmi"]], patients(150, 3)

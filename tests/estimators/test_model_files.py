@@ -8,7 +8,7 @@ import pytest
 from scipy.special import logit
 
 from tests.commands.running import run
-from tests.tables.households import A, L, as_r_writes
+from tests.files.households import A, L, as_r_writes
 
 V1, V2 = (json.loads((Path(__file__).parent / f"model_v{k}.json").read_text()) for k in (1, 2))
 # Scores 2·(0.5·1 − 1·0 + 0.25·0.5 + 0.1) − 0.2, and with the donors' mean level of 1.5.

@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import Bounds, LinearConstraint
 
 import dro_join as dj
-from tests.tables.people import patients
+from tests.files.people import patients
 
 SHARED = ["age", "city", "smoker"]
 L, NEW = patients(24, 1), patients(100, 3)

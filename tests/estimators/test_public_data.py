@@ -5,8 +5,8 @@ import json
 import pytest
 
 from dro_join.cli import main
-from dro_join.learn.tables.labels import find_classes
-from dro_join.learn.tables.reading import read_table
+from dro_join.learn.files.labels import find_classes
+from dro_join.learn.files.reading import read_table
 from tests.benchmarks.real_files import ADULT, arguments
 
 

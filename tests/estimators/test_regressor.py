@@ -9,7 +9,7 @@ from sklearn.utils import estimator_checks
 
 import dro_join as dj
 from dro_join.learn.estimators.regression import centre_and_spread, penalised_regression
-from tests.tables.people import patients
+from tests.files.people import patients
 
 SHARED = ["age", "smoker"]
 L, A, NEW = patients(40, 1), patients(40, 2)[[*SHARED, "bmi"]], patients(300, 3)

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 import dro_join as dj
-from dro_join.solvers.evidence import Side
+from dro_join.evidence.witness import Side
 from tests.modeling.problems import random_general
 
 FORMULATIONS = ("exact", "relaxed", "matched")

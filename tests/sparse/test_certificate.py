@@ -10,7 +10,7 @@ import pytest
 from scipy import optimize, sparse
 
 import dro_join as dj
-from dro_join.solvers.evidence import SparseWitness
+from dro_join.evidence.witness import SparseWitness
 from dro_join.solvers.sparse import table as tables
 from tests.core.marks import first_is_quick, slow
 from tests.sparse.problems import LOSSES, build, known, overlap, solved, table

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import dro_join as dj
-from dro_join.solvers.evidence import Side
+from dro_join.evidence.witness import Side
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 FIXED = {"kappa": math.inf}

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import dro_join as dj
-from dro_join.solvers.evidence import Atoms, Witness
+from dro_join.evidence.witness import Atoms, Witness
 from tests.core.marks import slow
 
 pytestmark = pytest.mark.filterwarnings("ignore::dro_join.ConvergenceWarning")

@@ -109,10 +109,10 @@ def _fitted(document: dict[str, Any], args: argparse.Namespace) -> Subject:
     from dro_join.arrays import count
     from dro_join.learn.estimators.model_file import from_document
     from dro_join.learn.estimators.workflow import AUDIT_ROWS, audit_problem, encoded_sample
+    from dro_join.learn.files.cells import name_key
+    from dro_join.learn.files.labels import Classes, find_classes
+    from dro_join.learn.files.matching import row_weights
     from dro_join.learn.report.audits import describe
-    from dro_join.learn.tables.cells import name_key
-    from dro_join.learn.tables.labels import Classes, find_classes
-    from dro_join.learn.tables.matching import row_weights
     from dro_join.storage.documents import decode
 
     model = from_document(document, args.file)

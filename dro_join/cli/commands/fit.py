@@ -16,10 +16,10 @@ from dro_join.errors import InputError
 if TYPE_CHECKING:
     from dro_join.learn.estimators.base import JoinEstimator
     from dro_join.learn.estimators.model_file import TableModel
+    from dro_join.learn.files.matching import Match
+    from dro_join.learn.files.outcomes import Kind
+    from dro_join.learn.files.reading import Table
     from dro_join.learn.report.findings import Study
-    from dro_join.learn.tables.matching import Match
-    from dro_join.learn.tables.outcomes import Kind
-    from dro_join.learn.tables.reading import Table
 
 
 def _number_or(*words: str, low: float) -> Callable[[str], float | str]:
@@ -213,7 +213,7 @@ def _read(args: argparse.Namespace) -> Match:
 
 def _validation(args: argparse.Namespace, match: Match) -> tuple[Table, str | None]:
     """The table and its weight column, with each cell checked before the wait, not after it."""
-    from dro_join.learn.tables.matching import row_weights
+    from dro_join.learn.files.matching import row_weights
 
     assert match.label is not None
     table = file_options.read_like(args, "validation", match)

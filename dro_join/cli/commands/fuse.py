@@ -11,8 +11,8 @@ from dro_join.cli.exits import Exit
 from dro_join.cli.streams import print_data
 
 if TYPE_CHECKING:
-    from dro_join.learn.tables.matching import Match
-    from dro_join.learn.tables.reading import Table
+    from dro_join.learn.files.matching import Match
+    from dro_join.learn.files.reading import Table
 
 _UNUSED = re.compile(r" (was left out|counts as auxiliary, and is not read from .*?): ")
 
@@ -64,8 +64,8 @@ def register(subparsers: Any) -> None:
 def run(args: argparse.Namespace) -> Exit:
     """Write the joined table."""
     from dro_join.arrays import count
+    from dro_join.learn.files.writing import csv_text
     from dro_join.learn.fusion.table import fuse_tables
-    from dro_join.learn.tables.writing import csv_text
     from dro_join.storage.files import write_atomically
 
     seed = count(args.seed, "--seed", low=0)

@@ -36,8 +36,8 @@ def run(args: argparse.Namespace) -> Exit:
     import json
 
     from dro_join.learn.estimators.model_file import load_model
-    from dro_join.learn.tables.cells import counted, name_key, tidy
-    from dro_join.learn.tables.writing import csv_text
+    from dro_join.learn.files.cells import counted, name_key, tidy
+    from dro_join.learn.files.writing import csv_text
     from dro_join.storage.files import write_atomically
 
     table_out, json_out = (None, args.out) if args.json else (args.out, None)
@@ -86,8 +86,8 @@ def _answers(model: TableModel, scores: Array) -> tuple[dict[str, list[Any]], di
 
     from dro_join.arrays import sigmoid
     from dro_join.learn.estimators.one_vs_rest import log_probabilities
-    from dro_join.learn.tables.labels import Classes
-    from dro_join.learn.tables.outcomes import Quantity
+    from dro_join.learn.files.labels import Classes
+    from dro_join.learn.files.outcomes import Quantity
 
     if isinstance(label := model.label, Quantity):
         return {"prediction": scores.tolist()}, {}

@@ -34,7 +34,7 @@ from dro_join.learn.estimators.unstacking import (
     encode_tables,
     find_layout,
 )
-from dro_join.learn.tables.encoding import Feature, in_user_units
+from dro_join.learn.files.encoding import Feature, in_user_units
 from dro_join.problem.formulations import as_formulation
 
 CV_SLACKS = (0.003, 0.01, 0.03, 0.1, 0.3)
@@ -42,16 +42,6 @@ CV_SLACKS = (0.003, 0.01, 0.03, 0.1, 0.3)
 
 class JoinEstimator(NamedInput):
     """A subclass has the parameters of ``DataJoinClassifier``, and says how y is read."""
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """A pickle from release 0.1 lacks the newer parameters and attributes."""
-        state = type(self)().get_params(deep=False) | state
-        if "_recipe" in state:
-            names = state.get("feature_names_in_") if state.pop("_by_name") else None
-            state["_table_columns"] = None if names is None else list(names)
-            state |= {"_settings": state.pop("_recipe"), "_tuning_rows": None}
-            state["_sample"] = Sample(**vars(state["_sample"]))
-        super().__setstate__(state)
 
     def fit_tables(
         self,

@@ -21,8 +21,8 @@ from dro_join.learn.estimators.targets import ClassTarget
 from dro_join.learn.estimators.training import FitSettings
 from dro_join.learn.estimators.tuning import check_enough, has_auxiliary, tune
 from dro_join.learn.estimators.unstacking import checked_labels, checked_weights
-from dro_join.learn.tables.cells import listed
-from dro_join.learn.tables.encoding import Feature
+from dro_join.learn.files.cells import listed
+from dro_join.learn.files.encoding import Feature
 from dro_join.problem.losses import as_loss
 from dro_join.problem.model import Model
 

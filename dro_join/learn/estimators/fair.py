@@ -12,7 +12,7 @@ from dro_join.learn.estimators.stacking import known_labels
 from dro_join.learn.estimators.targets import ClassTarget
 from dro_join.learn.estimators.training import FairnessPenalty
 from dro_join.learn.estimators.unstacking import Layout, column_names
-from dro_join.learn.tables.cells import listed
+from dro_join.learn.files.cells import listed
 
 
 class FairDataJoinClassifier(DataJoinClassifier):

@@ -7,7 +7,7 @@ import narwhals.stable.v2 as nw
 import pandas as pd
 
 from dro_join.errors import InputError
-from dro_join.learn.tables.cells import listed, name_key
+from dro_join.learn.files.cells import listed, name_key
 
 
 def as_pandas(table: Any) -> Any:

@@ -9,7 +9,7 @@ from sklearn.utils.validation import validate_data
 
 from dro_join.errors import InputError
 from dro_join.learn.estimators.frames import as_pandas, in_order
-from dro_join.learn.tables.cells import listed
+from dro_join.learn.files.cells import listed
 
 
 class NamedInput(BaseEstimator):  # type: ignore[misc]

@@ -11,7 +11,7 @@ from sklearn.model_selection import BaseCrossValidator, KFold, StratifiedKFold
 from dro_join.arrays import Array
 from dro_join.errors import InputError
 from dro_join.learn.estimators.frames import as_pandas
-from dro_join.learn.tables.cells import listed, name_key
+from dro_join.learn.files.cells import listed, name_key
 
 
 def stack_tables(labeled: Any, y: Any, auxiliary: Any) -> tuple[Any, pd.Series]:

@@ -19,11 +19,11 @@ from dro_join.learn.estimators.samples import Sample
 from dro_join.learn.estimators.stacking import stack_tables
 from dro_join.learn.estimators.training import fair_problem
 from dro_join.learn.estimators.unstacking import encode_tables, find_layout
-from dro_join.learn.tables.cells import listed, name_key
-from dro_join.learn.tables.encoding import MOST_LEVELS, imputed
-from dro_join.learn.tables.labels import Classes, SeveralClasses
-from dro_join.learn.tables.matching import Match
-from dro_join.learn.tables.outcomes import Quantity
+from dro_join.learn.files.cells import listed, name_key
+from dro_join.learn.files.encoding import MOST_LEVELS, imputed
+from dro_join.learn.files.labels import Classes, SeveralClasses
+from dro_join.learn.files.matching import Match
+from dro_join.learn.files.outcomes import Quantity
 from dro_join.problem.model import Model
 from dro_join.problem.problems import FairProblem
 

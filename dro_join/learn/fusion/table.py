@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from dro_join.arrays import Array, norm
+from dro_join.learn.files.cells import counted, listed, name_key, tidy, value_key
+from dro_join.learn.files.encoding import fit_feature, imputed
+from dro_join.learn.files.matching import Match
+from dro_join.learn.files.reading import Table
 from dro_join.learn.fusion.pairs import draw_donors, pair_rows
-from dro_join.learn.tables.cells import counted, listed, name_key, tidy, value_key
-from dro_join.learn.tables.encoding import fit_feature, imputed
-from dro_join.learn.tables.matching import Match
-from dro_join.learn.tables.reading import Table
 
 SIDES = ("labeled", "auxiliary")
 OWN_COLUMNS = ("labeled_row", "auxiliary_row", "pair_weight", "pair_distance")

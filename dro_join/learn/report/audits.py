@@ -6,8 +6,8 @@ from typing import Any
 from dro_join.api.audits import audit_path, bootstrap_audit
 from dro_join.arrays import number
 from dro_join.errors import InputError
+from dro_join.learn.files.labels import Classes
 from dro_join.learn.quiet import quiet
-from dro_join.learn.tables.labels import Classes
 from dro_join.problem.model import Model
 from dro_join.problem.problems import FairProblem
 

@@ -17,11 +17,11 @@ from dro_join.learn.estimators.scores import Scoreboard
 from dro_join.learn.estimators.shift import Shift, transport_distance
 from dro_join.learn.estimators.tuning import FEWEST_PER_CLASS, has_auxiliary, tuning_half
 from dro_join.learn.estimators.workflow import audit_problem, encoded_sample, rows_used
+from dro_join.learn.files.labels import Classes, SeveralClasses
+from dro_join.learn.files.matching import Match, row_weights
+from dro_join.learn.files.reading import Table
 from dro_join.learn.report import audits
 from dro_join.learn.report.certificates import certificate, worst_case_curve
-from dro_join.learn.tables.labels import Classes, SeveralClasses
-from dro_join.learn.tables.matching import Match, row_weights
-from dro_join.learn.tables.reading import Table
 from dro_join.problem.model import Model
 from dro_join.problem.problems import FairProblem
 from dro_join.problem.transport.blocks import distances

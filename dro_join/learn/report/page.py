@@ -9,10 +9,10 @@ import jinja2
 import numpy as np
 
 from dro_join.digits import down, up
+from dro_join.learn.files.matching import Match
 from dro_join.learn.report.audits import joint_shares
 from dro_join.learn.report.histograms import panel, round_step
 from dro_join.learn.report.text import coefficient_unit, label_summary
-from dro_join.learn.tables.matching import Match
 from dro_join.version import __version__
 
 MOST_PANELS = 12

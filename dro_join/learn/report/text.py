@@ -6,8 +6,8 @@ from typing import Any
 
 from dro_join.digits import down, up
 from dro_join.learn.estimators.scores import ClassScore, RegressionScore, Scoreboard
+from dro_join.learn.files.cells import tidy
 from dro_join.learn.report.audits import joint_shares
-from dro_join.learn.tables.cells import tidy
 
 Findings = dict[str, Any]
 MOST_TERMS = 20

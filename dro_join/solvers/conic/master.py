@@ -9,10 +9,10 @@ from scipy import sparse
 from scipy.linalg import block_diag
 
 from dro_join.arrays import Array, dual_exponent
+from dro_join.evidence.witness import Witness
 from dro_join.monitor import Monitor
 from dro_join.solvers.conic.solvers import Attempt, run
 from dro_join.solvers.conic.terms import LossTerm, loss_term, selection
-from dro_join.solvers.evidence import Witness
 from dro_join.solvers.exchange.master import Master, Proposal
 from dro_join.solvers.game.definition import Game
 from dro_join.solvers.game.plans import OnePlan

@@ -9,9 +9,9 @@ from scipy import sparse
 
 from dro_join.arrays import Array
 from dro_join.errors import InputError
+from dro_join.evidence.witness import Atoms
 from dro_join.problem.losses import LOGISTIC, Loss
 from dro_join.problem.transport.neighbours import distinct
-from dro_join.solvers.evidence import Atoms
 from dro_join.solvers.game.definition import Game
 from dro_join.solvers.game.placements import BRANCH_A, BRANCH_P
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from dro_join.arrays import Array
+from dro_join.evidence.witness import Atoms, Witness
 from dro_join.monitor import Monitor
 from dro_join.problem.transport.plans import TransportPlan
-from dro_join.solvers.evidence import Atoms, Witness
 from dro_join.solvers.game.definition import Game, Point
 
 

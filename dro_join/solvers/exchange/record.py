@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from dro_join.arrays import EPS, Array, frozen
+from dro_join.evidence.witness import Side, Witness
 from dro_join.monitor import Monitor
 from dro_join.problem.rates import Flow
-from dro_join.solvers.evidence import Side, Witness
 from dro_join.solvers.exchange.working_set import WorkingSet
 from dro_join.solvers.game.any_norm import SPLIT_MARGIN, AnyNormGeometry
 from dro_join.solvers.game.costs import Costs, ExactCosts, geometry_for

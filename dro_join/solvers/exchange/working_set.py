@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dro_join.arrays import Array, norm, unique
+from dro_join.evidence.witness import Atoms, Witness
 from dro_join.monitor import Monitor
 from dro_join.problem.transport.plans import Search, TransportPlan, search_plan
-from dro_join.solvers.evidence import Atoms, Witness
 from dro_join.solvers.game.costs import Costs, ExactCosts
 from dro_join.solvers.game.definition import Game
 from dro_join.solvers.game.plans import OnePlan

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from dro_join.arrays import Array, dual_exponent, norm
-from dro_join.solvers.evidence import Atoms
+from dro_join.evidence.witness import Atoms
 from dro_join.solvers.game.definition import Game, Point
 from dro_join.solvers.game.geometry import Geometry, PairGains
 from dro_join.solvers.game.splits import Splitter, gradient, hessian

@@ -5,10 +5,10 @@ import itertools
 import numpy as np
 
 from dro_join.arrays import Array
+from dro_join.evidence.witness import Task
 from dro_join.problem.formulations import Exact, Formulation, Matched
 from dro_join.problem.losses import LOGISTIC, ZERO_ONE
 from dro_join.problem.problems import FairProblem, Problem
-from dro_join.solvers.evidence import Task
 from dro_join.solvers.game.definition import Game, Role
 from dro_join.solvers.game.placements import ANYWHERE, BRANCH_A, BRANCH_P
 from dro_join.solvers.game.plans import AllPlans, OnePlan, PlanSet

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from dro_join.arrays import Array
+from dro_join.evidence.witness import Atoms
 from dro_join.monitor import Monitor
 from dro_join.problem.transport.blocks import distances
 from dro_join.problem.transport.plans import Sweep, sweep_blocks
-from dro_join.solvers.evidence import Atoms
 from dro_join.solvers.game.any_norm import AnyNormGeometry
 from dro_join.solvers.game.definition import Game, Point
 from dro_join.solvers.game.euclidean import EuclideanGeometry

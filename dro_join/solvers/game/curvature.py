@@ -3,7 +3,7 @@
 import numpy as np
 
 from dro_join.arrays import Array, norm
-from dro_join.solvers.evidence import Atoms
+from dro_join.evidence.witness import Atoms
 from dro_join.solvers.game.definition import Game, Point
 
 

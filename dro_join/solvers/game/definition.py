@@ -18,11 +18,11 @@ from functools import cached_property
 import numpy as np
 
 from dro_join.arrays import EPS, Array
+from dro_join.evidence.witness import Atoms, Side, Task, Witness
 from dro_join.problem.losses import Loss
 from dro_join.problem.model import Model
 from dro_join.problem.problems import Problem
 from dro_join.problem.rows import DistinctRows
-from dro_join.solvers.evidence import Atoms, Side, Task, Witness
 from dro_join.solvers.game.cone import ConeConstraint
 from dro_join.solvers.game.options import OptionSet, options_for
 from dro_join.solvers.game.penalty import Penalty

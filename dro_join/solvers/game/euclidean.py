@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dro_join.arrays import Array, norm
-from dro_join.solvers.evidence import Atoms
+from dro_join.evidence.witness import Atoms
 from dro_join.solvers.game.curvature import curvature
 from dro_join.solvers.game.definition import Game, Point
 from dro_join.solvers.game.geometry import Geometry, PairGains

@@ -13,7 +13,7 @@ from abc import ABC, abstractmethod
 from typing import Self
 
 from dro_join.arrays import Array
-from dro_join.solvers.evidence import Atoms
+from dro_join.evidence.witness import Atoms
 from dro_join.solvers.game.definition import Game, Point
 
 

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dro_join.arrays import Array
+from dro_join.evidence.witness import Atoms
 from dro_join.problem.support import Support
-from dro_join.solvers.evidence import Atoms
 from dro_join.solvers.game.definition import Game
 from dro_join.solvers.game.geometry import Geometry, PairGains
 

@@ -11,8 +11,8 @@ from dataclasses import replace
 import numpy as np
 
 from dro_join.arrays import Array, norm
+from dro_join.evidence.witness import Atoms
 from dro_join.problem.problems import FairProblem, Problem
-from dro_join.solvers.evidence import Atoms
 from dro_join.solvers.game.plans import Family
 
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from dro_join.arrays import Array
+from dro_join.evidence.witness import Witness
 from dro_join.problem.constraints import Constraints
-from dro_join.solvers.evidence import Witness
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,8 +6,8 @@ from typing import ClassVar
 import numpy as np
 
 from dro_join.arrays import Array, norm
+from dro_join.evidence.witness import Atoms
 from dro_join.problem.rows import DistinctRows
-from dro_join.solvers.evidence import Atoms
 
 
 class Placement(ABC):

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from dro_join.arrays import Array
+from dro_join.evidence.witness import Atoms
 from dro_join.problem.rows import DistinctRows
 from dro_join.problem.transport.plans import TransportPlan
-from dro_join.solvers.evidence import Atoms
 
 # A family of equalities on masses: the class of each atom, and the total that each class needs.
 Family = tuple[Array, Array]

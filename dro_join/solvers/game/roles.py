@@ -3,8 +3,8 @@
 import numpy as np
 
 from dro_join.arrays import Array
+from dro_join.evidence.witness import Atoms, Task, Witness
 from dro_join.problem.model import Model
-from dro_join.solvers.evidence import Atoms, Task, Witness
 from dro_join.solvers.game.cone import ConeConstraint
 from dro_join.solvers.game.definition import Game, LossTerms, Role
 from dro_join.solvers.game.penalty import Penalty

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dro_join.arrays import Array
-from dro_join.solvers.evidence import Witness
+from dro_join.evidence.witness import Witness
 from dro_join.solvers.exchange.master import Master
 from dro_join.solvers.game.definition import Point
 from dro_join.solvers.game.pieces import Piece

@@ -10,9 +10,9 @@ from dataclasses import replace
 import numpy as np
 
 from dro_join.arrays import Array
+from dro_join.evidence.witness import Atoms, Witness
 from dro_join.problem.losses import LOGISTIC
 from dro_join.problem.transport.plans import TransportPlan, sample
-from dro_join.solvers.evidence import Atoms, Witness
 from dro_join.solvers.exchange.master import Master, Proposal, SmoothTerm
 from dro_join.solvers.exchange.record import GameRecord, Incumbent, Start
 from dro_join.solvers.game.costs import BranchCosts

@@ -5,8 +5,8 @@ from scipy import sparse
 from scipy.linalg import blas, lapack
 
 from dro_join.arrays import Array, unique
+from dro_join.evidence.witness import Atoms
 from dro_join.problem.transport.plans import TransportPlan
-from dro_join.solvers.evidence import Atoms
 from dro_join.solvers.game.definition import Game
 
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from dro_join.arrays import Array, norm, unique
+from dro_join.evidence.witness import Atoms, Witness
 from dro_join.problem.rates import Flow
 from dro_join.problem.transport.plans import corner
-from dro_join.solvers.evidence import Atoms, Witness
 from dro_join.solvers.game.definition import Game
 from dro_join.solvers.game.plans import OnePlan
 

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dro_join.arrays import EPS, Array
+from dro_join.evidence.witness import Witness
 from dro_join.problem.rates import Flow
-from dro_join.solvers.evidence import Witness
 from dro_join.solvers.game.definition import Game
 from dro_join.solvers.rounding.masses import (
     active,

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dro_join.arrays import EPS, Array
-from dro_join.solvers.evidence import Witness
+from dro_join.evidence.witness import Witness
 from dro_join.solvers.game.definition import Game
 
 Witnesses = tuple[Witness, ...]  # one for each side

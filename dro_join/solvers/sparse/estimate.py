@@ -19,10 +19,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from dro_join.arrays import Array, dual_exponent, norm
+from dro_join.evidence.witness import SparseWitness
 from dro_join.problem.losses import LOGISTIC, Huber
 from dro_join.problem.model import Model
 from dro_join.problem.sparse import SparseProblem
-from dro_join.solvers.evidence import SparseWitness
 from dro_join.solvers.sparse.table import DesignMatrix
 
 

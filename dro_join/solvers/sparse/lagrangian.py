@@ -13,9 +13,9 @@ from functools import partial
 import numpy as np
 
 from dro_join.arrays import Array, dual_exponent, norm
+from dro_join.evidence.witness import SparseWitness
 from dro_join.monitor import Monitor
 from dro_join.problem.sparse import SparseProblem
-from dro_join.solvers.evidence import SparseWitness
 from dro_join.solvers.sparse.cone import Proximal, proximal
 from dro_join.solvers.sparse.estimate import budget, score_multipliers
 from dro_join.solvers.sparse.losses import LossGradient, smoothed

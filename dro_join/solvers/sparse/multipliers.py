@@ -7,8 +7,8 @@ from scipy import linalg
 from scipy.sparse.linalg import LinearOperator, lsmr
 
 from dro_join.arrays import EPS, Array, norm
+from dro_join.evidence.witness import SparseWitness
 from dro_join.problem.sparse import SparseProblem
-from dro_join.solvers.evidence import SparseWitness
 from dro_join.solvers.sparse.estimate import budget, dual, g_error
 from dro_join.solvers.sparse.table import DesignMatrix
 

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from dro_join.arrays import LARGEST, Array
+from dro_join.evidence.witness import Side, SparseWitness
 from dro_join.monitor import Monitor
 from dro_join.problem.model import Model
 from dro_join.problem.sparse import SparseProblem
-from dro_join.solvers.evidence import Side, SparseWitness
 from dro_join.solvers.interface import Evidence, Record
 from dro_join.solvers.sparse import multipliers
 from dro_join.solvers.sparse.estimate import dual, primal, score_multipliers

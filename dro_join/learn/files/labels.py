@@ -1,0 +1,127 @@
+"""Columns of classes: the label, and the group."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dro_join.arrays import Array
+from dro_join.errors import InputError
+from dro_join.learn.files.cells import MISSING, as_number, listed, spelling, value_key
+from dro_join.learn.files.columns import Column, spellings
+
+_YES = frozenset({"yes", "y", "true", "t", "positive", "pos", "present", "ja", "oui", "si", "sí"})
+_NO = frozenset({"no", "n", "false", "f", "negative", "neg", "absent", "nein", "non", "none"})
+
+
+@dataclass(frozen=True)
+class Classes:
+    """The values of the column ``name`` that count as negative and as positive."""
+
+    name: str
+    negative: tuple[str, ...]
+    positive: tuple[str, ...]
+
+    @property
+    def shown(self) -> tuple[str, str]:
+        """What a prediction of each class is called."""
+        positive = " or ".join(self.positive)
+        return self.negative[0] if len(self.negative) == 1 else f"not {positive}", positive
+
+    def read(self, column: Column) -> Array:
+        """1 for positive, 0 for negative and NaN for missing."""
+        return _read_classes(
+            column,
+            (self.negative, self.positive),
+            f"is neither negative ({listed(self.negative)}) nor positive "
+            f"({listed(self.positive)}). Correct it, or fit with it in --positive.",
+        )
+
+
+@dataclass(frozen=True)
+class SeveralClasses:
+    """The column ``name``, whose more than two values are each a class."""
+
+    name: str
+    classes: tuple[str, ...]
+
+    @property
+    def shown(self) -> tuple[str, ...]:
+        """What a prediction of each class is called."""
+        return self.classes
+
+    def read(self, column: Column) -> Array:
+        """Each row's position in ``classes``, or NaN."""
+        return _read_classes(
+            column,
+            [(each,) for each in self.classes],
+            f"is none of the classes {listed(self.classes)}. Correct it, or pass it to --missing.",
+        )
+
+
+def _read_classes(column: Column, classes: Sequence[Sequence[str]], complaint: str) -> Array:
+    """For each row, the position of the class that has its value, or NaN."""
+    code = {value_key(value): k for k, values in enumerate(classes) for value in values}
+    column = column.knowing(value for values in classes for value in values)
+    found = []
+    for k, (key, value) in enumerate(zip(column.keys, column.values, strict=True)):
+        found.append(code.get(key, code.get(value_key(value))))  # by its value label, or its code
+        if found[-1] is None and key not in MISSING:
+            raise column.fault(k, complaint)
+    return np.asarray(np.array([*found, None], dtype=float)[column.codes])
+
+
+def class_names(column: Column) -> tuple[str, ...]:
+    """A column's values in their usual spelling: "no" before "yes", and numbers rising."""
+    return tuple(_ordered(column, None).values())
+
+
+def _ordered(column: Column, positive: str | None) -> dict[str, str]:
+    found = spellings([column])
+    named = {value_key(part) for part in (positive or "").split(",")}
+    answers = {key: text for key, text in found.items() if key not in MISSING - named}
+    found = answers if len(answers) == 2 else found  # beside two classes, a quoted NA is missing
+    codes = _codes(column)
+    return {key: found[key] for key in sorted(found, key=lambda key: _order(key, codes[key]))}
+
+
+def _codes(column: Column) -> dict[str, str]:
+    """Labelled values are in the order of their codes, and may be named by them."""
+    return dict(zip(column.keys, map(value_key, column.values), strict=True))
+
+
+def find_classes(column: Column, positive: str | None, flag: str = "--positive") -> Classes:
+    """Split a column's values in two. ``positive`` is one value, or several with commas between.
+
+    By default the positive one is a word like "yes", or else the larger number or later word.
+    """
+    found, codes = _ordered(column, positive), _codes(column)
+    keys = list(found)
+    by_name = {codes[key]: text for key, text in found.items()} | found
+    where = f"{column.table.path}, column {column.name!r}"
+    values = listed(found[key] for key in keys)
+    if len(keys) < 2:
+        held = f"only the value {values}" if keys else "no values"
+        raise InputError(f"{where} has {held}. Two classes are needed; add rows of each.")
+    if positive is None:
+        if len(keys) > 2:
+            raise InputError(
+                f"{where} has {len(keys):,} values ({values}), not two. It must be binary: "
+                f"say which values count as positive with {flag} VALUE[,VALUE...], or, if some "
+                "are mistakes or mean missing, correct them or pass them to --missing."
+            )
+        chosen = [found[keys[1]]]
+    else:
+        parts = [positive] if value_key(positive) in found else positive.split(",")
+        chosen = list(dict.fromkeys(by_name.get(value_key(part), spelling(part)) for part in parts))
+    negative = tuple(found[key] for key in keys if found[key] not in chosen)
+    if len(negative) in (0, len(keys)):
+        raise InputError(
+            f"{flag} {positive} must name some, but not all, of the values of {where}: {values}."
+        )
+    return Classes(column.name, negative, tuple(chosen))
+
+
+def _order(key: str, code: str) -> tuple[int, float, str]:
+    negated = key in _NO or key.startswith(("no ", "not ", "non-", "no-", "no_", "not_"))
+    return (key in _YES) - negated, as_number(code, ".") or 0.0, key
