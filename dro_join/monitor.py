@@ -27,6 +27,10 @@ class Progress:
         The solver's estimates of the bounds.
     seconds : float
         Since the solve began.
+    model : Model or None
+        What this branch would answer if it stopped now.
+    alpha : array_like or None
+        That answer's (α_A, α_P), for each sign of η.
     """
 
     label: str
@@ -34,6 +38,8 @@ class Progress:
     lower: float
     upper: float
     seconds: float
+    model: Any = None
+    alpha: Any = None
 
     @property
     def gap(self) -> float:
@@ -82,8 +88,10 @@ class Monitor:
         if self.remaining <= 0:
             raise OutOfTime
 
-    def report(self, label: str, step: int, lower: float, upper: float) -> None:
-        state = Progress(label, step, lower, upper, self.seconds)
+    def report(
+        self, label: str, step: int, lower: float, upper: float, model: Any, alpha: Any
+    ) -> None:
+        state = Progress(label, step, lower, upper, self.seconds, model, alpha)
         if callable(self._progress):
             self._progress(state)
             return

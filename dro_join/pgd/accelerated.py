@@ -21,7 +21,7 @@ NEGLECTED_SHARE = 0.1  # ... once the pairs left out cause this share of the gap
 FIRST_ROUND, ROUND_GROWTH = 60, 1.15  # steps between reports; a report costs about 30 steps
 STALE = 2.5  # the units are measured again when the count of steps has grown by this factor
 THIN = 1e-3  # slack below this share of the radii cannot pay for rounding the soft masses
-THIN_STEPS = 0.1  # the share of the steps that the closest plan may then take
+THIN_STEPS = 3000  # the most steps that the closest plan may then take
 SHORTER, LONGER = 0.8, 1.05  # the step's factor after one that was too long, and after every one
 ROUNDING = 1e-11  # a change of F below this may be rounding error
 SHORTEST, LONGEST = 1e-30, 1e6  # the step's limits; a well-scaled one is about 1
@@ -50,10 +50,16 @@ def accelerated_descent(
         j, i = np.nonzero(smoothed.closest)
         fixed = replace(branch, plan=(i, j, smoothed.closest[j, i]))
         for step in accelerated_descent(
-            fixed, start, steps=int(THIN_STEPS * steps), tol=tol / 4, lower_bound=lower_bound
+            fixed, start, steps=min(THIN_STEPS, steps), tol=tol / 4, lower_bound=lower_bound
         ):
-            yield Step(number := step.number, multipliers=step.multipliers)
-            if step.objective is not None and step.objective - lower_bound() <= tol / 4:
+            number = step.number
+            if step.candidate is None or number == 0:
+                yield Step(number)
+                continue
+            point = objective.vector(step.candidate.iterate)
+            candidate = objective.candidate(point, objective.best_responses(point))
+            yield Step(number, candidate.value, candidate, step.multipliers)
+            if step.candidate.value - lower_bound() <= tol / 4:
                 break
 
     z = smoothed.extended(z, responses)

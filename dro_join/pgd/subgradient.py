@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dro_join.pgd.branch import Array, Branch, Iterate, Multipliers, Step
+from dro_join.pgd.branch import Array, Branch, Candidate, Iterate, Multipliers, Step
 from dro_join.pgd.objective import BranchObjective, Response
 from dro_join.pgd.projection import Projection
 
@@ -16,11 +16,17 @@ def algorithm_1(
 ) -> Iterator[Step]:
     """z ← Π(z − step_size·g), where g is a subgradient of F, on the data as given.
 
-    The answer is the last iterate or the ``average`` of all, however good or bad it is.
+    The answer is the last iterate or the ``average`` of all, however good or bad it is. At each
+    checkpoint, the candidate is the answer of a run that ends there.
     """
     objective = BranchObjective(branch, centre=np.zeros(len(start.theta)))
     project = Projection(objective, unit=np.ones(objective.size))
     z, total = project(objective.vector(start)), np.zeros(objective.size)
+
+    def answer(number: int) -> Candidate:
+        point = total / number if average and number else z
+        return objective.candidate(point, objective.best_responses(point))
+
     for first in range(0, steps, EPOCH):
         # Weights that taper to 0 at both ends of an epoch cancel the iterates' oscillation.
         weights = np.hanning(min(EPOCH, steps - first) + 2)[1:-1].tolist()
@@ -30,16 +36,19 @@ def algorithm_1(
             values = [response.value for response in responses]
             side = values.index(max(values))
             mean.add(side, responses[side], weight)
-            # A solve that is cut short keeps the best of the iterates 0, 1, 2, 4, 8, ...
-            kept = objective.candidate(z, responses) if number.bit_count() <= 1 else None
+            kept = answer(number) if is_checkpoint(number) else None
             ended = number == first + len(weights) - 1
             yield Step(number, values[side], kept, mean.multipliers() if ended else None)
 
             subgradient = objective.gradient(side, objective.sides[side], responses[side])
             z = project(z - step_size * subgradient)
             total += z
-    z = total / steps if average else z
-    yield Step(steps, candidate=objective.candidate(z, objective.best_responses(z)))
+    yield Step(steps, max(one.value for one in objective.best_responses(z)), answer(steps))
+
+
+def is_checkpoint(number: int) -> bool:
+    """True of 0 to 15, and then of eight evenly spaced steps in each doubling."""
+    return number % (1 << max(number.bit_length() - 4, 0)) == 0
 
 
 class MeanResponse:

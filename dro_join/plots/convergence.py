@@ -15,7 +15,7 @@ from dro_join.validation.comparison import Comparison
 from dro_join.validation.judging import suboptimality
 from dro_join.validation.references import check_reference
 from dro_join.validation.reports import Outcome, Report
-from dro_join.validation.traces import Trace, curve_frame
+from dro_join.validation.traces import Trace, curve_frame, stopped_at
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,7 +41,7 @@ def plot_convergence(
     solution : dict, Trace, Outcome, Report, Comparison or Solution
         A dict from labels to runs overlays their suboptimality. A run is a ``Trace`` or its frame;
         an ``Outcome``, ``Report`` or ``Comparison`` whose answer carried a trace; or a
-        ``Solution``, for which the best objective so far in its best branch is drawn.
+        ``Solution``, whose point at a step is what a solve stopped there would give.
         For a ``Solution`` alone, the gap between its bounds is drawn instead.
     reference : Solution, optional
         A solution of the same problem and formulation, from whose lower bound suboptimality is
@@ -114,8 +114,7 @@ def _common_reference(runs: list[Any], reference: Solution | None) -> Solution |
 
 def _curve(name: Any, run: Any, reference: Any, x: str, points: int | None) -> tuple[Array, Array]:
     if isinstance(run, Solution):
-        history = _history(run, x)[1]
-        return history[x], suboptimality(reference, history["upper"])
+        return _solve_curve(run, reference, x)
     if isinstance(run, Trace):
         run = run.to_frame(points=None if run.is_scored else points, reference=reference)
     elif isinstance(run, Outcome):
@@ -133,16 +132,31 @@ def _curve(name: Any, run: Any, reference: Any, x: str, points: int | None) -> t
     return along, np.where(values < 0, np.nan, values)
 
 
-def _history(solution: Solution, x: str) -> tuple[str | None, dict[str, Array]]:
-    """The best branch's name and history."""
-    name = min(solution.branches, key=lambda key: solution.branches[key].upper, default=None)
-    history = (solution if name is None else solution.branches[name]).history
-    if not len(history.get("lower", ())):
+def _solve_curve(solution: Solution, reference: Solution, x: str) -> tuple[Array, Array]:
+    """At each step, the suboptimality of a solve that stops there, and the time that it takes."""
+    parts = solution.branches.values() or [solution]
+    histories = [_history(one, x) for one in [one for one in parts if _has_history(one)] or parts]
+    branch = np.concatenate([np.full(len(one["step"]), k) for k, one in enumerate(histories)])
+    step, seconds, answer = (
+        np.concatenate([one[key] for one in histories]) for key in ("step", "seconds", "answer")
+    )
+    steps, times, rows = stopped_at(branch, step, seconds, answer)
+    return steps if x == "step" else times, suboptimality(reference, answer[rows])
+
+
+def _has_history(solution: Solution) -> bool:
+    return len(solution.history.get("lower", ())) > 0
+
+
+def _history(solution: Solution, x: str) -> dict[str, Array]:
+    """The history, with ``answer``: the objective of a solve that stops at each step."""
+    if not _has_history(solution):
         raise InputError("The solution has no history. Pass the result of dj.solve itself.")
-    columns = {"step": np.arange(len(history["lower"])), **history}
-    if x not in columns:
+    history = solution.history
+    if x == "seconds" and x not in history:
         raise InputError("The solution's history has no seconds. Use x='step'.")
-    return name, columns
+    count = np.arange(len(history["lower"]))  # a file of version 1 has neither steps nor seconds
+    return {"step": count, "seconds": count, "answer": history["upper"], **history}
 
 
 def _draw(ax: Axes, along: Array, values: Array, label: Any, **look: Any) -> None:
@@ -162,7 +176,8 @@ def _literal(label: Any) -> str:
 def _plot_gap(
     solution: Solution, reference: Solution | None, x: str, label: str | None, ax: Axes | None
 ) -> Axes:
-    name, history = _history(solution, x)
+    name = min(solution.branches, key=lambda key: solution.branches[key].upper, default=None)
+    history = _history(solution if name is None else solution.branches[name], x)
     if reference is not None:
         if not isinstance(reference, Solution):
             raise InputError("reference must be the result of dj.solve.")
@@ -171,7 +186,9 @@ def _plot_gap(
     ax = axes(ax)
     overlaid = any(line.get_gid() == "curve" for line in ax.lines)
     prefix = f"{label or solution.solver}: " if label or overlaid else ""
-    _draw(ax, history[x], history["upper"] - history["lower"], f"{prefix}certified gap", zorder=3)
+    gap = history["answer"] - history["lower"]
+    known = np.isfinite(history["answer"])
+    _draw(ax, history[x][known], gap[known], f"{prefix}certified gap", zorder=3)
     if reference is not None:
         floor = reference.branches.get(name or "", reference).lower
         above = history.get("objective", history["upper"]) - floor

@@ -56,6 +56,10 @@ class Record(ABC):
     def evidence(self) -> Evidence:
         """What the checker is to be given."""
 
+    @abstractmethod
+    def answer(self) -> tuple[Model, Array | None]:
+        """The model, and each side's (α_A, α_P), that the solve would return now."""
+
     def hand_over(self, keep_bounds: bool) -> None:
         """Make the best evidence so far the next stage's start."""
         self.answers = 0
@@ -89,7 +93,8 @@ class Record(ABC):
 
     def report(self) -> None:
         """Show the last row of the history."""
-        self.monitor.report(self.label, int(self.steps[-1]["step"]), self.lower, self.upper)
+        step = int(self.steps[-1]["step"])
+        self.monitor.report(self.label, step, self.lower, self.upper, *self.answer())
 
     def history(self) -> dict[str, Array]:
         """The history by columns."""

@@ -1,5 +1,6 @@
 """Running ``dro_join.pgd`` on a game: tables go in as arrays; iterates and multipliers come out."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -28,7 +29,10 @@ def descend(record: GameRecord, tol: float, *, steps: int) -> Status:
         lower_bound=lambda: record.lower,
     )
     try:
-        for step in _recorded(method, record):
+        for step in _offered(method, record, forced=False):
+            if step.candidate is not None:
+                record.log(step.candidate.value, step.number)
+                record.report()
             if step.multipliers is not None and record.closed(tol):
                 return Status.OPTIMAL
     except FloatingPointError:
@@ -39,31 +43,35 @@ def descend(record: GameRecord, tol: float, *, steps: int) -> Status:
 def descend_plainly(
     record: GameRecord, tol: float, *, steps: int, size: float, average: bool
 ) -> Status:
-    """A constant step on the data as given. The answer is the last or mean iterate, good or not."""
+    """A constant step on the data as given. The answer is the last or mean iterate, good or not.
+
+    The history gains ``answer``: the objective of a run that ends at that step. For the mean
+    iterate it is known at the checkpoints, and infinite between them.
+    """
     game = record.game
     first = _iterate(game, (record.start or record.best).point)
     method = algorithm_1(_branch(game), first, steps=steps, step_size=size, average=average)
     try:
-        for step in _recorded(method, record):
-            if step.number == steps and step.candidate is not None:
-                record.offer_point(_incumbent(game, step.candidate), forced=True)
+        for step in _offered(method, record, forced=True):
+            assert step.objective is not None
+            between = math.inf if average else step.objective
+            answer = between if step.candidate is None else step.candidate.value
+            record.log(step.objective, step.number, answer=answer)
+            if step.candidate is not None:
+                record.report()
     except FloatingPointError:
         return Status.INACCURATE
     return Status.ITERATION_LIMIT
 
 
-def _recorded(method: Iterator[Step], record: GameRecord) -> Iterator[Step]:
+def _offered(method: Iterator[Step], record: GameRecord, *, forced: bool) -> Iterator[Step]:
     """The method's steps, each after the record has taken what it holds."""
     record.monitor.check()
     for step in method:
         if step.candidate is not None:
-            record.offer_point(_incumbent(record.game, step.candidate))
+            record.offer_point(_incumbent(record.game, step.candidate), forced=forced)
         if step.multipliers is not None:
             record.offer_witness(record.rounder(_proposal(step.multipliers, record.rounder)))
-        if step.objective is not None:
-            record.log(step.objective, step.number)
-        if step.multipliers is not None:
-            record.report()
         yield step
         record.monitor.check()
 

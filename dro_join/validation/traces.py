@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from dro_join.api.solution import Solution
-from dro_join.arrays import count
+from dro_join.arrays import Array, count
 from dro_join.errors import ConvergenceWarning, InputError
 from dro_join.problem.formulations import Formulation, as_formulation
 from dro_join.validation.answers import TracedAnswer
@@ -138,6 +138,30 @@ def trace_of(reference: Solution, iterates: Iterable[TracedAnswer]) -> Trace:
     trace = Trace(reference.problem, reference.formulation, reference=reference)
     trace.iterates += iterates
     return trace
+
+
+def stopped_at(branch: Any, step: Any, seconds: Any, value: Any) -> tuple[Array, Array, Array]:
+    """A solve of several branches as one run, whose step n is step n of every branch.
+
+    The arguments have an entry for each row that some branch logged: ``seconds`` is the solve's
+    clock, and ``value`` the objective of that branch's answer, or infinite if it is not known.
+
+    Returns each step at which a value is known; the seconds that all branches took to get there;
+    and the row with the best of their answers by then.
+    """
+    branch, step, seconds, value = map(np.asarray, (branch, step, seconds, value))
+    by_clock, by_step = np.argsort(seconds, kind="stable"), np.argsort(step, kind="stable")
+    duration = np.empty(len(step))
+    duration[by_clock] = np.diff(seconds[by_clock], prepend=0.0)
+    known = by_step[np.isfinite(value[by_step])]
+    latest: dict[Any, int] = {}
+    best = {}
+    for row in known:
+        latest[branch[row]] = row
+        best[step[row]] = min(latest.values(), key=lambda k: value[k])
+    steps = np.array(list(best), dtype=int)
+    last_rows = np.searchsorted(step[by_step], steps, side="right") - 1
+    return steps, np.cumsum(duration[by_step])[last_rows], np.array(list(best.values()), dtype=int)
 
 
 def curve_frame(points: Iterable[CurvePoint]) -> Any:

@@ -34,7 +34,7 @@ def test_paper_preset_returns_its_iterate_with_true_bounds(average):
     problem, expected = load_case("balanced")
     with pytest.warns(dj.ConvergenceWarning, match="iteration_limit"):
         solution = dj.solve(problem, "matched", solver=dj.PGD.paper(average=average), tol=1e-6)
-    assert len(solution.history["objective"]) == 1500
+    assert len(solution.history["objective"]) == 1501
     assert solution.lower <= expected["matched"]["A"] <= solution.upper < solution.lower + 0.1
 
 

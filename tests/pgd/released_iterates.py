@@ -47,7 +47,7 @@ def run(name, formulation, solver):
             *part.model.theta.tolist(),
             part.model.intercept,
             *(price for side in part.sides for price in (*side.alpha, *side.gamma)),
-            *part.history["objective"][:: SOLVERS[solver].steps // 10].tolist(),
+            *part.history["objective"][: -1 : SOLVERS[solver].steps // 10].tolist(),
         ]
         for branch, part in solution.branches.items()
     }

@@ -5,9 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 import dro_join as dj
+from dro_join import plots
 from dro_join.validation import traces
+from tests.problems import small_join
 from tests.validation.solvers import best_answer, stored
 
 NAME = "sparse-logistic-teaching"
@@ -132,3 +135,42 @@ def test_a_trace_of_one_iterate_may_be_written_without_its_list(judge):
 def test_a_bad_trace_fails_with_its_cause(judge, trace, message):
     outcome = judge(NAME, best_answer(NAME) | {"trace": trace})
     assert (outcome.status, message in outcome.reason) == ("failed", True), outcome.reason
+
+
+def thin():
+    return small_join(6, slack=1e-5, n_a=12, n_p=9, noise=2)
+
+
+@pytest.mark.filterwarnings("ignore::dro_join.ConvergenceWarning")
+@pytest.mark.parametrize(
+    ("problem", "solver"),
+    [
+        (lambda: small_join(0), dj.PGD(steps=20, step_size=0.5)),
+        (lambda: small_join(1), dj.PGD(steps=20, step_size=0.5, average=True)),
+        (lambda: small_join(2), dj.PGD(steps=200)),
+        (thin, dj.PGD(steps=200)),
+    ],
+)
+def test_each_point_of_a_built_in_curve_is_a_run_stopped_there(problem, solver):
+    problem = problem()
+    best = dj.solve(problem, "relaxed", solver="fast")
+    run = dj.solve(problem, "relaxed", solver=solver, tol=1e-9)
+    figure = Figure()
+    by_step, by_time = (
+        plots.plot_convergence({"pgd": run}, reference=best, x=x, ax=ax).lines[0].get_xydata()
+        for x, ax in zip(["step", "seconds"], figure.subplots(2), strict=True)
+    )
+    assert len(by_step) > 3
+    assert by_step[-1, 0] == solver.steps
+    for step, drawn in by_step[1:]:
+        stopped = dj.solve(problem, "relaxed", solver=replace(solver, steps=int(step)), tol=1e-9)
+        assert drawn == pytest.approx(stopped.upper - best.lower, abs=1e-8)
+    ends = [part.history["seconds"][-1] for part in run.branches.values()]
+    assert by_time[-1, 0] == pytest.approx(max(ends))
+
+
+def test_a_step_takes_the_time_of_every_branch():
+    steps, seconds, rows = traces.stopped_at(
+        branch=list("AAAPP"), step=[0, 1, 2, 0, 1], seconds=[1, 2, 4, 14, 34], value=[9, 7, 3, 8, 5]
+    )
+    assert (list(steps), list(seconds), list(rows)) == ([0, 1, 2], [11, 32, 34], [3, 4, 2])

@@ -10,6 +10,7 @@ import numpy as np
 from dro_join.arrays import EPS, Array, frozen
 from dro_join.evidence.witness import Side, Witness
 from dro_join.monitor import Monitor
+from dro_join.problem.model import Model
 from dro_join.problem.rates import Flow
 from dro_join.solvers.exchange.working_set import WorkingSet
 from dro_join.solvers.game.any_norm import SPLIT_MARGIN, AnyNormGeometry
@@ -153,6 +154,9 @@ class GameRecord(Record):
         theta[tiny[game.penalty.allows_zero[tiny]]] = 0.0
         allowed = np.array_equal(game.penalty.admit(theta), theta)
         return Point(theta, point.prices) if allowed else point
+
+    def answer(self) -> tuple[Model, Array]:
+        return self.game.model_of(self.best.point.theta), self.best.point.prices[:, :2]
 
     def evidence(self) -> Evidence:
         game, best = self.game, self.best

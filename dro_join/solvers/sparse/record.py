@@ -45,6 +45,9 @@ class OneBallRecord(Record):
     def prepare(self) -> None:
         """The constant model needs no more."""
 
+    def answer(self) -> tuple[Model, None]:
+        return self.at.model, None  # its α is always the best for it
+
     def evidence(self) -> Evidence:
         alpha = self.at.alpha
         sides = () if alpha is None or alpha > LARGEST else (Side(alpha=(0.0, alpha)),)
