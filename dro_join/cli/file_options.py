@@ -16,11 +16,11 @@ from dro_join.cli.streams import say
 from dro_join.errors import InputError
 
 if TYPE_CHECKING:
-    from dro_join.learn.estimators.model_file import TableModel
     from dro_join.learn.files.grids import ReadOptions
-    from dro_join.learn.files.matching import Match
     from dro_join.learn.files.outcomes import Kind
     from dro_join.learn.files.reading import Table
+    from dro_join.learn.fit.matching import Match
+    from dro_join.learn.fit.model_file import TableModel
     from dro_join.storage.files import PathLike
 
 
@@ -231,7 +231,7 @@ def match(
     args: argparse.Namespace, labeled: Table, auxiliary: Table, loss_needs: Kind | None = None
 ) -> Match:
     """The two tables, matched as the flags say."""
-    from dro_join.learn.files.matching import Roles, match_tables
+    from dro_join.learn.fit.matching import Roles, match_tables
 
     weights = weight_names(args, labeled, auxiliary)
     roles = Roles(

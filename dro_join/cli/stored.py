@@ -29,7 +29,7 @@ def read_all(path: Path) -> dict[str | None, Any]:
     document = read_json(path)
     if document.get("format") != "dro_join.table_model":
         return {None: decode_file(document, path)}
-    from dro_join.learn.estimators.model_file import entries_of, from_document
+    from dro_join.learn.fit.model_file import entries_of, from_document
 
     label = from_document(document, path).label  # its coefficients must be the certified ones
     entries = dict(zip(getattr(label, "classes", [None]), entries_of(document), strict=True))

@@ -10,10 +10,10 @@ from dro_join.api.solving import solve
 from dro_join.arrays import Array, sigmoid
 from dro_join.experiments.datasets import Rows, Split
 from dro_join.experiments.runs import Tally
-from dro_join.learn.estimators.baselines import fit_baselines
 from dro_join.learn.estimators.classifiers import DataJoinClassifier
-from dro_join.learn.estimators.logistic import FLAT, logistic
-from dro_join.learn.estimators.samples import Sample
+from dro_join.learn.fit.baselines import fit_baselines
+from dro_join.learn.fit.logistic import FLAT, logistic
+from dro_join.learn.fit.samples import Sample
 from dro_join.problem.balls import feasibility
 from dro_join.problem.inputs import Labeled
 from dro_join.problem.model import Model

@@ -15,7 +15,7 @@ from joblib import Parallel, delayed
 
 import dro_join as dj
 from dro_join.experiments.datasets import SETTINGS, paper_split, synthetic_split
-from dro_join.learn.estimators.comparison import JOIN
+from dro_join.learn.fit.comparison import JOIN
 
 RIVALS = ["logistic regression", "regression imputation", "self-training"]
 NEIGHBOURS = "nearest-neighbour imputation"

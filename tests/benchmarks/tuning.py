@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 import dro_join as dj
-from dro_join.learn.estimators.comparison import JOIN
+from dro_join.learn.fit.comparison import JOIN
 from tests.benchmarks.real_files import ADULT
 from tests.benchmarks.surveys import AUXILIARY, SHARED, survey
 

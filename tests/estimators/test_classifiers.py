@@ -13,7 +13,7 @@ from sklearn.utils import estimator_checks
 
 import dro_join as dj
 from dro_join.experiments.datasets import synthetic_split
-from dro_join.learn.estimators.comparison import JOIN
+from dro_join.learn.fit.comparison import JOIN
 from tests.files.people import auxiliary, labeled, people
 
 L, A = labeled().drop(columns="id"), auxiliary().drop(columns="id")

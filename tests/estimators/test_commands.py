@@ -15,8 +15,8 @@ import pytest
 
 import dro_join as dj
 from dro_join.digits import down, up
-from dro_join.learn.estimators.model_file import load_model
 from dro_join.learn.estimators.workflow import audit_problem, encoded_sample
+from dro_join.learn.fit.model_file import load_model
 from dro_join.storage.documents import decode
 from tests.commands.running import run
 from tests.files.people import auxiliary, labeled, people

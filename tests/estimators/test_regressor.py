@@ -8,7 +8,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.utils import estimator_checks
 
 import dro_join as dj
-from dro_join.learn.estimators.regression import centre_and_spread, penalised_regression
+from dro_join.learn.fit.regression import centre_and_spread, penalised_regression
 from tests.files.people import patients
 
 SHARED = ["age", "smoker"]

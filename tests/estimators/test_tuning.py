@@ -11,12 +11,12 @@ import pytest
 from scipy import sparse
 
 import dro_join as dj
-from dro_join.learn.estimators import tuning
-from dro_join.learn.estimators.plans import guided_plan
-from dro_join.learn.estimators.samples import Sample
 from dro_join.learn.estimators.workflow import fit_match, table_model
-from dro_join.learn.files.matching import Roles, match_tables
 from dro_join.learn.files.reading import read_table
+from dro_join.learn.fit import tuning
+from dro_join.learn.fit.matching import Roles, match_tables
+from dro_join.learn.fit.plans import guided_plan
+from dro_join.learn.fit.samples import Sample
 from dro_join.learn.quiet import quiet
 from dro_join.learn.report import findings, page, text
 from tests.benchmarks.surveys import survey

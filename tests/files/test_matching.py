@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from dro_join.errors import InputError
-from dro_join.learn.files.encoding import encode, fit_feature, imputed, in_user_units
-from dro_join.learn.files.matching import Roles, match_tables
 from dro_join.learn.files.reading import read_table
+from dro_join.learn.fit.encoding import encode, fit_feature, imputed, in_user_units
+from dro_join.learn.fit.matching import Roles, match_tables
 from tests.files.people import auxiliary, labeled, people
 
 L, A = labeled(), auxiliary()

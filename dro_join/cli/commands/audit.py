@@ -54,7 +54,7 @@ def register(subparsers: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> Exit:
-    from dro_join.learn.estimators.model_file import FORMAT
+    from dro_join.learn.fit.model_file import FORMAT
     from dro_join.learn.report import audits, text
     from dro_join.storage.files import read_json
 
@@ -107,11 +107,11 @@ def _fitted(document: dict[str, Any], args: argparse.Namespace) -> Subject:
     import numpy as np
 
     from dro_join.arrays import count
-    from dro_join.learn.estimators.model_file import from_document
     from dro_join.learn.estimators.workflow import AUDIT_ROWS, audit_problem, encoded_sample
     from dro_join.learn.files.cells import name_key
     from dro_join.learn.files.labels import Classes, find_classes
-    from dro_join.learn.files.matching import row_weights
+    from dro_join.learn.fit.matching import row_weights
+    from dro_join.learn.fit.model_file import from_document
     from dro_join.learn.report.audits import describe
     from dro_join.storage.documents import decode
 

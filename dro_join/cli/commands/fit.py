@@ -15,10 +15,10 @@ from dro_join.errors import InputError
 
 if TYPE_CHECKING:
     from dro_join.learn.estimators.base import JoinEstimator
-    from dro_join.learn.estimators.model_file import TableModel
-    from dro_join.learn.files.matching import Match
     from dro_join.learn.files.outcomes import Kind
     from dro_join.learn.files.reading import Table
+    from dro_join.learn.fit.matching import Match
+    from dro_join.learn.fit.model_file import TableModel
     from dro_join.learn.report.findings import Study
 
 
@@ -178,8 +178,8 @@ def _document(
 ) -> dict[str, Any]:
     """The content of the model file."""
     from dro_join.learn.estimators.base import fitted_members
-    from dro_join.learn.estimators.model_file import model_entry, to_document
     from dro_join.learn.estimators.workflow import certified_model
+    from dro_join.learn.fit.model_file import model_entry, to_document
     from dro_join.storage.documents import encode
 
     members = zip(fitted_members(study.estimator), found.get("models", [found]), strict=True)
@@ -197,8 +197,8 @@ def _document(
 
 
 def _read(args: argparse.Namespace) -> Match:
-    from dro_join.learn.estimators.training import check_size
     from dro_join.learn.estimators.workflow import check_options
+    from dro_join.learn.fit.training import check_size
     from dro_join.problem.losses import as_loss
 
     labeled, auxiliary = file_options.read_pair(args)
@@ -213,7 +213,7 @@ def _read(args: argparse.Namespace) -> Match:
 
 def _validation(args: argparse.Namespace, match: Match) -> tuple[Table, str | None]:
     """The table and its weight column, with each cell checked before the wait, not after it."""
-    from dro_join.learn.files.matching import row_weights
+    from dro_join.learn.fit.matching import row_weights
 
     assert match.label is not None
     table = file_options.read_like(args, "validation", match)

@@ -11,8 +11,8 @@ from dro_join.cli.exits import Exit
 from dro_join.cli.streams import print_data
 
 if TYPE_CHECKING:
-    from dro_join.learn.files.matching import Match
     from dro_join.learn.files.reading import Table
+    from dro_join.learn.fit.matching import Match
 
 _UNUSED = re.compile(r" (was left out|counts as auxiliary, and is not read from .*?): ")
 

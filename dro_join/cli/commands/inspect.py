@@ -24,8 +24,8 @@ def run(args: argparse.Namespace) -> Exit:
     match = file_options.match(args, *file_options.read_pair(args))
     file_options.tell(match.notices)
 
-    from dro_join.learn.estimators.shift import detect_shift
     from dro_join.learn.estimators.workflow import unfitted_sample
+    from dro_join.learn.fit.shift import detect_shift
     from dro_join.learn.report import findings, text
 
     sample = unfitted_sample(match, large=args.large)

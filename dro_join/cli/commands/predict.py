@@ -12,7 +12,7 @@ from dro_join.errors import InputError
 
 if TYPE_CHECKING:
     from dro_join.arrays import Array
-    from dro_join.learn.estimators.model_file import TableModel
+    from dro_join.learn.fit.model_file import TableModel
 
 
 def register(subparsers: Any) -> None:
@@ -35,9 +35,9 @@ def register(subparsers: Any) -> None:
 def run(args: argparse.Namespace) -> Exit:
     import json
 
-    from dro_join.learn.estimators.model_file import load_model
     from dro_join.learn.files.cells import counted, name_key, tidy
     from dro_join.learn.files.writing import csv_text
+    from dro_join.learn.fit.model_file import load_model
     from dro_join.storage.files import write_atomically
 
     table_out, json_out = (None, args.out) if args.json else (args.out, None)
@@ -85,9 +85,9 @@ def _answers(model: TableModel, scores: Array) -> tuple[dict[str, list[Any]], di
     import numpy as np
 
     from dro_join.arrays import sigmoid
-    from dro_join.learn.estimators.one_vs_rest import log_probabilities
     from dro_join.learn.files.labels import Classes
     from dro_join.learn.files.outcomes import Quantity
+    from dro_join.learn.fit.one_vs_rest import log_probabilities
 
     if isinstance(label := model.label, Quantity):
         return {"prediction": scores.tolist()}, {}

@@ -12,20 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from dro_join.arrays import Array, count, flag, number
 from dro_join.errors import InputError
-from dro_join.learn.estimators.comparison import compare_held_out, compare_on, sweep_slacks
-from dro_join.learn.estimators.complete import CompleteRows
 from dro_join.learn.estimators.frames import as_pandas
 from dro_join.learn.estimators.named_input import NamedInput
-from dro_join.learn.estimators.pairing import Donors
-from dro_join.learn.estimators.predictor import Predictor
-from dro_join.learn.estimators.restrictions import encoded_constraints, observed_support
-from dro_join.learn.estimators.samples import Sample
-from dro_join.learn.estimators.scores import Scoreboard
-from dro_join.learn.estimators.shift import Shift, detect_shift
 from dro_join.learn.estimators.stacking import stack_tables
-from dro_join.learn.estimators.targets import Target
-from dro_join.learn.estimators.training import FairnessPenalty, FitSettings, check_size, train
-from dro_join.learn.estimators.tuning import Tuning
 from dro_join.learn.estimators.unstacking import (
     Layout,
     checked_labels,
@@ -34,7 +23,18 @@ from dro_join.learn.estimators.unstacking import (
     encode_tables,
     find_layout,
 )
-from dro_join.learn.files.encoding import Feature, in_user_units
+from dro_join.learn.fit.comparison import compare_held_out, compare_on, sweep_slacks
+from dro_join.learn.fit.complete import CompleteRows
+from dro_join.learn.fit.encoding import Feature, in_user_units
+from dro_join.learn.fit.pairing import Donors
+from dro_join.learn.fit.predictor import Predictor
+from dro_join.learn.fit.restrictions import encoded_constraints, observed_support
+from dro_join.learn.fit.samples import Sample
+from dro_join.learn.fit.scores import Scoreboard
+from dro_join.learn.fit.shift import Shift, detect_shift
+from dro_join.learn.fit.targets import Target
+from dro_join.learn.fit.training import FairnessPenalty, FitSettings, check_size, train
+from dro_join.learn.fit.tuning import Tuning
 from dro_join.problem.formulations import as_formulation
 
 CV_SLACKS = (0.003, 0.01, 0.03, 0.1, 0.3)

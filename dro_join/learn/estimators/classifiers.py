@@ -15,14 +15,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from dro_join.arrays import Array, sigmoid
 from dro_join.errors import InputError
 from dro_join.learn.estimators.base import JoinEstimator
-from dro_join.learn.estimators.complete import CompleteRows
-from dro_join.learn.estimators.one_vs_rest import OneVsRest, log_probabilities
-from dro_join.learn.estimators.targets import ClassTarget
-from dro_join.learn.estimators.training import FitSettings
-from dro_join.learn.estimators.tuning import check_enough, has_auxiliary, tune
 from dro_join.learn.estimators.unstacking import checked_labels, checked_weights
 from dro_join.learn.files.cells import listed
-from dro_join.learn.files.encoding import Feature
+from dro_join.learn.fit.complete import CompleteRows
+from dro_join.learn.fit.encoding import Feature
+from dro_join.learn.fit.one_vs_rest import OneVsRest, log_probabilities
+from dro_join.learn.fit.targets import ClassTarget
+from dro_join.learn.fit.training import FitSettings
+from dro_join.learn.fit.tuning import check_enough, has_auxiliary, tune
 from dro_join.problem.losses import as_loss
 from dro_join.problem.model import Model
 

@@ -9,10 +9,10 @@ from dro_join.arrays import Array, flag, number
 from dro_join.errors import InputError
 from dro_join.learn.estimators.classifiers import DataJoinClassifier
 from dro_join.learn.estimators.stacking import known_labels
-from dro_join.learn.estimators.targets import ClassTarget
-from dro_join.learn.estimators.training import FairnessPenalty
 from dro_join.learn.estimators.unstacking import Layout, column_names
 from dro_join.learn.files.cells import listed
+from dro_join.learn.fit.targets import ClassTarget
+from dro_join.learn.fit.training import FairnessPenalty
 
 
 class FairDataJoinClassifier(DataJoinClassifier):

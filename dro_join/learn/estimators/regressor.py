@@ -10,8 +10,8 @@ from sklearn.metrics import r2_score
 from dro_join.arrays import Array, finite_array
 from dro_join.errors import InputError
 from dro_join.learn.estimators.base import JoinEstimator
-from dro_join.learn.estimators.logistic import FLAT
-from dro_join.learn.estimators.targets import NumberTarget
+from dro_join.learn.fit.logistic import FLAT
+from dro_join.learn.fit.targets import NumberTarget
 from dro_join.problem.losses import as_loss
 
 

@@ -10,10 +10,10 @@ from sklearn.utils import check_consistent_length, column_or_1d
 
 from dro_join.arrays import Array, finite_array
 from dro_join.errors import InputError
-from dro_join.learn.estimators.samples import Sample
 from dro_join.learn.estimators.stacking import known_labels
 from dro_join.learn.files.cells import listed
-from dro_join.learn.files.encoding import Feature, fills, fit_feature, imputed
+from dro_join.learn.fit.encoding import Feature, fills, fit_feature, imputed
+from dro_join.learn.fit.samples import Sample
 
 MAX_COLUMNS = 5000  # once encoded
 MAX_ENCODED_CELLS = 50_000_000

@@ -11,19 +11,19 @@ from dro_join.errors import InputError
 from dro_join.learn.estimators.base import JoinEstimator
 from dro_join.learn.estimators.classifiers import DataJoinClassifier
 from dro_join.learn.estimators.fair import FairDataJoinClassifier
-from dro_join.learn.estimators.model_file import TableModel
-from dro_join.learn.estimators.pairing import Donors
-from dro_join.learn.estimators.predictor import Predictor
 from dro_join.learn.estimators.regressor import DataJoinRegressor
-from dro_join.learn.estimators.samples import Sample
 from dro_join.learn.estimators.stacking import stack_tables
-from dro_join.learn.estimators.training import fair_problem
 from dro_join.learn.estimators.unstacking import encode_tables, find_layout
 from dro_join.learn.files.cells import listed, name_key
-from dro_join.learn.files.encoding import MOST_LEVELS, imputed
 from dro_join.learn.files.labels import Classes, SeveralClasses
-from dro_join.learn.files.matching import Match
 from dro_join.learn.files.outcomes import Quantity
+from dro_join.learn.fit.encoding import MOST_LEVELS, imputed
+from dro_join.learn.fit.matching import Match
+from dro_join.learn.fit.model_file import TableModel
+from dro_join.learn.fit.pairing import Donors
+from dro_join.learn.fit.predictor import Predictor
+from dro_join.learn.fit.samples import Sample
+from dro_join.learn.fit.training import fair_problem
 from dro_join.problem.model import Model
 from dro_join.problem.problems import FairProblem
 

@@ -9,7 +9,7 @@ from dro_join.learn.files import cells
 from dro_join.learn.files.cells import code_key, listed, spelling, tidy
 from dro_join.learn.files.columns import Column, spellings
 from dro_join.learn.files.grids import Declared
-from dro_join.learn.files.suspects import number_notices
+from dro_join.learn.fit.suspects import number_notices
 
 FEW_LEVELS = 20  # with more, weak signs of a category are not enough
 _BAND = re.compile(r"\d+ ?(-|–|to) ?\d+")

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from dro_join.arrays import Array
 from dro_join.errors import InputError
-from dro_join.learn.estimators.pairing import shares
+from dro_join.learn.fit.pairing import shares
 from dro_join.monitor import Monitor
 from dro_join.problem.transport.neighbours import distinct
 from dro_join.problem.transport.plans import TransportPlan, closest_plan, corner

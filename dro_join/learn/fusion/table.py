@@ -8,9 +8,9 @@ import pandas as pd
 
 from dro_join.arrays import Array, norm
 from dro_join.learn.files.cells import counted, listed, name_key, tidy, value_key
-from dro_join.learn.files.encoding import fit_feature, imputed
-from dro_join.learn.files.matching import Match
 from dro_join.learn.files.reading import Table
+from dro_join.learn.fit.encoding import fit_feature, imputed
+from dro_join.learn.fit.matching import Match
 from dro_join.learn.fusion.pairs import draw_donors, pair_rows
 
 SIDES = ("labeled", "auxiliary")

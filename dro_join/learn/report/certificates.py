@@ -8,10 +8,10 @@ import numpy as np
 from dro_join.api.given_model import worst_case
 from dro_join.digits import up
 from dro_join.learn.estimators.base import JoinEstimator
-from dro_join.learn.estimators.predictor import calibrated
-from dro_join.learn.estimators.samples import Sample
-from dro_join.learn.estimators.targets import NumberTarget
 from dro_join.learn.estimators.workflow import certified_model, rows_used
+from dro_join.learn.fit.predictor import calibrated
+from dro_join.learn.fit.samples import Sample
+from dro_join.learn.fit.targets import NumberTarget
 from dro_join.learn.quiet import quiet
 from dro_join.problem.problems import FairProblem, Problem
 

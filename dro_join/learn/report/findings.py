@@ -10,16 +10,16 @@ from dro_join.arrays import Array
 from dro_join.errors import InfeasibleError, InputError
 from dro_join.learn.estimators.base import JoinEstimator, fitted_members
 from dro_join.learn.estimators.classifiers import DataJoinClassifier
-from dro_join.learn.estimators.model_file import TableModel
-from dro_join.learn.estimators.regression import weighted_quantile
-from dro_join.learn.estimators.samples import Sample
-from dro_join.learn.estimators.scores import Scoreboard
-from dro_join.learn.estimators.shift import Shift, transport_distance
-from dro_join.learn.estimators.tuning import FEWEST_PER_CLASS, has_auxiliary, tuning_half
 from dro_join.learn.estimators.workflow import audit_problem, encoded_sample, rows_used
 from dro_join.learn.files.labels import Classes, SeveralClasses
-from dro_join.learn.files.matching import Match, row_weights
 from dro_join.learn.files.reading import Table
+from dro_join.learn.fit.matching import Match, row_weights
+from dro_join.learn.fit.model_file import TableModel
+from dro_join.learn.fit.regression import weighted_quantile
+from dro_join.learn.fit.samples import Sample
+from dro_join.learn.fit.scores import Scoreboard
+from dro_join.learn.fit.shift import Shift, transport_distance
+from dro_join.learn.fit.tuning import FEWEST_PER_CLASS, has_auxiliary, tuning_half
 from dro_join.learn.report import audits
 from dro_join.learn.report.certificates import certificate, worst_case_curve
 from dro_join.problem.model import Model

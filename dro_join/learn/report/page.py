@@ -9,7 +9,7 @@ import jinja2
 import numpy as np
 
 from dro_join.digits import down, up
-from dro_join.learn.files.matching import Match
+from dro_join.learn.fit.matching import Match
 from dro_join.learn.report.audits import joint_shares
 from dro_join.learn.report.histograms import panel, round_step
 from dro_join.learn.report.text import coefficient_unit, label_summary

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from dro_join.digits import down, up
-from dro_join.learn.estimators.scores import ClassScore, RegressionScore, Scoreboard
 from dro_join.learn.files.cells import tidy
+from dro_join.learn.fit.scores import ClassScore, RegressionScore, Scoreboard
 from dro_join.learn.report.audits import joint_shares
 
 Findings = dict[str, Any]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dro_join.arrays import Array
-from dro_join.learn.estimators.pairing import shares
-from dro_join.learn.estimators.samples import Sample
+from dro_join.learn.fit.pairing import shares
+from dro_join.learn.fit.samples import Sample
 from dro_join.problem.transport.blocks import distances
 from dro_join.problem.transport.plans import dense_plan
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from dro_join.arrays import Array
-from dro_join.learn.estimators.targets import ClassTarget, Target
+from dro_join.learn.fit.targets import ClassTarget, Target
 from dro_join.problem.inputs import Auxiliary, Labeled
 from dro_join.problem.problems import JoinProblem
 from dro_join.problem.support import Support

@@ -8,9 +8,9 @@ from scipy.optimize import Bounds
 
 from dro_join.arrays import Array
 from dro_join.errors import InputError
-from dro_join.learn.estimators.samples import Sample
 from dro_join.learn.files.cells import listed
-from dro_join.learn.files.encoding import Feature
+from dro_join.learn.fit.encoding import Feature
+from dro_join.learn.fit.samples import Sample
 from dro_join.problem.constraints import Constraints, as_constraints
 from dro_join.problem.support import Support
 

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from dro_join.arrays import Array, sigmoid
-from dro_join.learn.estimators.pairing import NEIGHBOURS, shares
-from dro_join.learn.estimators.samples import Sample
+from dro_join.learn.fit.pairing import NEIGHBOURS, shares
+from dro_join.learn.fit.samples import Sample
 from dro_join.problem.model import Model
 
 # A guided plan needs enough neighbours to find the values of a that suit each label. It takes

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from dro_join.arrays import Array
-from dro_join.learn.estimators.samples import Sample
+from dro_join.learn.fit.samples import Sample
 from dro_join.problem.transport.neighbours import distinct, nearest
 
 NEIGHBOURS = 5

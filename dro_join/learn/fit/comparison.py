@@ -8,14 +8,14 @@ from joblib import Parallel, delayed
 
 from dro_join.arrays import Array
 from dro_join.errors import InputError
-from dro_join.learn.estimators.baselines import fit_baselines
-from dro_join.learn.estimators.complete import CompleteRows
-from dro_join.learn.estimators.one_vs_rest import Scorer, combined
-from dro_join.learn.estimators.pairing import Donors
-from dro_join.learn.estimators.samples import Sample
-from dro_join.learn.estimators.scores import ClassScore, RegressionScore, Scoreboard
-from dro_join.learn.estimators.shift import shifted_weights
-from dro_join.learn.estimators.training import FitSettings, trial_model
+from dro_join.learn.fit.baselines import fit_baselines
+from dro_join.learn.fit.complete import CompleteRows
+from dro_join.learn.fit.one_vs_rest import Scorer, combined
+from dro_join.learn.fit.pairing import Donors
+from dro_join.learn.fit.samples import Sample
+from dro_join.learn.fit.scores import ClassScore, RegressionScore, Scoreboard
+from dro_join.learn.fit.shift import shifted_weights
+from dro_join.learn.fit.training import FitSettings, trial_model
 
 JOIN = "data join"
 

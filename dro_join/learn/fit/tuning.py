@@ -9,11 +9,11 @@ from joblib import Parallel, delayed
 
 from dro_join.arrays import Array, softplus
 from dro_join.errors import InputError
-from dro_join.learn.estimators.complete import CompleteRows
-from dro_join.learn.estimators.logistic import folds
-from dro_join.learn.estimators.predictor import Predictor
-from dro_join.learn.estimators.samples import Sample
-from dro_join.learn.estimators.training import FitSettings, trial_model
+from dro_join.learn.fit.complete import CompleteRows
+from dro_join.learn.fit.logistic import folds
+from dro_join.learn.fit.predictor import Predictor
+from dro_join.learn.fit.samples import Sample
+from dro_join.learn.fit.training import FitSettings, trial_model
 
 FOLDS = 3
 FEWEST_PER_CLASS = 10

@@ -9,14 +9,14 @@ from dro_join.api.solution import Solution
 from dro_join.api.solving import solve
 from dro_join.arrays import Array
 from dro_join.errors import InputError
-from dro_join.learn.estimators.complete import CompleteRows, two_stage
-from dro_join.learn.estimators.pairing import Donors
-from dro_join.learn.estimators.plans import default_plan, guided_plan, pair_scores
-from dro_join.learn.estimators.predictor import calibrated
-from dro_join.learn.estimators.restrictions import allowed_slopes
-from dro_join.learn.estimators.samples import Sample
-from dro_join.learn.estimators.shift import shifted_weights
-from dro_join.learn.estimators.targets import Target
+from dro_join.learn.fit.complete import CompleteRows, two_stage
+from dro_join.learn.fit.pairing import Donors
+from dro_join.learn.fit.plans import default_plan, guided_plan, pair_scores
+from dro_join.learn.fit.predictor import calibrated
+from dro_join.learn.fit.restrictions import allowed_slopes
+from dro_join.learn.fit.samples import Sample
+from dro_join.learn.fit.shift import shifted_weights
+from dro_join.learn.fit.targets import Target
 from dro_join.learn.quiet import quiet
 from dro_join.problem.constraints import Constraints
 from dro_join.problem.formulations import Formulation, Matched, as_formulation

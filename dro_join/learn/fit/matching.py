@@ -8,7 +8,6 @@ import pandas as pd
 
 from dro_join.arrays import Array
 from dro_join.errors import InputError
-from dro_join.learn.files import identifiers
 from dro_join.learn.files.cells import counted, listed
 from dro_join.learn.files.columns import Column, split_mark
 from dro_join.learn.files.grids import ReadOptions
@@ -16,6 +15,7 @@ from dro_join.learn.files.kinds import is_declared_category, typed
 from dro_join.learn.files.labels import Classes, find_classes
 from dro_join.learn.files.outcomes import Kind, Label, Quantity, find_label
 from dro_join.learn.files.reading import Table
+from dro_join.learn.fit import identifiers
 
 _KINDS = {"--categorical": "category", "--numeric": "number"}
 

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from dro_join.arrays import Array
-from dro_join.learn.estimators.one_vs_rest import Scorer
-from dro_join.learn.estimators.pairing import Donors
 from dro_join.learn.files.cells import counted, listed, tidy
-from dro_join.learn.files.encoding import Encoded, Feature, encode, fills
-from dro_join.learn.files.suspects import MOST_CODES, is_code, missing_codes
+from dro_join.learn.fit.encoding import Encoded, Feature, encode, fills
+from dro_join.learn.fit.one_vs_rest import Scorer
+from dro_join.learn.fit.pairing import Donors
+from dro_join.learn.fit.suspects import MOST_CODES, is_code, missing_codes
 from dro_join.problem.model import Model
 
 FAR = 10  # standard deviations, for a model that does not know its training range

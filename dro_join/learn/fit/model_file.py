@@ -9,17 +9,17 @@ import pandas as pd
 
 from dro_join.arrays import finite_array, flag, number
 from dro_join.errors import InputError
-from dro_join.learn.estimators.one_vs_rest import combined
-from dro_join.learn.estimators.pairing import Donors
-from dro_join.learn.estimators.predictor import Predictor, calibrated
 from dro_join.learn.files.cells import listed, value_key
 from dro_join.learn.files.delimited import CODE_PAGES
-from dro_join.learn.files.encoding import Feature, fills
 from dro_join.learn.files.grids import MODEL_VERSION, ReadOptions, ValueLabels
 from dro_join.learn.files.labels import Classes, SeveralClasses
-from dro_join.learn.files.matching import typed_frame
 from dro_join.learn.files.outcomes import Label, Quantity
 from dro_join.learn.files.reading import Table
+from dro_join.learn.fit.encoding import Feature, fills
+from dro_join.learn.fit.matching import typed_frame
+from dro_join.learn.fit.one_vs_rest import combined
+from dro_join.learn.fit.pairing import Donors
+from dro_join.learn.fit.predictor import Predictor, calibrated
 from dro_join.problem.model import Model
 from dro_join.storage.files import PathLike, read_json
 from dro_join.version import __version__

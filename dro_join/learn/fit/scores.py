@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from dro_join.arrays import Array, softplus
-from dro_join.learn.estimators.one_vs_rest import log_probabilities
+from dro_join.learn.fit.one_vs_rest import log_probabilities
 
 CONSTANTS = ("always the commoner class", "always the commonest class", "the best constant")
 _TIE = 1e-12

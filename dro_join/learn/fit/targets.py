@@ -10,8 +10,8 @@ from sklearn.model_selection import KFold
 
 from dro_join.arrays import Array, sigmoid, softplus
 from dro_join.errors import InputError
-from dro_join.learn.estimators import logistic, regression
-from dro_join.learn.estimators.scores import CONSTANTS, Scoreboard, class_scores, regression_scores
+from dro_join.learn.fit import logistic, regression
+from dro_join.learn.fit.scores import CONSTANTS, Scoreboard, class_scores, regression_scores
 from dro_join.problem.losses import Huber, LogisticLoss, Loss, as_loss
 from dro_join.problem.model import Model
 

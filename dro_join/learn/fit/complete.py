@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dro_join.arrays import Array, softplus
-from dro_join.learn.estimators.logistic import folds, logistic, ridge
-from dro_join.learn.estimators.samples import Sample
+from dro_join.learn.fit.logistic import folds, logistic, ridge
+from dro_join.learn.fit.samples import Sample
 from dro_join.problem.model import Model
 
 STRENGTHS = (0.03, 0.3, 3.0, 30.0)  # scikit-learn's C

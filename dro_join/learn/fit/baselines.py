@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from dro_join.arrays import Array
-from dro_join.learn.estimators.complete import CompleteRows, cross_validated, two_stage
-from dro_join.learn.estimators.logistic import ridge
-from dro_join.learn.estimators.pairing import Donors
-from dro_join.learn.estimators.samples import Sample
+from dro_join.learn.fit.complete import CompleteRows, cross_validated, two_stage
+from dro_join.learn.fit.logistic import ridge
+from dro_join.learn.fit.pairing import Donors
+from dro_join.learn.fit.samples import Sample
 from dro_join.problem.model import Model
 
 STRENGTHS = (0.01, 0.1, 0.3, 1.0, 3.0, 30.0)  # scikit-learn's C
