@@ -24,9 +24,18 @@ def frozen(array: Any, dtype: Any = float) -> Array:
     return result
 
 
+def from_arrow(table: Any) -> Any:
+    """An Arrow table as a pandas frame; anything else as it is.
+
+    Arrow's ``columns`` are its data, not their names, and a stored pandas index is among them.
+    """
+    return table.to_pandas() if hasattr(table, "column_names") else table
+
+
 def finite_array(value: Any, name: str) -> Array:
     """``value`` as a read-only float array with no NaN or infinity."""
     try:
+        value = from_arrow(value)
         if hasattr(value, "isna"):  # pandas, whose own missing value is not a float
             value = (
                 value.astype(object).where(value.notna(), np.nan)

@@ -151,13 +151,7 @@ def read_like(args: argparse.Namespace, file: str, found: Match) -> Table:
 
 def read_for(args: argparse.Namespace, file: str, model: TableModel, *expected: str) -> Table:
     """The table at ``args.<file>``, read as the files that ``model`` was fitted on."""
-    names, options = [*model.names, *expected], model.options(_options(args, file))
-    table = _read(args, file, names, options)
-    if (page := model.code_page(table)) != table.encoding:
-        table = _read(args, file, names, replace(options, encoding=page))
-        notice = f"{table.path} is not UTF-8; it was read as {page}, which gives the model's words."
-        table = replace(table, notices=(notice, *table.notices))
-    return table
+    return _read(args, file, [*model.names, *expected], model.options(_options(args, file)))
 
 
 def _options(args: argparse.Namespace, file: str) -> ReadOptions:
@@ -250,30 +244,19 @@ def match(
     return match_tables(labeled, auxiliary, roles)
 
 
-def check_outputs(
-    outputs: Iterable[PathLike | None],
-    inputs: Iterable[PathLike | None],
-    *,
-    json_outputs: Iterable[PathLike | None] = (),
-) -> None:
-    """Refuse, before any work, an output that cannot be written or would replace another file.
+def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> None:
+    """Refuse, before any work, an output that cannot be written or would replace another file."""
+    from dro_join.storage.files import check_writable
 
-    ``json_outputs`` are further outputs, whose names must also suit JSON. None is passed over.
-    """
-    from dro_join.storage.files import check_json_name, check_writable
-
-    documents = [path for path in json_outputs if path is not None]
     taken = [Path(path) for path in inputs if path]
     taken += [part for folder in taken if folder.is_dir() for part in folder.rglob("*.parquet")]
-    for path in (*documents, *(path for path in outputs if path is not None)):
+    for path in (path for path in outputs if path is not None):
         check_writable(path)
         if Path(path).is_char_device():
             continue
         if any(_same_file(path, other) for other in taken):
             raise InputError(f"{path} is also an input or another output. Choose another name.")
         taken.append(Path(path))
-    for path in documents:
-        check_json_name(path)
 
 
 def _same_file(one: PathLike, other: PathLike) -> bool:

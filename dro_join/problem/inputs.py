@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dro_join.arrays import Array, assign, finite_array, frozen, number
+from dro_join.arrays import Array, assign, finite_array, from_arrow, frozen, number
 from dro_join.errors import InputError
 
 
@@ -134,7 +134,7 @@ def limits_array(value: Any, name: str) -> Array:
 
 
 def _names(x: Any) -> tuple[str, ...]:
-    return tuple(map(str, getattr(x, "columns", ())))
+    return tuple(map(str, getattr(from_arrow(x), "columns", ())))
 
 
 def _matrix(value: Any, name: str, rows: int | None = None) -> Array:

@@ -28,13 +28,6 @@ PathLike = str | os.PathLike[str]
 MAX_JSON_BYTES = 500_000_000  # unpacked; parsing takes about five times as much memory
 LARGE_VARIABLE = "DRO_JOIN_LARGE"  # in the environment, it lifts that limit
 
-_OTHER_FORMATS = re.compile(
-    r"\.(cbf|mps|qps|lp|nl|gms|sdpa|dat-s|ptf|task"  # programs
-    r"|csv|tsv|xlsx?|ods|parquet|feather|arrow|dta|sav|rds|rda|rdata|sas7bdat|db|sqlite"  # tables
-    r"|mat|np[yz]|h5|hdf5?|nc|jld2?|pkl|pickle|joblib|onnx|pth?"  # arrays and objects
-    r"|html?|xml|toml|pdf|png|svg|jpe?g|zip|tar|tgz|bz2|xz|zst|7z)(\.gz)?$",
-    re.IGNORECASE,
-)
 _COMPRESSIONS: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh[1-9]1AY": bz2, rb"\xfd7zXZ": lzma}
 _MOST_LINKS = 40  # as Linux follows
 _CHUNK_BYTES = 1 << 20
@@ -177,18 +170,8 @@ def plain(value: Any) -> Any:
     return value
 
 
-def check_json_name(path: PathLike) -> None:
-    """Raise InputError if the name promises another format, as .csv or .cbf does."""
-    if promised := _OTHER_FORMATS.search(Path(path).name):
-        raise InputError(
-            f"Cannot write {path}: the content is JSON, but the name promises a .{promised[1]} "
-            "file. Give a name that ends in .json or .json.gz."
-        )
-
-
 def write_json(path: PathLike, document: dict[str, Any]) -> None:
-    """Write strict JSON atomically, gzipped if the name ends in .gz. See ``check_json_name``."""
-    check_json_name(path)
+    """Write strict JSON atomically, gzipped if the name ends in .gz."""
     try:
         data = (json.dumps(plain(document), allow_nan=False, separators=(",", ":")) + "\n").encode()
     except TypeError as error:

@@ -116,7 +116,6 @@ def test_standard_output_is_appended_to():
         ("--out " + "m" * 300, "name too long"),
         ("--out twin", "also an input"),
         ("--out m.json --report ./m.json", "another output"),
-        ("--out m.pkl", "promises a .pkl file"),
     ],
 )
 def test_outputs_are_checked_before_any_work(outputs, message, monkeypatch):
@@ -165,15 +164,8 @@ def test_a_repeated_flag_says_which_value_it_drops():
     assert "takes one value" not in run(f"{PREDICT} --keep dose --keep site").err
 
 
-@pytest.mark.parametrize("name", ["a.cbf", "a.CSV", "a.mat", "a.npz", "a.mps", "a.csv.gz", "a.xz"])
-def test_json_is_not_saved_under_the_name_of_another_format(name):
-    with pytest.raises(dj.InputError, match=r"promises a .* ends in \.json"):
-        dj.save(MODEL, name)
-    assert not Path(name).exists()
-
-
 @pytest.mark.parametrize("name", ["a", "a.gz", "a.txt", "a.csv.json", "slack-0.1", "a.model"])
-def test_other_names_hold_json(name):
+def test_any_name_holds_json(name):
     dj.save(MODEL, name)
     assert dj.load(name).intercept == 0.5
 

@@ -1,6 +1,9 @@
 """Frames of every kind are read by column name."""
 
+import io
+
 import numpy as np
+import pandas as pd
 import pytest
 
 import dro_join as dj
@@ -50,3 +53,27 @@ def test_text_labels_with_minus_one_for_unlabeled():
     X, _ = dj.stack_tables(L, "ill", A)
     with pytest.raises(dj.InputError, match=r"'-1'.*NaN or None"):
         dj.DataJoinClassifier().fit(X, np.array([*L.ill, *[-1] * len(A)], dtype=object))
+
+
+@pytest.mark.parametrize("reader", ["Arrow", "pandas on Arrow"])
+def test_a_frame_that_went_through_parquet(reader, expected):
+    parquet = pytest.importorskip("pyarrow.parquet")
+
+    def stored(frame):
+        frame = frame.set_axis(np.arange(len(frame)) ** 2).astype({"city": "category"})
+        file = io.BytesIO(frame.to_parquet())
+        if reader == "Arrow":
+            return parquet.read_table(file)
+        return pd.read_parquet(file, dtype_backend="pyarrow")
+
+    fitted = dj.DataJoinClassifier().fit_tables(stored(L), "ill", stored(A))
+    np.testing.assert_allclose(fitted.predict_proba(stored(NEW)), expected)
+
+
+def test_a_problem_reads_an_arrow_table_by_its_names_and_without_its_index():
+    table = pytest.importorskip("pyarrow").table
+    x = pd.DataFrame({"u": [1, 2.5, 3], "v": [30, 50, 40]}, index=[7, 2, 4])
+    left = dj.Auxiliary(table(x), table(x[["v"]]))
+    assert (left.names, left.x.shape, left.a.shape) == (("u", "v"), (3, 2), (3, 1))
+    with pytest.raises(dj.InputError, match="same order"):
+        dj.JoinProblem(left, dj.Labeled(table(x[["v", "u"]]), [0, 1, 1]))

@@ -73,12 +73,11 @@ def test_version_1_keeps_its_reading_of_padded_codes_and_decimal_commas(predict)
     assert predict(small, rows)[0] == [1.25, 1, 1]
 
 
-def test_a_model_fitted_on_misread_bytes_reads_them_alike(predict):
+def test_a_model_fitted_on_misread_bytes_is_told_its_encoding(predict):
     words = "Eskişehir", "Diyarbakır"
     rows = "dose,site,level\n3,{},0.5\n1,{},\n".format(*words)
-    misread = [word.encode("cp1254").decode("cp1252") for word in words]
-    for levels in (words, misread):
-        assert predict(with_sites(V1, *levels), rows, encoding="cp1254")[0] == SCORES
+    model = with_sites(V1, *(word.encode("cp1254").decode("cp1252") for word in words))
+    assert predict(model, rows, "--encoding cp1252", encoding="cp1254")[0] == SCORES
 
 
 @pytest.mark.parametrize("model", [V1, V2])

@@ -131,7 +131,7 @@ def run(args: argparse.Namespace) -> Exit:
     if args.jobs == 0:
         raise InputError("--jobs must not be 0. Give a number of processes, or -1 for every core.")
     file_options.check_outputs(
-        [args.report], [args.labeled, args.auxiliary, args.validation], json_outputs=[args.out]
+        [args.out, args.report], [args.labeled, args.auxiliary, args.validation]
     )
     match = _read(args)
     file_options.tell(match.notices)

@@ -40,8 +40,7 @@ def run(args: argparse.Namespace) -> Exit:
     from dro_join.learn.fit.model_file import load_model
     from dro_join.storage.files import write_atomically
 
-    table_out, json_out = (None, args.out) if args.json else (args.out, None)
-    file_options.check_outputs([table_out], [args.model, args.new], json_outputs=[json_out])
+    file_options.check_outputs([args.out], [args.model, args.new])
     model = load_model(args.model, large=args.large)
     table = file_options.read_for(args, "new", model)
     names = (

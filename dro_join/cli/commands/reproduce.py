@@ -85,7 +85,7 @@ def run(args: argparse.Namespace) -> Exit:
     data = ["Colon.csv", *(file for source in SOURCES.values() for file in source.files)]
     folder = options.get("data_dir")
     inputs = [folder / file for file in data if folder]
-    file_options.check_outputs([], inputs, json_outputs=[args.out])
+    file_options.check_outputs([args.out], inputs)
     home, _, function = EXPERIMENTS[args.experiment][0].partition(".")
     module = importlib.import_module(f"dro_join.experiments.{home}")
     result = getattr(module, function)(

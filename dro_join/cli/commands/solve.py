@@ -29,7 +29,7 @@ def register(subparsers: Any) -> None:
 def run(args: argparse.Namespace) -> int:
     import dro_join as dj
 
-    check_outputs([], [args.problem], json_outputs=[args.out])
+    check_outputs([args.out], [args.problem])
     item = stored.read(args.problem)
     only_exact = getattr(item, "kind", None) == "sparse" or getattr(item, "support", None)
     default = "exact" if only_exact else "relaxed"

@@ -106,12 +106,10 @@ def _termination_as_interrupt() -> Iterator[None]:
 
 def _check_outputs(args: argparse.Namespace) -> None:
     """Refuse before a long run what would fail after it."""
-    from dro_join.storage.files import check_json_name, check_writable
+    from dro_join.storage.files import check_writable
 
     for name in filter(None, (args.report, args.plot)):
         check_writable(name)
-    if args.report:
-        check_json_name(args.report)
     if args.against and not args.plot:
         raise InputError("--against adds a report to the plot. Give --plot FILE too.")
     if args.plot:

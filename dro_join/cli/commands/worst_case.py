@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> int:
     import dro_join as dj
     from dro_join.storage.files import write_atomically
 
-    check_outputs([args.distribution], [args.problem, args.model], json_outputs=[args.out])
+    check_outputs([args.out, args.distribution], [args.problem, args.model])
     item = stored.read(args.problem)
     holder = item if args.model is None else stored.read(args.model)
     model = getattr(holder, "model", holder)

@@ -6,6 +6,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import pandas as pd
 
+from dro_join.arrays import from_arrow
 from dro_join.errors import InputError
 from dro_join.learn.files.cells import listed, name_key
 
@@ -15,8 +16,10 @@ def as_pandas(table: Any) -> Any:
 
     Columns are copied one by one, because Polars' own conversion needs pyarrow.
     """
+    table = from_arrow(table)
     if isinstance(table, pd.DataFrame):
-        return table
+        coded = [name for name, kind in table.dtypes.items() if str(kind).startswith("dictionary")]
+        return table.astype(dict.fromkeys(coded, object)).astype(dict.fromkeys(coded, "category"))
     frame = nw.from_native(table, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         frame = frame.collect()

@@ -96,9 +96,11 @@ class Column:
         """The keys of the values that entries VALUE and COLUMN=VALUE name for this column."""
         parts = (split_mark(entry) for entry in entries)
         key = self.table.options.key
-        return {
-            cells.value_key(value) for name, value in parts if not name or key(name) == self.key
-        }
+        marks = [value for name, value in parts if not name or key(name) == self.key]
+        # Single precision stores 99.9 as 99.90000152587891, and later copies keep those digits.
+        numbers = np.array([cells.any_number(mark) for mark in marks], dtype=float)
+        singles = numbers[numbers % 1 > 0].astype(np.float32).tolist()
+        return set(map(cells.value_key, (*marks, *singles)))
 
     def knowing(self, levels: Iterable[str]) -> Column:
         """The same column, given categories that a model or the other file has."""

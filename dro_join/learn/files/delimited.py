@@ -37,7 +37,6 @@ def read_delimited(path: str, data: bytes, options: ReadOptions, expected: froze
         text = re.sub(r'("[^"]*+")| {2,}', lambda found: found[1] or " ", text)  # aligned columns
     check_cells(path, text.count(delimiter) + max(text.count("\n"), text.count("\r")), options)
     grid = _grid(path, text, delimiter)
-    grid.encoding = guess
     if guess:
         grid.notices.append(f"{path} is not UTF-8; it was read as {guess} (see --encoding).")
     if _has_row_names(grid):

@@ -68,7 +68,6 @@ class Grid:
     kind: str  # the delimiter, or "xlsx"
     blank: list[int] = field(default_factory=list)  # the numbers of the others
     notices: list[str] = field(default_factory=list)
-    encoding: str | None = None  # if it is a guess
 
 
 @dataclass(frozen=True, eq=False)

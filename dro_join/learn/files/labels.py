@@ -1,5 +1,6 @@
 """Columns of classes: the label, and the group."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,11 +8,12 @@ import numpy as np
 
 from dro_join.arrays import Array
 from dro_join.errors import InputError
-from dro_join.learn.files.cells import MISSING, as_number, listed, spelling, value_key
+from dro_join.learn.files.cells import MISSING, as_number, listed, name_key, spelling, value_key
 from dro_join.learn.files.columns import Column, spellings
 
 _YES = frozenset({"yes", "y", "true", "t", "positive", "pos", "present", "ja", "oui", "si", "sí"})
 _NO = frozenset({"no", "n", "false", "f", "negative", "neg", "absent", "nein", "non", "none"})
+_LISTED_VALUE = re.compile(r'(?:"[^"]*"|[(\[][^()\[\]]*[)\]]|[^,])+')
 
 
 @dataclass(frozen=True)
@@ -73,12 +75,19 @@ def _read_classes(column: Column, classes: Sequence[Sequence[str]], complaint: s
 
 def class_names(column: Column) -> tuple[str, ...]:
     """A column's values in their usual spelling: "no" before "yes", and numbers rising."""
-    return tuple(_ordered(column, None).values())
+    return tuple(_ordered(column, []).values())
 
 
-def _ordered(column: Column, positive: str | None) -> dict[str, str]:
+def _named_values(column: Column, text: str) -> list[str]:
+    """The values in a list. A comma in quotes or brackets, as in (0,10], is part of its value."""
+    if name_key(text) in {name_key(form) for v in column.shown for form in (v, spelling(v))}:
+        return [text]
+    return [re.sub(r'^\s*"(.*)"\s*$', r"\1", part) for part in _LISTED_VALUE.findall(text)]
+
+
+def _ordered(column: Column, positive: Sequence[str]) -> dict[str, str]:
     found = spellings([column])
-    named = {value_key(part) for part in (positive or "").split(",")}
+    named = set(map(value_key, positive))
     answers = {key: text for key, text in found.items() if key not in MISSING - named}
     found = answers if len(answers) == 2 else found  # beside two classes, a quoted NA is missing
     codes = _codes(column)
@@ -95,7 +104,8 @@ def find_classes(column: Column, positive: str | None, flag: str = "--positive")
 
     By default the positive one is a word like "yes", or else the larger number or later word.
     """
-    found, codes = _ordered(column, positive), _codes(column)
+    parts = _named_values(column, positive or "")
+    found, codes = _ordered(column, parts), _codes(column)
     keys = list(found)
     by_name = {codes[key]: text for key, text in found.items()} | found
     where = f"{column.table.path}, column {column.name!r}"
@@ -112,7 +122,6 @@ def find_classes(column: Column, positive: str | None, flag: str = "--positive")
             )
         chosen = [found[keys[1]]]
     else:
-        parts = [positive] if value_key(positive) in found else positive.split(",")
         chosen = list(dict.fromkeys(by_name.get(value_key(part), spelling(part)) for part in parts))
     negative = tuple(found[key] for key in keys if found[key] not in chosen)
     if len(negative) in (0, len(keys)):

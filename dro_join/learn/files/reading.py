@@ -30,7 +30,6 @@ class Table:
     kind: str  # the delimiter, or the name of the format
     options: ReadOptions
     notices: tuple[str, ...]
-    encoding: str | None = None  # if it is a guess
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -112,9 +111,9 @@ def read_table(
     content = read_file(path, options, known)
     if isinstance(content, Grid):
         fields, lines = find_table(content, path, options, names, known)
-        kind, notices, encoding = content.kind, content.notices, content.encoding
+        kind, notices = content.kind, content.notices
     else:
-        (kind, fields), notices, encoding = content, [], None
+        (kind, fields), notices = content, []
         lines = np.arange(1, len(fields[0].cells) + 1 if fields else 1)
         if options.skip_rows:
             kept = np.array([not options.skips(line) for line in lines.tolist()], dtype=bool)
@@ -128,7 +127,7 @@ def read_table(
         if tidy(field.name) or (field.cells != "").any()
     ]
     _check_names(path, [field.name for field in fields], options)
-    return Table(path, tuple(fields), lines, kind, options, tuple(notices), encoding)
+    return Table(path, tuple(fields), lines, kind, options, tuple(notices))
 
 
 def _check_names(path: str, names: list[str], options: ReadOptions) -> None:

@@ -9,8 +9,7 @@ import pandas as pd
 
 from dro_join.arrays import finite_array, flag, number
 from dro_join.errors import InputError
-from dro_join.learn.files.cells import listed, value_key
-from dro_join.learn.files.delimited import CODE_PAGES
+from dro_join.learn.files.cells import listed
 from dro_join.learn.files.grids import MODEL_VERSION, ReadOptions, ValueLabels
 from dro_join.learn.files.labels import Classes, SeveralClasses
 from dro_join.learn.files.outcomes import Label, Quantity
@@ -58,25 +57,6 @@ class TableModel:
             value_labels={key(name): labels for name, labels in self.value_labels.items()},
             model_version=self.version,
         )
-
-    def code_page(self, table: Table) -> str | None:
-        """The code page in which ``table`` has most of the model's names and categories.
-
-        It overrides a guess, so that the same bytes mean what they meant in training.
-        """
-        if (guess := table.encoding) is None:
-            return None
-        levels = (text for f in self.predictor.features for text in (*f.levels, *f.others))
-        sides = (getattr(self.label, side, ()) for side in ("negative", "positive", "classes"))
-        classes = (name for side in sides for name in side)
-        known = {value_key(word) for word in (*self.names, *levels, *classes) if not word.isascii()}
-        cells = {cell for each in table.fields for cell in pd.unique(each.cells)} if known else ()
-        raw = [text.encode(guess) for text in (*table.names, *cells) if not text.isascii()]
-
-        def found(page: str) -> int:
-            return len(known.intersection(value_key(word.decode(page, "replace")) for word in raw))
-
-        return max((guess, *CODE_PAGES), key=found)
 
     def notices(self, table: Table) -> list[str]:
         """What ``read`` makes of top-coded numbers in ``table``."""

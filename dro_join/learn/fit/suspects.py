@@ -61,7 +61,8 @@ def missing_code_notices(
 
 def is_code(value: float) -> bool:
     """Whether surveys commonly write this number for a missing answer."""
-    return bool(_CODE.fullmatch(tidy(float(value))))
+    text = str(np.float32(value)) if value % 1 else tidy(float(value))  # 99.900002 is 99.9
+    return bool(_CODE.fullmatch(text))
 
 
 def missing_codes(numbers: Array) -> list[float]:
