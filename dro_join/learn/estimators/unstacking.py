@@ -12,11 +12,8 @@ from dro_join.arrays import Array, finite_array
 from dro_join.errors import InputError
 from dro_join.learn.estimators.stacking import known_labels
 from dro_join.learn.files.cells import listed
-from dro_join.learn.fit.encoding import Feature, fills, fit_feature, imputed
+from dro_join.learn.fit.encoding import Feature, check_encoded_size, fit_feature, imputed
 from dro_join.learn.fit.samples import Sample
-
-MAX_COLUMNS = 5000  # once encoded
-MAX_ENCODED_CELLS = 50_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,13 +72,7 @@ def encode_tables(
     left, right = layout.auxiliary_rows, layout.labeled_rows
     shared = [fit_feature(name, frame[name], weights) for name in layout.shared]
     own = [fit_feature(name, frame[name], weights * left) for name in layout.auxiliary]
-    width = len(fills([*shared, *own]))
-    if not large and (width > MAX_COLUMNS or width * len(frame) > MAX_ENCODED_CELLS):
-        raise InputError(
-            f"{len(frame):,} rows of {width:,} encoded columns are past the limits of "
-            f"{MAX_COLUMNS:,} columns and {MAX_ENCODED_CELLS:,} cells. Use fewer columns or a "
-            "random sample of the rows; or set max_pairs (--large on the command line)."
-        )
+    check_encoded_size(len(frame), [*shared, *own], large=large)
     x, a = imputed(shared, frame), imputed(own, frame[left])
     return shared, own, Sample(x[left], a, weights[left], x[right], y[right], weights[right])
 

@@ -13,6 +13,8 @@ from dro_join.errors import InputError
 from dro_join.learn.files.cells import tidy
 
 MOST_LEVELS = 100
+MAX_COLUMNS = 5000  # once encoded
+MAX_ENCODED_CELLS = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,17 @@ def encode(features: Sequence[Feature], frame: pd.DataFrame) -> Encoded:
 
 def fills(features: Sequence[Feature]) -> Array:
     return np.array([value for feature in features for value in feature.fill], dtype=float)
+
+
+def check_encoded_size(rows: int, features: Sequence[Feature], *, large: bool) -> None:
+    """Refuse rows that would be past the limits once encoded, unless ``large`` lifts those."""
+    width = len(fills(features))
+    if not large and (width > MAX_COLUMNS or width * rows > MAX_ENCODED_CELLS):
+        raise InputError(
+            f"{rows:,} rows of {width:,} encoded columns are past the limits of "
+            f"{MAX_COLUMNS:,} columns and {MAX_ENCODED_CELLS:,} cells. Use fewer columns or a "
+            "random sample of the rows; or set max_pairs (--large on the command line)."
+        )
 
 
 def imputed(features: Sequence[Feature], frame: pd.DataFrame) -> Array:
