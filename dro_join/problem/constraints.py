@@ -10,7 +10,7 @@ from dro_join.arrays import Array, finite_array, frozen
 from dro_join.errors import InputError
 from dro_join.problem.inputs import limits_array
 
-THIN = 1e-9  # constraints with less room than this, in units of θ, are a hidden equality
+THIN = 1e-9  # constraints with less room than this, in their own units, are a hidden equality
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,41 +53,32 @@ class Constraints:
 
         Raises ``InputError`` if there is none.
         """
-        from scipy.optimize import linprog
-
         low, high = self.box(free)
         if np.any(low > high):
             raise InputError(
                 f"No theta meets the constraints: those on coefficient {np.argmax(low > high)} "
                 "leave it no value that a double can hold. Loosen one of them."
             )
-        point = np.clip(np.zeros(len(free)), low, high)
-        length = np.linalg.norm(self.A * (low < high), axis=1)
         tying = np.count_nonzero(self.A, axis=1) > 1
-        sides = (
-            np.vstack([self.A[tying], -self.A[tying]]),
-            np.append(self.ub[tying], -self.lb[tying]),
-        )
-        rows, limit, length = (
-            v[np.isfinite(sides[1])] for v in (*sides, np.tile(length[tying], 2))
-        )
-        room = 1.0
-        if len(rows):  # the centre of the largest ball of radius at most 1 (Chebyshev's centre)
-            ball = np.column_stack([rows, length])
-            bounds = [*zip(low, high, strict=True), (None, 1.0)]
-            found = linprog(np.append(0 * point, -1.0), ball, limit, bounds=bounds)
-            room = found.x[-1] if found.status == 0 else -1.0
-            point = np.clip(found.x[:-1], low, high) if found.status == 0 else point
-        if abs(room) <= THIN:
-            raise InputError(
-                "The constraints leave theta no room: together they make an equality that ties "
-                "several coefficients, which doubles cannot meet exactly. Allow a small range."
-            )
-        if not self.hold(point):
+        rows = np.vstack([self.A[tying], -self.A[tying]])
+        limits = np.append(self.ub[tying], -self.lb[tying])
+        rows, limits = rows[np.isfinite(limits)], limits[np.isfinite(limits)]
+        if not len(rows):
+            return np.asarray(np.clip(0.0, low, high))
+        # θ's units keep the point near 0, but only the constraints' own can show there is none.
+        for unit in (np.ones(len(free)), _natural_units(rows, limits, low, high)):
+            centre, radius = _largest_ball(rows * unit, limits, low / unit, high / unit)
+            point = np.clip(centre * unit, low, high)
+            if radius > THIN and self.hold(point):
+                return np.asarray(point)
+        if radius < -THIN:
             raise InputError(
                 "No theta meets the constraints: they contradict each other. Loosen one."
             )
-        return np.asarray(point)
+        raise InputError(
+            "No theta was found with room in the constraints. If together they make an equality "
+            "that ties several coefficients, doubles cannot meet it exactly: allow a small range."
+        )
 
     def admit(self, theta: Array, free: Array, interior: Array) -> Array:
         """θ clipped to the box, then moved toward ``interior`` until it meets every row exactly."""
@@ -101,6 +92,48 @@ class Constraints:
             if self.hold(trial):
                 return np.asarray(trial)
         return interior
+
+
+def _largest_ball(rows: Array, limits: Array, low: Array, high: Array) -> tuple[Array, float]:
+    """The largest ball, of radius at most 1, in rows·θ ≤ limits: its centre and its radius.
+
+    The centre is the one nearest to 0 in the box. The radius is negative if the rows cannot be met,
+    and NaN if HiGHS does not decide.
+    """
+    from scipy.optimize import linprog
+
+    size = np.abs(rows).max(axis=1)  # HiGHS drops entries up to 1e-9, and refuses those from 1e15
+    rows, limits = rows / size[:, None], limits / size
+    length = np.linalg.norm(rows * (low < high), axis=1)
+    # θ = up − down, both non-negative, so that its 1-norm is linear. The radius comes last.
+    matrix, n = np.column_stack([rows, -rows, length]), len(low)
+    box = np.maximum([np.append(low, -high), np.append(high, -low)], 0.0).T.tolist()
+    widest = linprog(np.append(np.zeros(2 * n), -1.0), matrix, limits, bounds=[*box, (None, 1.0)])
+    if widest.status != 0:  # only a row on fixed coefficients can fail at every radius
+        broken = rows[length == 0] @ np.clip(0.0, low, high) > limits[length == 0]
+        return np.zeros(n), -np.inf if broken.any() else np.nan
+    radius = float(widest.x[-1])
+    nearest = linprog(np.ones(2 * n + 1), matrix, limits, bounds=[*box, (radius, radius)])
+    x = nearest.x if nearest.status == 0 else widest.x
+    return x[:n] - x[n:-1], radius
+
+
+def _natural_units(rows: Array, limits: Array, low: Array, high: Array) -> Array:
+    """A power of two for each coefficient, in which the constraints' numbers are nearest to 1.
+
+    This is Curtis and Reid's scaling: least squares on log|entry| + log(row's scale) + log(unit).
+    """
+    from scipy.sparse import coo_array
+    from scipy.sparse.linalg import lsqr
+
+    sides = np.append(limits, [low, high])
+    table = np.column_stack([np.vstack([rows, *2 * [np.eye(len(low))]]), sides])
+    table = table[np.isfinite(sides)]
+    i, j = np.nonzero(table)
+    scales = np.tile(np.arange(len(i)), 2), np.append(i, len(table) + j)
+    design = coo_array((np.ones(2 * len(i)), scales), shape=(len(i), sum(table.shape)))
+    logs = lsqr(design, -np.log2(np.abs(table[i, j])))[0][len(table) :]
+    return np.asarray(2.0 ** np.round(logs[:-1] - logs[-1]))  # the limits keep the unit 1
 
 
 def as_constraints(given: Any, width: int, optional: int = 0) -> Constraints | None:
