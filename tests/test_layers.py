@@ -14,7 +14,7 @@ import pytest
 import dro_join as dj
 
 ROOT = Path(dj.__file__).parent
-BASE = ["version", "errors", "digits", "arrays", "display", "monitor", "threads"]
+BASE = ["version", "errors", "digits", "arrays", "display", "monitor", "threads", "storage.files"]
 # A layer imports only from itself and from those before it.
 LAYERS = [
     *BASE, "proof", "pgd", "problem", "evidence", "dcp", "solvers", "api", "storage",

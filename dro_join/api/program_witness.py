@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from dro_join.arrays import Array
-from dro_join.dcp.multipliers import choices
+from dro_join.dcp.fair import SUFFIXES
+from dro_join.dcp.multipliers import choices, constraint_multipliers
 from dro_join.dcp.program import Program
 from dro_join.evidence.witness import Atoms, Witness
 from dro_join.problem.support import Support
@@ -17,7 +18,7 @@ def proposals(program: Program, rounder: Rounder) -> list[Witness]:
     """Each side's multipliers, with masses that sum to 1."""
     game, found = rounder.game, []
     for side in game.sides:
-        own = _in_branch(program, game, side) if program.pieces is None else _exact(program, game)
+        own = (_in_branch if program.pieces is None else _exact)(program, game, side)
         weight = float(own.mass.sum())
         if weight > 0:
             found.append(replace(own, mass=own.mass / weight, weight=weight))
@@ -25,13 +26,7 @@ def proposals(program: Program, rounder: Rounder) -> list[Witness]:
             found.append(replace(rounder.safe.witnesses[side], weight=0.0))
     penalty, mu = game.penalty, None
     if penalty.constraints is not None:
-        mu = np.zeros(len(penalty.rows))
-        ends = (
-            ("theta_upper", 1, penalty.constraints.ub),
-            ("theta_lower", -1, penalty.constraints.lb),
-        )
-        for name, sign, limit in ends:
-            mu[np.isfinite(limit)] += sign * np.maximum(_multiplier(program, name), 0.0)
+        mu = constraint_multipliers(program, penalty.constraints)
     ridge = penalty.l2 * program.model().theta if penalty.l2 else None
     return [replace(found[0], ridge=ridge, mu=mu), *found[1:]]
 
@@ -74,11 +69,11 @@ def _in_branch(program: Program, game: Game, side: int) -> Witness:
     return Witness(atoms, own.mass, slope)[np.flatnonzero(used)]
 
 
-def _exact(program: Program, game: Game) -> Witness:
-    """From (1). A piece's multipliers are its mass, and its mass times each move."""
-    pieces, mass = program.pieces, _multiplier(program, "pairs")
+def _exact(program: Program, game: Game, side: int) -> Witness:
+    """From (1) or (10). A piece's multipliers are its mass, and its mass times each move."""
+    pieces, mass = program.pieces, _multiplier(program, "pairs" + SUFFIXES[side])
     assert pieces is not None
-    atoms, used = _on_rows(program, game, pieces.pair, 0 * pieces.pair, pieces.y)
+    atoms, used = _on_rows(program, game, pieces.pair, pieces.group, pieces.y)
     used = np.flatnonzero(used & (mass > 1e-100))
 
     def moves(name: str) -> Array:
@@ -87,7 +82,7 @@ def _exact(program: Program, game: Game) -> Witness:
         )
 
     a_move = moves("auxiliary_split") if game.atoms_move_a else None
-    atoms = replace(atoms[used], move=moves("shared_split"), a_move=a_move)
+    atoms = replace(atoms[used], move=moves("shared_split" + SUFFIXES[side]), a_move=a_move)
     witness, support = Witness(atoms, mass[used], pieces.b[used]), game.problem.support
     return witness if support is None else _within(game, witness, support)
 

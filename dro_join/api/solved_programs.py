@@ -75,11 +75,24 @@ def certify(programs: Mapping[str, Program], *, tol: float = 1e-6) -> Solution:
     if solution.status is not Status.OPTIMAL:
         warnings.warn(
             f"The programs' solutions prove a gap of {solution.gap:.1e}, above the tolerance "
-            f"{tol:g}. The bounds are true. Solve them more accurately, or raise tol.",
+            f"{tol:g}. The bounds are true. {_remedy(programs, solution)}",
             ConvergenceWarning,
             stacklevel=2,
         )
     return solution
+
+
+def _remedy(programs: Mapping[str, Program], solution: Solution) -> str:
+    if edited := [repr(name) for name, one in programs.items() if one.edited]:
+        return (
+            f"What was solved for {' and '.join(edited)} is no longer the problem's program, and "
+            "the bounds are on the problem. To prove a changed one, state the change in the "
+            "problem: its constraints, l1, l2, loss or support."
+        )
+    error = max(one.error for one in programs.values())
+    if solution.gap <= error + solution.tol * max(1.0, abs(solution.upper)):
+        return f"The tangents may cause {error:.1e} of it. Take more slopes, or raise tol."
+    return "Solve them more accurately, or raise tol."
 
 
 def _first_of_whole(programs: Any) -> Program:

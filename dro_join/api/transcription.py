@@ -8,7 +8,7 @@ import numpy as np
 
 from dro_join.arrays import count, number
 from dro_join.dcp.exact import Pieces, labels_flip, problem_1
-from dro_join.dcp.fair import problem_15
+from dro_join.dcp.fair import problem_10, problem_15
 from dro_join.dcp.join import problem_5, problem_9
 from dro_join.dcp.one_ball import one_ball
 from dro_join.dcp.pairs import Pairs
@@ -22,7 +22,7 @@ from dro_join.problem.problems import FairProblem, Problem
 from dro_join.problem.sparse import SparseProblem
 
 MAX_PAIRS = 1e5  # each pair is two exponential cones or more
-MAX_SPLITS = 5e5  # pairs × labels × tangents × columns in problem (1), each a few variables
+MAX_SPLITS = 5e5  # pieces × columns in problem (1), each a few variables
 SLOPES = 33  # tangents of a smooth loss; the logistic one is then within 1.3e-3
 MAX_SLOPES = 10_000  # here the tangents' error is about 1e-8, a conic solver's own
 
@@ -41,14 +41,13 @@ def programs(
     problem : JoinProblem, FairProblem or SparseProblem
         With its radii set.
     formulation : str or Formulation
-        "exact", "relaxed" or "matched". A ``FairProblem`` has the last two, and a
-        ``SparseProblem`` the first.
+        "exact", "relaxed" or "matched". A ``SparseProblem`` has only the first.
     slopes : int, optional
-        In an "exact" join, how many tangents stand in for a smooth loss: 33 by default. The
+        In "exact" with two tables, how many tangents stand in for a smooth loss: 33 by default. The
         program's ``error`` falls as 1/slopes². A piecewise linear loss has no error.
     max_pairs : float, optional
         Replaces the limit of 100,000 pairs of rows, or for "exact" that of 500,000 on
-        pairs × labels × tangents × columns.
+        pieces × columns.
 
     Returns
     -------
@@ -64,7 +63,9 @@ def programs(
     """
     settings = as_formulation(formulation)
     if slopes is not None and not (isinstance(problem, Problem) and isinstance(settings, Exact)):
-        raise InputError("slopes is only for 'exact' on a JoinProblem. Leave it out.")
+        raise InputError(
+            "slopes is only for 'exact' on a JoinProblem or a FairProblem. Leave it out."
+        )
     if isinstance(problem, SparseProblem) and isinstance(settings, Exact):
         built = one_ball(problem)
         return {"exact": Program(*built, problem=problem, formulation=settings, branch="exact")}
@@ -104,11 +105,6 @@ def programs(
 
 
 def _exact(problem: Problem, settings: Exact, slopes: int | None, limit: float | None) -> Program:
-    if isinstance(problem, FairProblem):
-        raise InputError(
-            "Only a JoinProblem has a program for 'exact'. For a FairProblem use dj.solve, or the "
-            "programs of 'relaxed' or 'matched'."
-        )
     tangents, remedy = 2, ""
     if problem.loss.smooth:
         tangents = SLOPES if slopes is None else count(slopes, "slopes", low=2)
@@ -121,15 +117,23 @@ def _exact(problem: Problem, settings: Exact, slopes: int | None, limit: float |
         raise InputError(f"slopes must be at most {MAX_SLOPES:,}. For more accuracy use dj.solve.")
     if limit is None:
         columns = problem.auxiliary.x.shape[1] if problem.support is None else problem.columns
-        limit = min(MAX_PAIRS, MAX_SPLITS // ((1 + labels_flip(problem)) * tangents * columns))
+        options = 1 + labels_flip(problem)
+        if isinstance(problem, FairProblem):  # each group, on each side
+            options *= (1 + (problem.auxiliary.kappa < np.inf)) * (1 + problem.two_sided)
+        limit = min(MAX_PAIRS, MAX_SPLITS // (options * tangents * columns))
     _check_size(problem, settings, limit, remedy)
+    if isinstance(problem, FairProblem):
+        problem = problem.with_rates(settings)
     safe_flow(problem, settings, Monitor())
     pairs = Pairs.of(problem, settings)
     pieces = Pieces.of(problem, pairs, tangents)
+    if isinstance(problem, FairProblem):
+        built = problem_10(problem, pairs, pieces)
+    else:
+        built = problem_1(problem, pairs, pieces)
     return Program(
-        *problem_1(problem, pairs, pieces),
-        problem=problem, formulation=settings, branch="exact", pairs=pairs, pieces=pieces,
-    )  # fmt: skip
+        *built, problem=problem, formulation=settings, branch="exact", pairs=pairs, pieces=pieces
+    )
 
 
 def _check_size(problem: Problem, formulation: Formulation, limit: float, remedy: str = "") -> None:

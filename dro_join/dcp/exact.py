@@ -40,11 +40,13 @@ from dro_join.problem.support import Support
 class Pieces:
     """Piece k gives the pair ``pair[k]`` the label ``y[k]`` and the tangent of slope ``b[k]``.
 
+    In a fair problem it also gives it the ``group[k]``, which is otherwise 0.
     As a function of the score s, that tangent is ``offset[k] + rate[k]·s``. The loss exceeds the
     largest of its ``tangents`` (a count) by at most ``error``.
     """
 
     pair: Array
+    group: Array
     y: Array
     b: Array
     offset: Array
@@ -57,10 +59,12 @@ class Pieces:
         """Every piece, with ``count`` tangents if the loss is smooth."""
         loss = formula(problem.loss)
         slopes, signs = loss.slopes(count), [1.0, -1.0] if labels_flip(problem) else [1.0]
-        pair, sign, b = map(np.ravel, np.meshgrid(np.arange(len(pairs.d)), signs, slopes))
-        y = sign * pairs.y[pair]
+        groups = pairs.groups(problem)
+        grid = np.meshgrid(np.arange(len(pairs.d)), signs, slopes, np.arange(len(groups)))
+        pair, sign, b, choice = map(np.ravel, grid)
+        group, y = groups[choice, pair], sign * pairs.y[pair]
         offset, rate = (loss.h(b) + b * y, -b) if problem.loss.real_label else (loss.h(b), -b * y)
-        return cls(pair, y, b, offset, rate, len(slopes), loss.error(slopes))
+        return cls(pair, group, y, b, offset, rate, len(slopes), loss.error(slopes))
 
 
 def labels_flip(problem: Problem) -> bool:
@@ -83,13 +87,10 @@ def problem_1(problem: Problem, pairs: Pairs, pieces: Pieces) -> Transcription:
     cost = pieces.offset + cp.multiply(pieces.rate, s[k])
 
     # What moving x adds.
-    q_a, q_p = cp.Variable((len(k), m1), name="q_a"), cp.Variable((len(k), m1), name="q_p")
-    normal, room = limit_terms(problem.support, 0, pairs.x_p[k])
-    constraints["shared_split"] = cp.outer(pieces.rate, theta[:m1]) == q_a + q_p + normal
-    constraints["auxiliary_price"] = dual_norms_at_most(q_a, rows.p, alpha_a)
-    constraints["labeled_price"] = dual_norms_at_most(q_p, rows.p, alpha_p)
-    cost += cp.sum(cp.multiply(q_a, (pairs.x_a - pairs.x_p)[k]), axis=1) + room
-    variables = named(theta, theta_0, alpha_a, alpha_p, beta, beta_prime, s, q_a, q_p)
+    w_1 = cp.outer(pieces.rate, theta[:m1])
+    gain, splits, rules = moving_x(problem, pairs, k, w_1, alpha_a, alpha_p)
+    cost, constraints = cost + gain, constraints | rules
+    variables = named(theta, theta_0, alpha_a, alpha_p, beta, beta_prime, s) | splits
 
     # What moving a adds. Without a support it is 0 inside the cone, and infinite outside.
     if rows.m2 and kappa_a < math.inf and problem.support is None:
@@ -111,6 +112,21 @@ def problem_1(problem: Problem, pairs: Pairs, pieces: Pieces) -> Transcription:
     constraints["pairs"] = cost <= beta[pairs.i[k]] + beta_prime[pairs.j[k]]
     objective = alpha_a * r_a + alpha_p * r_p + u @ beta + v @ beta_prime
     return penalised(problem, objective, variables, constraints)
+
+
+def moving_x(
+    problem: Problem, pairs: Pairs, k: Array, w_1: Any, alpha_a: Any, alpha_p: Any
+) -> tuple[Any, Named, Named]:
+    """The supremum over x for the pairs k, whose gradients in x are the rows of ``w_1``."""
+    q_a, q_p = cp.Variable(w_1.shape, name="q_a"), cp.Variable(w_1.shape, name="q_p")
+    normal, room = limit_terms(problem.support, 0, pairs.x_p[k])
+    constraints = {
+        "shared_split": w_1 == q_a + q_p + normal,
+        "auxiliary_price": dual_norms_at_most(q_a, problem.rows.p, alpha_a),
+        "labeled_price": dual_norms_at_most(q_p, problem.rows.p, alpha_p),
+    }
+    gain = cp.sum(cp.multiply(q_a, (pairs.x_a - pairs.x_p)[k]), axis=1) + room
+    return gain, named(q_a, q_p), constraints
 
 
 def limit_terms(support: Support | None, first: int, z: Array) -> tuple[Any, Any]:

@@ -14,9 +14,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from dro_join.arrays import Array
-from dro_join.dcp.fair import SUFFIXES
+from dro_join.dcp.fair import SUFFIXES, weight
+from dro_join.dcp.parts import row_sizes
 from dro_join.dcp.program import Program
-from dro_join.problem.problems import FairProblem
+from dro_join.problem.constraints import Constraints
+from dro_join.problem.problems import FairProblem, Problem
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,7 @@ def choices(program: Program, side: int) -> Choices:
     """One side's adversary, in a program of (5), (9) or (15) that has multipliers."""
     problem, pairs = program.problem, program.pairs
     assert pairs is not None
+    assert isinstance(problem, Problem)
 
     def multiplier(name: str) -> Array:
         rule = program.constraints.get(name + SUFFIXES[side])
@@ -47,17 +50,27 @@ def choices(program: Program, side: int) -> Choices:
         multiplier("margin"),
         multiplier("flipped"),
     )
-    if isinstance(problem, FairProblem) and problem.rates is not None:
-        eta, (p_0, p_1) = (problem.eta, -problem.eta)[side], problem.rates
-        kept, c = multiplier("kept"), 1 + eta * np.array([[1 / p_0], [-1 / p_1]]) * (y > 0)
+    groups = pairs.groups(problem)
+    if isinstance(problem, FairProblem):
+        kept, c = multiplier("kept"), weight(problem, (problem.eta, -problem.eta)[side], groups, y)
     else:
         whole = multiplier("pairs") if pairs.pi is None else pairs.pi[None]
         kept, c = whole - flipped, np.ones(y.shape)
     mass = np.maximum(np.broadcast_arrays(kept, flipped), 0.0)  # (labels, groups, pairs)
     weighted = c * mass
     b = np.clip((mu + weighted[1]) / np.maximum(weighted.sum(axis=0), 1e-300), 0.0, 1.0)
-    label, group, pair = held = np.nonzero(mass)
-    return Choices(pair, group, y[label, 0, pair], mass[held], np.stack([b, 1 - b])[held])
+    label, choice, pair = held = np.nonzero(mass)
+    slope = np.stack([b, 1 - b])[held]
+    return Choices(pair, groups[choice, pair], y[label, 0, pair], mass[held], slope)
+
+
+def constraint_multipliers(program: Program, limits: Constraints) -> Array:
+    """μ for each row of lb ≤ A·θ ≤ ub as the user gave it: positive at ub, and negative at lb."""
+    mu = np.zeros(len(limits.A))
+    for name, sign, limit in (("theta_upper", 1, limits.ub), ("theta_lower", -1, limits.lb)):
+        if name in program.constraints:
+            mu[np.isfinite(limit)] += sign * np.maximum(program.constraints[name].dual_value, 0.0)
+    return np.asarray(mu / row_sizes(limits.A))
 
 
 def one_ball_multipliers(program: Program, v: Array, y: Array) -> tuple[Array, Array]:

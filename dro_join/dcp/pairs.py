@@ -39,3 +39,14 @@ class Pairs:
             x_a, a, x_p, y = auxiliary.x, auxiliary.a, labeled.x, problem.y
             (i, j), pi = np.divmod(np.arange(len(x_a) * len(x_p)), len(x_p)), None
         return cls(i, j, pi, x_a[i], a[i], x_p[j], y[j], norm(x_a[i] - x_p[j], problem.rows.p))
+
+    def groups(self, problem: Problem) -> Array:
+        """The groups that the adversary may give each pair, of shape (choices, pairs).
+
+        They are 0 and 1 in a fair problem, or only its own if κ_A = ∞. A join has the one group 0.
+        """
+        if problem.kind != "fair":
+            return np.zeros((1, len(self.d)), dtype=int)
+        if problem.auxiliary.kappa == np.inf:
+            return self.a.T.astype(int)
+        return np.repeat([[0], [1]], len(self.d), axis=1)

@@ -4,8 +4,9 @@ import math
 from typing import Any, NamedTuple
 
 import cvxpy as cp
+import numpy as np
 
-from dro_join.arrays import dual_exponent
+from dro_join.arrays import Array, dual_exponent
 from dro_join.problem.problems import Problem
 
 Named = dict[str, Any]
@@ -33,11 +34,23 @@ def penalised(
         objective += problem.l1 * cp.norm1(theta)
     if problem.l2:
         objective += problem.l2 / 2 * cp.sum_squares(theta)
-    if limits is not None and (finite := limits.lb > -math.inf).any():
-        constraints["theta_lower"] = limits.lb[finite] <= limits.A[finite] @ theta
-    if limits is not None and (finite := limits.ub < math.inf).any():
-        constraints["theta_upper"] = limits.A[finite] @ theta <= limits.ub[finite]
+    if limits is not None:
+        size = row_sizes(limits.A)
+        a, lb, ub = limits.A / size[:, None], limits.lb / size, limits.ub / size
+        if (finite := limits.lb > -math.inf).any():
+            constraints["theta_lower"] = lb[finite] <= a[finite] @ theta
+        if (finite := limits.ub < math.inf).any():
+            constraints["theta_upper"] = a[finite] @ theta <= ub[finite]
     return minimise(objective, variables, constraints)
+
+
+def row_sizes(a: Array) -> Array:
+    """What each row of lb ≤ A·θ ≤ ub is divided by: its largest entry, or 1 if all are 0.
+
+    Solvers' tolerances are absolute, and HiGHS drops small entries and refuses large ones.
+    """
+    largest = np.abs(a).max(axis=1)
+    return np.where(largest > 0, largest, 1.0)
 
 
 def named(*variables: Any) -> Named:

@@ -1,11 +1,14 @@
 """``Program``: a transcription, with the problem that it came from."""
 
+import operator
 import os
-import tempfile
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from dro_join.arrays import assign
 from dro_join.dcp import statement
 from dro_join.dcp.cbf import as_cbf
 from dro_join.dcp.exact import Pieces
@@ -15,6 +18,7 @@ from dro_join.problem.formulations import Formulation
 from dro_join.problem.model import Model
 from dro_join.problem.problems import Problem
 from dro_join.problem.sparse import SparseProblem
+from dro_join.storage.files import write_atomically
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,7 +36,8 @@ class Program:
     pairs : Pairs or None
         The rows ``i`` and ``j`` behind each entry of a constraint over pairs; None in one ball.
     pieces : Pieces or None
-        In problem (1), the ``pair``, label ``y`` and slope ``b`` behind each entry of "pairs".
+        In problem (1), the ``pair``, ``group``, label ``y`` and slope ``b`` behind each entry of
+        "pairs".
     error : float
         The optimum is between the program's value and that plus ``error``. It is 0 unless tangents
         stand in for a smooth loss.
@@ -50,6 +55,19 @@ class Program:
     pairs: Pairs | None = None
     pieces: Pieces | None = None
     scale: float = 1.0
+    _written: list[Any] | None = None  # the expressions of ``cvxpy`` before any edit
+
+    def __post_init__(self) -> None:
+        assign(self, _written=self._written or _expressions(self.cvxpy))
+
+    @property
+    def edited(self) -> bool:
+        """Whether ``cvxpy`` was changed, or the variables' values are from another program."""
+        now, written = _expressions(self.cvxpy), self._written or []
+        if len(now) != len(written) or not all(map(operator.is_, now, written)):
+            return True
+        own: Any = getattr(self.cvxpy.solution, "primal_vars", {})
+        return not all(np.array_equal(own.get(v.id), v.value) for v in self.cvxpy.variables())
 
     @property
     def error(self) -> float:
@@ -87,15 +105,7 @@ class Program:
                 "not end in .cbf. Give a name such as 'a.cbf'."
             )
         model = {name: self.variables.get(name) for name in ("theta", "intercept")}
-        text = as_cbf(self.cvxpy, self._statement().title, model)
-        target = Path(path).resolve()
-        try:
-            with tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as folder:
-                draft = Path(folder) / "draft"
-                draft.write_bytes(text.encode("ascii"))
-                draft.replace(target)
-        except OSError as error:  # name the caller's file, not the draft
-            raise type(error)(error.errno, error.strerror, str(path)) from error
+        write_atomically(path, as_cbf(self.cvxpy, self._statement().title, model))
 
     def _statement(self) -> statement.Statement:
         if isinstance(self.problem, SparseProblem):
@@ -110,3 +120,7 @@ class Program:
 
     def _repr_latex_(self) -> str:
         return self._statement().latex()
+
+
+def _expressions(problem: Any) -> list[Any]:
+    return [part for one in (problem.objective, *problem.constraints) for part in one.args]

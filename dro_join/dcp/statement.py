@@ -1,5 +1,6 @@
 """A program's mathematics, as text and as LaTeX."""
 
+import math
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -66,68 +67,81 @@ def _numbers(**values: float) -> str:
 
 def of_join(problem: Problem, pairs: Pairs, branch: str, names: Collection[str]) -> Statement:
     """One branch of (5), (9) or (15), whose constraints have these ``names``."""
-    formulas, objectives = {"blind": "θ_2 = 0"} | THETA, []
-    for order, suffix in zip(branch, ("", "_minus"), strict=False):
-        objective, own = _side(problem, pairs, order, names)
-        if suffix:  # the second side has its own prices and costs, marked with a minus
-            objective, own = _minus(objective), {name: _minus(own[name]) for name in own}
-        objectives.append(objective)
-        formulas |= {name + suffix: formula for name, formula in own.items()}
-
-    numbers = _parameters(problem)
-    definitions = [f"{_loss(problem)},  d_ij = ‖x_i − x_j‖_p,  {_numbers(p=problem.norm)}"]
     title = "Problem (5)" if pairs.pi is None else "Problem (9)"
-    if isinstance(problem, FairProblem) and problem.rates is not None:
+    if isinstance(problem, FairProblem):
         title = "Problem (15)" + (" under the worst plan" if pairs.pi is None else "")
-        for c, sign in [("c", "−"), ("c^−", "+")][: len(branch)]:
-            definitions.append(f"{c}(a, y) = 1 {sign} 1[y = 1]·η·(1[a = 1]/p_1 − 1[a = 0]/p_0)")
-        numbers += ",  " + _numbers(η=problem.eta, p_0=problem.rates[0], p_1=problem.rates[1])
-    return Statement(
-        f"{title}, branch {branch}: {len(pairs.d):,} pairs of rows",
-        (objectives[0] if len(branch) == 1 else f"max({',  '.join(objectives)})")
-        + _penalty(problem),
-        {name: formulas[name] for name in names if name in formulas},
-        [*definitions, numbers],
-    )
+    title += f", branch {branch}: {len(pairs.d):,} pairs of rows"
+    sides = [_side(problem, pairs, order, names) for order in branch]
+    return _whole(problem, title, sides, names, [f"{_loss(problem)},  d_ij = ‖x_i − x_j‖_p"])
 
 
 def of_exact(problem: Problem, pairs: Pairs, pieces: Pieces, names: Collection[str]) -> Statement:
-    """Problem (1), whose constraints have these ``names``."""
-    real, a_limited = problem.loss.real_label, "auxiliary_split" in names
-    rate, x_limited = "−b" if real else "−b·y", problem.support is not None
+    """Problem (1) or (10), whose constraints have these ``names``."""
+    fair, real = isinstance(problem, FairProblem), problem.loss.real_label
+    x_limited, a_limited = problem.support is not None, "auxiliary_split" in names
+    rate, score = "−b" if real else "−b·y", "θ_1·x_j + θ_2·a_i"
     cost = "H(b) + b·(y_j − s_ij)" if real else "H(b) − b·y·s_ij"
+    prices = "α_A·r_A + α_P·r_P"
+    if fair:
+        rate, score, prices = "−c(a, y)·b·y", "θ_1·x_j", f"{prices} + p_0·γ_0 + p_1·γ_1"
+        cost = f"c(a, y)·(H(b) − b·y·(s_ij + θ_2·a)) − γ_a·1[y = 1]{_group_flip(problem)}"
     cost += " + q_A·(x_i − x_j)" + " + μ·(h_1 − C_1·x_j)" * x_limited
     cost += " + ν·(h_2 − C_2·a_i)" * a_limited + " − α_P·κ_P·1[y ≠ y_j]" * labels_flip(problem)
-    formulas = _cone(problem) | THETA | {
-        "score": "s_ij = θ_1·x_j + θ_2·a_i" + " + θ_0" * problem.fit_intercept,
+    formulas = _cone(problem) | {
+        "score": f"s_ij = {score}" + " + θ_0" * problem.fit_intercept,
         "shared_split": f"{rate}·θ_1 = q_A + q_P" + " + C_1ᵀ·μ,  μ ≥ 0" * x_limited,
         "auxiliary_price": "‖q_A‖_* ≤ α_A",
         "labeled_price": "‖q_P‖_* ≤ α_P",
         "auxiliary_split": f"{rate}·θ_2 = q_2 + C_2ᵀ·ν,  ν ≥ 0",
         "extra_price": "‖q_2‖_* ≤ κ_A·α_A",
         "pairs": f"{cost} ≤ β_i + β′_j",
-    }  # fmt: skip
+    }
     loss = loss_formula(problem.loss)
-    title = f"Problem (1): {len(pairs.d):,} pairs of rows"
+    title = f"Problem ({10 if fair else 1}): {len(pairs.d):,} pairs of rows"
     slopes = f"b = {loss.lo:.6g}, {loss.hi:.6g}"
     if pieces.error:
-        title += (
-            f", {pieces.tangents} tangents, at most {up(pieces.error, '.3g')} below the optimum"
-        )
+        error = up(pieces.error, ".3g")
+        title += f", {pieces.tangents} tangents, at most {error} below the optimum"
         slopes = f"{loss.lo:.6g} ≤ b ≤ {loss.hi:.6g}"
     labels = "" if real else ",  y = −1, 1" if labels_flip(problem) else ",  y = y_j"
     own = ", ".join(["q_A", "q_P", *["μ"] * x_limited, *["q_2", "ν"] * a_limited])
-    return Statement(
-        title,
-        "α_A·r_A + α_P·r_P + Σ_i u_i·β_i + Σ_j v_j·β′_j" + _penalty(problem),
-        {name: formulas[name] for name in names if name in formulas},
-        [
-            f"{_loss(problem)},  f(t) = max_b (b·t + H(b)),  {slopes}{labels}",
-            f"{own} “are separate for each” (i, j, {'' if real else 'y, '}b)",
-            *["“the support is” C_1·x ≤ h_1,  C_2·a ≤ h_2"] * x_limited,
-            f"{_parameters(problem)},  {_numbers(p=problem.norm)}",
-        ],
-    )
+    definitions = [
+        f"{_loss(problem)},  f(t) = max_b (b·t + H(b)),  {slopes}{labels}",
+        f"{own} “are separate for each” (i, j, {'a, ' * fair}{'' if real else 'y, '}b)",
+        *["“the support is” C_1·x ≤ h_1,  C_2·a ≤ h_2"] * x_limited,
+    ]
+    side = f"{prices} + Σ_i u_i·β_i + Σ_j v_j·β′_j", formulas
+    sides = [side, side] if getattr(problem, "two_sided", False) else [side]
+    return _whole(problem, title, sides, names, definitions)
+
+
+def _whole(
+    problem: Problem,
+    title: str,
+    sides: list[tuple[str, dict[str, str]]],
+    names: Collection[str],
+    definitions: list[str],
+) -> Statement:
+    """From each side's objective and formulas. The second side's own symbols get a minus."""
+    objective, formulas = sides[0][0], {"blind": "θ_2 = 0"} | THETA | sides[0][1]
+    for second, own in sides[1:]:
+        formulas |= {"side": f"{objective} ≤ F", "side_minus": f"{_minus(second)} ≤ F"}
+        objective = "F"
+        formulas |= {f"{name}_minus": _minus(formula) for name, formula in own.items()}
+    numbers = f"{_parameters(problem)},  {_numbers(p=problem.norm)}"
+    if isinstance(problem, FairProblem) and problem.rates is not None:
+        groups = "a = 0, 1" if _group_flip(problem) else "a = a_i"
+        definitions = definitions + [
+            f"{c}(a, y) = 1 {sign} 1[y = 1]·η·(1[a = 1]/p_1 − 1[a = 0]/p_0),  {groups}"
+            for c, sign in [("c", "−"), ("c^−", "+")][: len(sides)]
+        ]
+        numbers += ",  " + _numbers(η=problem.eta, p_0=problem.rates[0], p_1=problem.rates[1])
+    constraints = {name: formulas[name] for name in names if name in formulas}
+    return Statement(title, objective + _penalty(problem), constraints, [*definitions, numbers])
+
+
+def _group_flip(problem: Problem) -> str:
+    return " − α_A·κ_A·1[a ≠ a_i]" if problem.auxiliary.kappa < math.inf else ""
 
 
 def _loss(problem: Problem) -> str:
@@ -156,7 +170,7 @@ def _cone(problem: Problem) -> dict[str, str]:
 
 
 def _minus(formula: str) -> str:
-    return re.sub(r"(β′|[αβγCm])(?=_)|c(?=\()", r"\g<0>^−", formula)
+    return re.sub(r"(β′|[αβγCmqs])(?=_)|c(?=\()", r"\g<0>^−", formula)
 
 
 def _side(
@@ -168,10 +182,10 @@ def _side(
     formulas = {"order": f"0 ≤ {small} ≤ {large}"}
     if isinstance(problem, FairProblem):
         prices, cost = f"{prices} + p_0·γ_0 + p_1·γ_1", "C_ij"
-        paid = f"α_A·κ_A·1[a ≠ a_i] − {small}·d_ij"
+        paid = f"{small}·d_ij{_group_flip(problem)}"
         formulas |= {
             "shared_cone": "max_a c(a, 1)·‖θ_1‖_* ≤ α_A + α_P",
-            "margin": f"m_aij = y_j·(θ_1·{x} + θ_2·a{intercept}),  a = 0, 1",
+            "margin": f"m_aij = y_j·(θ_1·{x} + θ_2·a{intercept})",
             "kept": f"c(a, y_j)·f(−m_aij) − γ_a·1[y_j = 1] − {paid} ≤ C_ij",
             "flipped": f"c(a, −y_j)·f(m_aij) − γ_a·1[y_j = −1] − {paid} − α_P·κ_P ≤ C_ij",
         }

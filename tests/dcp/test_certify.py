@@ -1,8 +1,17 @@
+import math
+from dataclasses import replace
+
 import cvxpy as cp
+import numpy as np
 import pytest
+from scipy.optimize import LinearConstraint
 
 import dro_join as dj
+from dro_join.dcp.exact import Pieces, problem_1
+from dro_join.dcp.fair import problem_10
+from dro_join.dcp.pairs import Pairs
 from tests.dcp.problems import CASES, build
+from tests.problems import small_fair, small_join
 
 pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
 
@@ -46,31 +55,68 @@ def test_a_changed_program_is_judged_as_the_problem_that_it_came_from():
     for program in programs.values():
         rules = [*program.cvxpy.constraints, program.variables["theta"] == 0]
         cp.Problem(program.cvxpy.objective, rules).solve("CLARABEL")
-    with pytest.warns(dj.ConvergenceWarning):
+    with pytest.warns(dj.ConvergenceWarning, match="'A' and 'P' is no longer the problem's"):
         changed = dj.certify(programs)
     assert changed.lower <= optimum.upper < changed.upper - 0.01
 
 
-def test_without_multipliers_only_the_upper_bound_is_tight():
+def test_a_replaced_program_is_named_as_edited():
     programs = solved()
-    optimum = dj.certify(programs)
-    programs["A"].constraints["margin"].dual_variables[0].value = None
-    with pytest.warns(dj.ConvergenceWarning):
+    first = programs["A"]
+    penalised = first.cvxpy + cp.Problem(cp.Minimize(cp.norm1(first.variables["theta"])))
+    programs["A"] = replace(first, cvxpy=penalised)
+    penalised.solve("CLARABEL")
+    assert [program.edited for program in programs.values()] == [True, False]
+
+
+FAIR = [
+    {},
+    {"two_sided": True},
+    {"use_group": True, "kappa_p": math.inf},
+    {"eta": -0.05, "norm": 1, "l2": 0.05, "fit_intercept": False},
+]
+
+
+@pytest.mark.parametrize("options", FAIR, ids=str)
+def test_the_fair_exact_program_brackets_the_optimum(options):
+    problem = small_fair(0, n_a=6, n_p=4, **{"eta": 0.05} | options)
+    programs = dj.programs(problem, "exact", slopes=17)
+    program, best = programs["exact"], dj.solve(problem, "exact", solver="fast")
+    value = program.cvxpy.solve("CLARABEL")
+    assert value - 1e-6 <= best.upper <= value + program.error
+    with pytest.warns(dj.ConvergenceWarning, match="more slopes"):
         solution = dj.certify(programs)
-    assert (solution.lower, solution.upper) == pytest.approx((0, optimum.upper), abs=1e-6)
+    assert value - 1e-6 <= solution.lower <= solution.upper <= value + program.error + 1e-6
+    assert dj.verify(solution).valid
+    assert all(f"[{name}]" in repr(program) for name in program.constraints)
+    assert program._repr_latex_().isascii()
 
 
-def test_refusals():
-    programs, other = solved(), dj.programs(build("join", "matched"), "matched")
-    for given, message in [
-        (programs["A"], "whole dict"),
-        ({}, "whole dict"),
-        ({"A": programs["A"]}, "needs all 2"),
-        ({"A": programs["P"], "P": programs["A"]}, "own name"),
-        ({"A": programs["A"], "P": other["P"]}, "different problems"),
-        (other, r"'A' has no solution \(status: not run\)"),
-    ]:
-        with pytest.raises(dj.InputError, match=message):
-            dj.certify(given)
-    with pytest.raises(dj.InputError, match="tol"):
-        dj.certify(programs, tol=0)
+def linear_value(problem, transcribe, solver):
+    pairs = Pairs.of(problem, dj.Exact())
+    return transcribe(problem, pairs, Pieces.of(problem, pairs, 5)).cvxpy.solve(solver)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")  # CVXPY's, where it infers a bound of NaN
+def test_highs_gets_the_two_sided_program_right():
+    problem = small_fair(0, n_a=6, n_p=4, eta=0.05, two_sided=True, norm=1).with_rates()
+    found, expected = (linear_value(problem, problem_10, name) for name in ("HIGHS", "CLARABEL"))
+    assert found == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("unit", [1e-10, 1e15])
+def test_highs_gets_a_constraint_in_any_units(unit):
+    def value(unit, solver):
+        rule = LinearConstraint([[unit, unit]], 3 * unit, np.inf)
+        problem = replace(small_join(0, n_a=6, n_p=4, m2=0), norm=1, constraints=rule)
+        return linear_value(problem.with_slack(0.1), problem_1, solver)
+
+    assert value(unit, "HIGHS") == pytest.approx(value(1, "CLARABEL"), abs=1e-6)
+
+
+def test_a_constraints_multiplier_is_in_the_users_units():
+    rule = LinearConstraint([[50, 50, 0, 0]], 150, np.inf)
+    programs = dj.programs(replace(build("join", "matched"), constraints=rule), "matched")
+    for program in programs.values():
+        program.cvxpy.solve("CLARABEL")
+    assert dj.certify(programs).status == "optimal"

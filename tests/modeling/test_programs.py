@@ -181,7 +181,6 @@ def test_the_display_states_the_error():
         ("at most 10,000", tiny(LOSSES[0]), "exact", {"slopes": 10**12, "max_pairs": np.inf}),
         ("9 pairs .* limit of 8", tiny(LOSSES[1]), "exact", {"max_pairs": 8}),
         ("not defined on a support", tiny(LOSSES[1], norm=1, support=Support()), "relaxed", {}),
-        ("JoinProblem", small_fair(0), "exact", {}),
     ],
 )
 def test_refusals(message, problem, formulation, options):
