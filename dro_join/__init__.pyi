@@ -65,6 +65,7 @@ from .validation.instances import reference_set as reference_set
 from .validation.own_sets import make_reference_set as make_reference_set
 from .validation.reports import Outcome as Outcome
 from .validation.reports import Report as Report
+from .validation.standings import standings as standings
 from .validation.traces import Trace as Trace
 
 __version__: str

@@ -10,7 +10,7 @@ import numpy as np
 from dro_join.api.solution import Solution
 from dro_join.arrays import Array
 from dro_join.errors import InputError
-from dro_join.plots.style import GREY, axes, legend_below, named, series
+from dro_join.plots.style import GREY, axes, legend_below, literal, named, solver_looks
 from dro_join.validation.comparison import Comparison
 from dro_join.validation.judging import suboptimality
 from dro_join.validation.references import check_reference
@@ -55,7 +55,7 @@ def plot_convergence(
     points : int or None
         How many iterates to score of a ``Trace`` that has not been scored yet; None for all.
     ax : matplotlib.axes.Axes, optional
-        Curves already on it keep their colours, and the new ones get others.
+        A label keeps one colour in every figure, here and in ``plot_profile``.
 
     Returns
     -------
@@ -73,8 +73,8 @@ def plot_convergence(
     reference = _common_reference(list(runs.values()), reference)
     curves = {name: _curve(name, run, reference, x, points) for name, run in runs.items()}
     ax = axes(ax)
-    for name, (along, values) in curves.items():
-        _draw(ax, along, values, name)
+    for name, look in solver_looks(curves, ax).items():
+        _draw(ax, *curves[name], name, look)
     ax.set(xlabel=x, ylabel="suboptimality")
     ax.grid(alpha=0.3)
     legend_below(ax)
@@ -159,18 +159,11 @@ def _history(solution: Solution, x: str) -> dict[str, Array]:
     return {"step": count, "seconds": count, "answer": history["upper"], **history}
 
 
-def _draw(ax: Axes, along: Array, values: Array, label: Any, **look: Any) -> None:
-    """A curve in the first look that the axes do not have yet."""
-    look = series(sum(line.get_gid() == "curve" for line in ax.lines)) | look
+def _draw(ax: Axes, along: Array, values: Array, label: Any, look: dict[str, Any]) -> None:
     if len(along) > MARKED:
-        look |= {"markevery": 0.12}
+        look = look | {"markevery": 0.12}
     values = np.where(np.isfinite(values), values.clip(FLOOR), np.nan)
-    ax.semilogy(along, values, label=_literal(label), gid="curve", **look)
-
-
-def _literal(label: Any) -> str:
-    """Matplotlib leaves out of the legend a label that begins with an underscore."""
-    return f" {label}" if str(label).startswith("_") else str(label)
+    ax.semilogy(along, values, label=literal(label), gid="curve", **look)
 
 
 def _plot_gap(
@@ -188,14 +181,14 @@ def _plot_gap(
     prefix = f"{label or solution.solver}: " if label or overlaid else ""
     gap = history["answer"] - history["lower"]
     known = np.isfinite(history["answer"])
-    _draw(ax, history[x][known], gap[known], f"{prefix}certified gap", zorder=3)
+    (look,) = solver_looks([label or solution.solver], ax).values()
+    _draw(ax, history[x][known], gap[known], f"{prefix}certified gap", look | {"zorder": 3})
     if reference is not None:
         floor = reference.branches.get(name or "", reference).lower
         above = history.get("objective", history["upper"]) - floor
         # A faint band behind the gap, since iterates jitter.
-        faint = {"linestyle": "-", "linewidth": 0.6, "alpha": 0.5, "marker": None}
-        look = faint if len(above) > MARKED else {}
-        _draw(ax, history[x], above, f"{prefix}objective above the reference", **look)
+        faint = {"color": look["color"], "linewidth": 0.6, "alpha": 0.5}
+        _draw(ax, history[x], above, f"{prefix}objective above the reference", faint)
     tolerance = solution.tol * max(1, abs(solution.upper))
     ax.axhline(tolerance, color=GREY, linestyle=":", label=f"{prefix}tolerance")
     branch = "" if name is None else f", branch {name}"

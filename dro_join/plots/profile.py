@@ -1,11 +1,12 @@
 """Performance profiles of solvers, from the reports of ``validate``."""
 
 import math
-from collections.abc import Iterable
 from typing import Any
 
 from dro_join.errors import InputError, require
+from dro_join.plots.style import axes, literal, solver_looks
 from dro_join.validation.reports import Outcome, Report
+from dro_join.validation.standings import Reports, named_reports
 
 MEASURES = {
     "ratio": "time, as a multiple of the fastest solver's",
@@ -13,11 +14,10 @@ MEASURES = {
     "error": "tolerance",
 }
 FLOORS = {"ratio": 1e-6, "seconds": 1e-6, "error": 1e-10}  # a logarithmic axis has no zero
-DASHES = ("-", "--", "-.", ":")
 
 
 def plot_profile(
-    reports: Report | Iterable[Report],
+    reports: Reports,
     *,
     measure: str = "ratio",
     tol: float | None = None,
@@ -32,7 +32,8 @@ def plot_profile(
 
     Parameters
     ----------
-    reports : Report or list of Report
+    reports : Report, or a list or dict of them
+        A dict's keys replace the solvers' names.
     measure : {"ratio", "seconds", "error"}
     tol : float, optional
     ax : matplotlib.axes.Axes, optional
@@ -41,9 +42,7 @@ def plot_profile(
     -------
     matplotlib.axes.Axes
     """
-    listed = list(reports) if isinstance(reports, Iterable) else [reports]
-    if not listed or not all(isinstance(report, Report) for report in listed):
-        raise InputError("reports must be one or more results of dj.validate.")
+    listed = named_reports(reports)
     if measure not in MEASURES:
         raise InputError(f"measure must be one of {list(MEASURES)}, not {measure!r}.")
     names = {outcome.name for report in listed for outcome in report.attempted}
@@ -64,11 +63,12 @@ def plot_profile(
         max(10 * min(points), 2 * max(points)),
     )
 
-    ax = require("matplotlib.pyplot", "plots").subplots()[1] if ax is None else ax
-    for place, (report, curve) in enumerate(zip(listed, curves, strict=True)):
+    ax = axes(ax)
+    looks = solver_looks([report.solver for report in listed], ax)
+    for report, curve in zip(listed, curves, strict=True):
         shares = [k / max(len(names), 1) for k in [*range(len(curve) + 1), len(curve)]]
-        style = DASHES[place % len(DASHES)]
-        ax.step([left, *curve, right], shares, where="post", linestyle=style, label=report.solver)
+        look = looks[report.solver] | {"label": literal(report.solver), "markevery": 0.2}
+        ax.step([left, *curve, right], shares, where="post", **look)
     ax.set(xscale="log", xlim=(left, right), ylim=(0, 1.02), xlabel=MEASURES[measure])
     ax.set_ylabel(f"share of {len(names)} instances solved")
     ax.grid(alpha=0.3)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import zlib
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from dro_join.errors import InputError, require
@@ -16,6 +17,7 @@ BLUE, RED, GREEN, PURPLE, ORANGE, SKY = (
 BLACK, GREY = "#000000", "#767676"
 _COLOURS = (BLUE, RED, GREEN, PURPLE, BLACK, ORANGE, SKY)
 _MARKERS, _DASHES = "osD^vP", ("-", "--", "-.", ":")
+_SOLVER_SERIES: dict[str, int] = {}  # of each solver that has been drawn
 T = TypeVar("T")
 
 
@@ -27,6 +29,27 @@ def series(k: int) -> dict[str, Any]:
         "linestyle": _DASHES[k % len(_DASHES)],
         "markersize": 4,
     }
+
+
+def solver_looks(names: Iterable[Any], ax: Axes) -> dict[Any, dict[str, Any]]:
+    """The look of each solver that is to join the axes. A name keeps its look in every figure.
+
+    A new name gets a colour that the figure lacks, and if it can, one that no other name has. The
+    search starts at the name's checksum, so separate programs mostly agree as well.
+    """
+    keys, n = {name: str(name) for name in names}, len(_COLOURS)
+    for key in sorted(set(keys.values()) - _SOLVER_SERIES.keys()):
+        present = [_SOLVER_SERIES[one] % n for one in keys.values() if one in _SOLVER_SERIES]
+        present += [k for k in range(n) for line in ax.lines if line.get_color() == _COLOURS[k]]
+        ever, first = [k % n for k in _SOLVER_SERIES.values()], zlib.crc32(key.encode())
+        colour = min(range(n), key=lambda k: (present.count(k), ever.count(k), (k - first) % n))
+        _SOLVER_SERIES[key] = colour + n * ever.count(colour)  # with another marker and dash
+    return {name: series(_SOLVER_SERIES[key]) for name, key in keys.items()}
+
+
+def literal(label: Any) -> str:
+    """Matplotlib leaves out of the legend a label that begins with an underscore."""
+    return f" {label}" if str(label).startswith("_") else str(label)
 
 
 def axes(ax: Axes | None, height: float = 4.2) -> Axes:

@@ -13,12 +13,11 @@ from dro_join.arrays import Array, assign, count, finite_array, number
 from dro_join.errors import InputError
 from dro_join.problem.model import Model, as_model
 from dro_join.storage.documents import ENVELOPE, load
-from dro_join.storage.files import PathLike, read_json, write_json
+from dro_join.storage.files import PathLike, read_json
 from dro_join.validation.instances import check_envelope, envelope
 
 STATUSES = ("solved", "infeasible", "unsupported")
-_OPTIONAL = ("alpha", "value", "bounds", "seconds")
-_KEYS = ("status", "theta", "intercept", *_OPTIONAL, "trace")
+_KEYS = ("status", "theta", "intercept", "alpha", "value", "bounds", "seconds", "trace")
 _ITERATE_KEYS = ("theta", "intercept", "alpha", "step", "seconds")
 
 
@@ -163,22 +162,6 @@ def read_answer(path: PathLike) -> Answer:
         return _from_keys({key: item for key, item in document.items() if key not in ENVELOPE})
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-
-
-def write_answer(answer: Answer, path: PathLike) -> None:
-    body = {"status": answer.status} | {key: getattr(answer, key) for key in _OPTIONAL}
-    if answer.model is not None:
-        body |= _model_keys(answer.model)
-    if answer.trace:
-        body["trace"] = [
-            _model_keys(one.model) | {"alpha": one.alpha, "step": one.step, "seconds": one.seconds}
-            for one in answer.trace
-        ]
-    write_json(path, envelope("answer") | body)
-
-
-def _model_keys(model: Model) -> dict[str, Any]:
-    return {"theta": model.theta, "intercept": model.intercept}
 
 
 def _from_keys(document: dict[str, Any]) -> Answer:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from dro_join.problem.formulations import Formulation
 from dro_join.problem.model import Model
 from dro_join.solvers.settings import Settings
 from dro_join.validation.answers import as_answer
+from dro_join.validation.built_in import traced_solve
 from dro_join.validation.calling import as_argument
 from dro_join.validation.judging import at_width, score
 from dro_join.validation.traces import Trace, trace_of
@@ -89,10 +91,7 @@ def cross_validate_solver(
     if callable(solver) or (isinstance(solver, str) and ":" in solver):
         function = prepared_or_refused(solver, getattr(solver, "__name__", str(solver)))
     else:
-
-        def function(problem: Any, formulation: Any, /) -> Any:
-            return solve(problem, formulation, solver=solver)
-
+        function = partial(traced_solve, solver=solver)
     started = time.perf_counter()
     result = function(reference.problem, as_argument(reference.formulation))
     seconds, answer = time.perf_counter() - started, as_answer(result)

@@ -32,6 +32,7 @@ def validate(
     names: Words = (),
     tags: Words = (),
     exclude: Words = (),
+    include: Words = (),
     corpus: PathLike | None = None,
     allow_skips: bool = True,
     diagnose: bool = True,
@@ -51,10 +52,14 @@ def validate(
         ``NotImplementedError`` to skip an instance.
     tol : float
         An instance passes if its suboptimality, violation and claim's error are at most this.
+        A solver of ``solve`` is asked for this accuracy, unless its default is finer.
     time_limit : float
         Seconds for each instance.
     names, tags, exclude, corpus
-        The instances, as in ``reference_set``. Those tagged ``modeling`` run only if asked for.
+        The instances, as in ``reference_set``.
+    include : str or list of str
+        Shipped instances that go beyond the paper's problem, such as those tagged ``modeling``,
+        run only if their tag is here, or if a name or the ``tags`` select nothing else.
     allow_skips : bool
         If False, an instance that the solver does not support fails.
     diagnose : bool
@@ -79,11 +84,15 @@ def validate(
     points = count(trace_points, "trace_points", low=2)
     if not (progress is None or callable(progress)):
         raise InputError(f"progress must be a function of an Outcome, or None, not {progress!r}.")
-    instances = instances_to_solve(names=names, tags=tags, exclude=exclude, corpus=corpus)
+    isolate = flag(isolate, "isolate")
+    instances = instances_to_solve(
+        names=names, tags=tags, exclude=exclude, include=include, corpus=corpus
+    )
     outcomes = []
     with tempfile.TemporaryDirectory(prefix="dro_join-", ignore_cleanup_errors=True) as scratch:
-        settings = Path(scratch), time_limit, flag(isolate, "isolate")
-        with closing(runner_for(solver, instances[0].folder, *settings)) as runner:
+        folders = instances[0].folder, Path(scratch)
+        runner = runner_for(solver, *folders, tol=tol, time_limit=time_limit, isolate=isolate)
+        with closing(runner):
             # A damaged reference stops the run before the solver has spent any time.
             for instance, item in [(instance, proved(instance)) for instance in instances]:
                 outcome = Outcome(name=instance.name, status="failed")
@@ -92,6 +101,9 @@ def validate(
                     outcome = _judged(outcome, item, answer, tol, diagnose, points)
                 except Failure as failure:
                     outcome = replace(outcome, reason=str(failure), seconds=failure.seconds)
+                except TimeoutError:
+                    reason = f"timed out after {time_limit:g} s"
+                    outcome = replace(outcome, reason=reason, seconds=time_limit)
                 if outcome.status == "skipped" and not allow_skips:
                     outcome = replace(outcome, status="failed", reason="unsupported")
                 outcomes.append(outcome)

@@ -14,6 +14,9 @@ from dro_join.storage.files import PathLike, read_json, write_json
 
 INDEX = "index.json"
 MODELING = "modeling"  # the tag of an instance that goes beyond the paper's logistic problem
+# An instance with one of these tags is given only to a solver that asks for it. A solver written
+# for the paper's problem would ignore what the tag stands for, and fail.
+ON_REQUEST = {MODELING}
 NAME = r"\w[\w.-]*"
 Words = str | Iterable[str]
 
@@ -196,22 +199,41 @@ def reference_set(
 
 
 def instances_to_solve(
-    *, names: Words = (), tags: Words = (), exclude: Words = (), corpus: PathLike | None = None
+    *,
+    names: Words = (),
+    tags: Words = (),
+    exclude: Words = (),
+    include: Words = (),
+    corpus: PathLike | None = None,
 ) -> list[Instance]:
-    """``reference_set``, without the shipped ``modeling`` instances unless they are asked for.
+    """``reference_set``, less the shipped instances with a tag ``ON_REQUEST`` not asked for.
 
-    A solver written for the paper's problem would ignore their losses, penalties and supports.
+    ``include`` asks for a tag. So does a name, with the ``tags``, if all that it selects have it.
     """
+    for tag in sorted(set(words(include)) - ON_REQUEST):
+        raise InputError(f"include takes {', '.join(sorted(ON_REQUEST))}, not {tag!r}.")
     chosen = reference_set(names=names, tags=tags, exclude=exclude, corpus=corpus)
-    asked = corpus is not None or any(name.startswith(MODELING) for name in words(names))
-    return chosen if asked else [one for one in chosen if MODELING not in one.tags] or chosen
+    if corpus is not None:
+        return chosen
+    kept = set()
+    for pattern in words(names) or ["*"]:
+        selected = [one for one in chosen if _matches(one.name, pattern)]
+        asked = ON_REQUEST.intersection(*(one.tags for one in selected)).union(words(include))
+        kept |= {one.name for one in selected if ON_REQUEST.intersection(one.tags) <= asked}
+    if not kept:
+        raise InputError(f"These instances run on request. Include one of {sorted(ON_REQUEST)}.")
+    return [one for one in chosen if one.name in kept]
+
+
+def _matches(name: str, pattern: str) -> bool:
+    return fnmatchcase(name, pattern.removesuffix(".json"))
 
 
 def matching(known: list[str], patterns: Words) -> set[str]:
     """The names that match a pattern; all of them if there is no pattern."""
     found: set[str] = set()
     for pattern in words(patterns) or ["*"]:
-        hits = {name for name in known if fnmatchcase(name, pattern.removesuffix(".json"))}
+        hits = {name for name in known if _matches(name, pattern)}
         if not hits:
             close = difflib.get_close_matches(pattern, known, 1)
             hint = f"Did you mean {close[0]}?" if close else "dro-join corpus list shows them."

@@ -1,4 +1,8 @@
-"""The logistic objectives with a misprint in the pair cost, which no right problem can imitate."""
+"""The logistic programs with a misprint in the pair cost, which no right problem can imitate.
+
+The right cost is f(−m) + max(m − κα, 0). With y·m, the score, as the second m, it is the
+"unsigned" misprint. With −m there and the model negated, it is f(+m) + max(m − κα, 0), as printed.
+"""
 
 import math
 from typing import Any
@@ -7,85 +11,55 @@ import cvxpy as cp
 import numpy as np
 
 from dro_join.api.solution import Solution
-from dro_join.arrays import dual_exponent
-from dro_join.monitor import Monitor
-from dro_join.problem.formulations import Formulation, Matched
+from dro_join.api.transcription import programs
+from dro_join.dcp.program import Program
 from dro_join.problem.model import Model
-from dro_join.problem.problems import Problem
-from dro_join.solvers.conic.solvers import attempts, run
+from dro_join.validation.references import quietly
 
 
 def least(
-    reference: Solution, model: Model | None, alpha: Any, *, loss_sign: int, signed_flips: bool
+    reference: Solution, model: Model | None, alpha: Any, *, unsigned: bool
 ) -> tuple[float, Model | None]:
-    """The least objective with the cost f(loss_sign·m) + max((m or s) − κα, 0), and its model.
+    """The least misprinted objective and its model; +∞ and None if no program is solved.
 
     It is taken over α alone if a ``model`` is given. If ``alpha`` is given too, the distance from
-    it is added, so that an α just outside the cone is charged for its violation. A failure to
-    solve gives +∞ and None.
+    it is added, so that an α just outside the cone is charged for its violation.
     """
-    problem = reference.problem
-    theta: Any = cp.Variable(len(reference.model.theta))
-    intercept: Any = cp.Variable() if problem.fit_intercept else 0.0
-    if model is not None:
-        theta, intercept = cp.Constant(model.theta), model.intercept
-
-    def cost(columns: Any, y: Any, alpha: Any) -> Any:
-        s = columns @ theta + intercept
-        m = cp.multiply(y, s)
-        flip = (m if signed_flips else s) - problem.labeled.kappa * alpha
-        return cp.logistic(loss_sign * m) + cp.pos(flip)
-
-    if not isinstance(problem, Problem):
-        programs = [_one_table(problem, theta, cost)]
-    else:
-        programs = [_branch(problem, reference.formulation, branch, theta, cost) for branch in "AP"]
     best: tuple[float, Model | None] = math.inf, None
-    for objective, constraints, variable in programs:
-        if (value := _value(objective, constraints, variable, alpha)) < best[0]:
-            best = value, model or Model(theta.value, float(getattr(intercept, "value", 0.0)))
+    sign = 1.0 if unsigned else -1.0
+    for program in programs(reference.problem, reference.formulation).values():
+        variables, objective = program.variables, program.cvxpy.objective.expr
+        names = ["alpha"] if program.pairs is None else ["alpha_a", "alpha_p"]
+        prices = cp.hstack([variables[name] for name in names])
+        rules = _misprinted(program, prices[-1], unsigned)
+        if model is not None:
+            rules.append(variables["theta"] == sign * model.theta)
+            if reference.problem.fit_intercept:
+                rules.append(variables["intercept"] == sign * model.intercept)
+        if alpha is not None:
+            objective += cp.norm1(prices - np.ravel(alpha)[-len(names) :])
+        if (value := _solved(cp.Problem(cp.Minimize(objective), rules))) < best[0]:
+            found = program.model()
+            best = value, Model(sign * found.theta, sign * found.intercept)
     return best
 
 
-def _dual_norm(vector: Any, p: float) -> Any:
-    q = dual_exponent(p)
-    return cp.norm(vector, q) if q in (1, 2, math.inf) else cp.pnorm(vector, q, approx=False)
+def _misprinted(program: Program, alpha: Any, unsigned: bool) -> list[Any]:
+    """The program's constraints, with m − κα ≤ h rewritten."""
+    rules, labeled = dict(program.constraints), program.problem.labeled
+    y = labeled.signs()[labeled.mass > 0] if program.pairs is None else program.pairs.y
+    gain, hinge = rules.pop("flips" if program.pairs is None else "flipped").args
+    price = labeled.kappa * alpha
+    return [*rules.values(), cp.multiply(y if unsigned else -1.0, gain + price) - price <= hinge]
 
 
-def _one_table(problem: Any, theta: Any, cost: Any) -> Any:
-    table, alpha = problem.labeled, cp.Variable(1)
-    objective = problem.radius * alpha[0] + table.mass @ cost(table.x, table.signs(), alpha[0])
-    cone = _dual_norm(theta, problem.norm) <= alpha
-    return objective + problem.l1 * cp.norm1(theta), [cone], alpha
-
-
-def _branch(problem: Problem, formulation: Formulation, branch: str, theta: Any, cost: Any) -> Any:
-    rows, kappa_a = problem.rows, problem.auxiliary.kappa
-    plan = rows.matched(formulation) if isinstance(formulation, Matched) else None
-    i, j = np.divmod(np.arange(rows.n_a * rows.n_p), rows.n_p) if plan is None else (plan.i, plan.j)
-    alpha = cp.Variable(2, nonneg=True)
-    rules = [alpha[0] <= alpha[1] if branch == "A" else alpha[1] <= alpha[0]]
-    rules.append(_dual_norm(theta[: rows.m1], rows.p) <= cp.sum(alpha))
-    if rows.m2 and kappa_a < math.inf:
-        rules.append(_dual_norm(theta[rows.m1 :], rows.p_a) <= kappa_a * alpha[0])
-    x, price = (rows.x_p[j], alpha[0]) if branch == "A" else (rows.x_a[i], alpha[1])
-    costs = cost(np.hstack([x, rows.a[i]]), rows.y[j], alpha[1]) - price * rows.distance(i, j)
-    if plan is None:
-        beta, beta_prime = cp.Variable(rows.n_a), cp.Variable(rows.n_p)
-        rules.append(costs <= beta[i] + beta_prime[j])
-        mean = rows.u @ beta + rows.v @ beta_prime
-    else:
-        mean = plan.mass @ costs
-    if problem.l1 or problem.l2:
-        mean += problem.l1 * cp.norm1(theta) + problem.l2 / 2 * cp.sum_squares(theta)
-    return np.array(problem.radii) @ alpha + mean, rules, alpha
-
-
-def _value(objective: Any, constraints: list[Any], alpha: Any, given: Any) -> float:
-    if given is not None:
-        objective += cp.norm1(alpha - np.ravel(given)[-alpha.size :])
-    program = cp.Problem(cp.Minimize(objective), constraints)
-    for attempt in attempts("clarabel"):
-        if run(program, attempt, Monitor()) and math.isfinite(program.value):
-            return float(program.value)
+def _solved(program: Any) -> float:
+    for fraction in (0.99, 0.8):  # a shorter step helps Clarabel where it stalls
+        try:
+            with quietly():
+                value = program.solve("CLARABEL", max_step_fraction=fraction)
+        except cp.SolverError:
+            continue
+        if math.isfinite(value):
+            return float(value)
     return math.inf

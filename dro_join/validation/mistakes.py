@@ -153,7 +153,7 @@ def _flipped_sign(reference: Solution) -> Iterator[WrongProblem]:
         # The optimal value stays, so the change is what the right model loses.
         change = objective(reference.model, None) - reference.upper
         yield WrongProblem(reference.lower, negated(reference.model), objective, change)
-        yield from _misprinted(reference, loss_sign=1, signed_flips=True)
+        yield from _misprinted(reference, unsigned=False)
 
 
 def _doubled_flip_cost(reference: Solution) -> Iterator[WrongProblem]:
@@ -166,7 +166,7 @@ def _with_dearer_flips(problem: Any) -> Any:
 
 
 def _unsigned_flip_term(reference: Solution) -> Iterator[WrongProblem]:
-    yield from _misprinted(reference, loss_sign=-1, signed_flips=False)
+    yield from _misprinted(reference, unsigned=True)
 
 
 def _product_weights(reference: Solution) -> Iterator[WrongProblem]:
@@ -238,10 +238,10 @@ def _altered(reference: Solution, problem: Any, unit: float = 1.0) -> Iterator[W
     yield WrongProblem(best.lower, best.model, partial(_objective, best), change, unit)
 
 
-def _misprinted(reference: Solution, **misprint: Any) -> Iterator[WrongProblem]:
+def _misprinted(reference: Solution, *, unsigned: bool) -> Iterator[WrongProblem]:
     """A wrong pair cost, where the right one is f(−m) + max(m − κα, 0)."""
     problem = reference.problem
-    has_flip_term = problem.kind == "sparse" or (
+    has_flip_term = (isinstance(problem, SparseProblem) and problem.radius > 0) or (
         isinstance(problem, JoinProblem)
         and not isinstance(reference.formulation, Exact)
         and not problem.constraints
@@ -255,9 +255,9 @@ def _misprinted(reference: Solution, **misprint: Any) -> Iterator[WrongProblem]:
         from dro_join.validation.misprints import least
 
         def objective(model: Model, alpha: Any) -> float:
-            return least(reference, model, alpha, **misprint)[0]
+            return least(reference, model, alpha, unsigned=unsigned)[0]
 
-        optimum, model = least(reference, None, None, **misprint)
+        optimum, model = least(reference, None, None, unsigned=unsigned)
         # This solve has no certificate. If the right model beats it, it stopped short.
         if model is not None and optimum <= objective(reference.model, None) + ACCURATE:
             yield WrongProblem(optimum, model, objective, abs(optimum - reference.upper))

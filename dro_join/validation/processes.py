@@ -2,13 +2,15 @@
 
 import contextlib
 import os
+import pickle
 import queue
 import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 TAIL_BYTES = 2000
 
@@ -22,56 +24,54 @@ class Failure(Exception):
 
 
 class Child:
-    """What it prints goes to ``log``. If it ``talks``, its standard input and output are pipes."""
+    """What it prints goes to ``log``. If it ``talks``, its standard input and output are pipes.
+
+    A process pool would not do: its worker outlives a harness that is killed, and its crash goes
+    unseen if it has forked.
+    """
 
     def __init__(self, command: Sequence[str], log: Path, *, talks: bool = False) -> None:
         self._log = log
         with open(log, "wb") as sink:
-            self._process = subprocess.Popen(
+            self._process: Any = subprocess.Popen(
                 command,
                 stdin=subprocess.PIPE if talks else subprocess.DEVNULL,
                 stdout=subprocess.PIPE if talks else sink,
                 stderr=sink,
                 start_new_session=True,
             )
-        self._lines: queue.Queue[bytes | None] = queue.Queue()
-        threading.Thread(target=self._listen, daemon=True).start()
 
-    def _listen(self) -> None:
-        if self._process.stdout is not None:
-            with self._process.stdout as lines:
-                for line in lines:
-                    self._lines.put(line)
-        self._process.wait()
-        self._lines.put(None)
+    def wait(self, seconds: float) -> None:
+        """Until it ends. Raises ``Failure`` unless its exit code is 0."""
+        if _within(seconds, self._process.wait) != 0:
+            raise self._crash()
 
-    def say(self, line: str) -> None:
-        assert self._process.stdin is not None
-        with contextlib.suppress(OSError):  # if it has died, ``hear`` tells
-            self._process.stdin.write(line.encode() + b"\n")
-            self._process.stdin.flush()
+    def ask(self, request: Any, seconds: float) -> Any:
+        """Its reply to a request, both pickled. Raises ``Failure`` if it ends instead."""
 
-    def hear(self, seconds: float) -> bytes | None:
-        """Its next line, or None once it has ended. Raises ``TimeoutError`` after ``seconds``."""
-        try:
-            return self._lines.get(timeout=min(seconds, threading.TIMEOUT_MAX))
-        except queue.Empty:
-            raise TimeoutError from None
+        def exchange() -> Any:
+            try:
+                pickle.dump(request, self._process.stdin)
+                self._process.stdin.flush()
+                return pickle.load(self._process.stdout)
+            except (OSError, EOFError, ValueError, pickle.UnpicklingError):
+                self._process.wait()
 
-    @property
-    def code(self) -> int | None:
-        return self._process.returncode
+        reply = _within(seconds, exchange)
+        if reply is None:
+            raise self._crash()
+        return reply
 
-    def last_words(self) -> str:
+    def _crash(self) -> Failure:
         """How it ended, and the end of what it printed."""
-        code = self.code or 0
+        code = self._process.returncode
         ended = f"exit code {code}" if code >= 0 else f"signal {-code}, {signal.strsignal(-code)}"
         with open(self._log, "rb") as file:
             file.seek(max(0, self._log.stat().st_size - TAIL_BYTES))
             lines = [line.strip() for line in file.read().decode(errors="replace").splitlines()]
         lines = [line for line in lines if line]
         telling = [line for line in lines if "error" in line.lower()] or lines
-        return ended + (f": {telling[-1][:300]}" if lines else "")
+        return Failure(f"crashed: {ended}" + (f": {telling[-1][:300]}" if lines else ""))
 
     def end(self) -> None:
         if sys.platform == "win32":
@@ -82,6 +82,16 @@ class Child:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
-        if self._process.stdin is not None:
+        for pipe in filter(None, (self._process.stdin, self._process.stdout)):
             with contextlib.suppress(OSError):
-                self._process.stdin.close()
+                pipe.close()
+
+
+def _within(seconds: float, work: Callable[[], Any]) -> Any:
+    """The result of work that blocks, or ``TimeoutError``."""
+    results: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.Thread(target=lambda: results.put(work()), daemon=True).start()
+    try:
+        return results.get(timeout=min(seconds, threading.TIMEOUT_MAX))
+    except queue.Empty:
+        raise TimeoutError from None

@@ -22,6 +22,7 @@ def _ignoring_solve_warnings() -> Iterator[None]:
     with warnings.catch_warnings():
         for category in (ConvergenceWarning, ConstantModelWarning, FallbackWarning):
             warnings.simplefilter("ignore", category)
+        warnings.filterwarnings("ignore", "Solution may be inaccurate")  # CVXPY's
         yield
 
 

@@ -25,7 +25,7 @@ MISTAKES = {
     "unchecked_feasibility": "It answers where the radii admit no distribution. Test them first.",
 }
 
-
+MEASURES = ("objective", "suboptimality", "violation", "seconds")  # an outcome may lack these
 COLUMNS = ("instance", "result", "subopt.", "violation", "claim", "seconds", "")
 SHOWN_ROWS = 20  # in a notebook
 
@@ -205,6 +205,30 @@ class Report:
         times = [outcome.seconds_to(tol) for outcome in self.attempted]
         return _shifted_geometric_mean([self.time_limit if t == math.inf else t for t in times])
 
+    def to_frame(self) -> Any:
+        """The outcomes as a table, from which pandas writes CSV and LaTeX.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each instance, indexed by its name, with the fields of ``Outcome`` but the
+            curve, and ``seconds to 1e-02`` and so on from ``Outcome.seconds_to``.
+        """
+        import pandas as pd
+
+        times = {f"seconds to {level:.0e}": level for level in LEVELS}
+        rows = [
+            vars(one)
+            | {"mistakes": ", ".join(one.mistakes)}
+            | {key: one.seconds_to(level) for key, level in times.items()}
+            for one in self.outcomes
+        ]
+        numbers = ["error", *MEASURES, *times]
+        columns = ["name", "status", *numbers, "claim_true", "mistakes", "reason"]
+        frame = pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(numbers, float))
+        frame.loc[frame["status"] == "skipped", numbers] = math.nan
+        return frame.astype({"claim_true": "boolean"}).set_index("name")
+
     def to_dict(self) -> dict[str, Any]:
         """The report as strict JSON."""
         levels = {f"{level:.0e}": level for level in LEVELS}
@@ -308,7 +332,7 @@ def _curve_point(entry: dict[str, Any]) -> CurvePoint:
 def _outcome(entry: dict[str, Any]) -> Outcome:
     values = {field.name: entry[field.name] for field in fields(Outcome) if field.name != "curve"}
     values["curve"] = tuple(map(_curve_point, entry.get("curve", ())))
-    for name in ("objective", "suboptimality", "violation", "seconds"):
+    for name in MEASURES:
         values[name] = None if values[name] is None else float(values[name])
     if values["status"] not in ("passed", "failed", "skipped"):
         raise ValueError(f"the status {values['status']!r}")

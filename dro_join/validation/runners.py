@@ -1,6 +1,5 @@
 """Getting answers from a function, a command or a folder, so that a failure costs one instance."""
 
-import json
 import os
 import re
 import shlex
@@ -15,8 +14,10 @@ from typing import Any
 
 from dro_join.errors import InputError
 from dro_join.solvers.settings import SOLVERS, Settings, as_solver
+from dro_join.storage.documents import encode
 from dro_join.validation import worker
 from dro_join.validation.answers import Answer, read_answer
+from dro_join.validation.built_in import BuiltIn
 from dro_join.validation.exporting import export_problem
 from dro_join.validation.instances import Instance, read_index
 from dro_join.validation.processes import Child, Failure
@@ -26,14 +27,17 @@ LOADING_SECONDS = 120.0  # for a worker to import its solver
 
 class Runner(ABC):
     name: str
+    child: Child | None = None
 
     @abstractmethod
     def answer(self, instance: Instance, item: Any) -> Answer:
-        """The answer with its ``seconds``. Raises ``Failure`` if there is none."""
+        """The answer with its ``seconds``. Raises ``Failure`` or ``TimeoutError`` if none."""
 
     def close(self) -> None:
         """End any process still running."""
-        return
+        if self.child is not None:
+            self.child.end()
+            self.child = None
 
 
 class Saved(Runner):
@@ -67,37 +71,7 @@ class Saved(Runner):
         return _read(paths[0], None)
 
 
-class Live(Runner):
-    """A solver that is run now, from a problem file to an answer file."""
-
-    def __init__(self, name: str, scratch: Path, time_limit: float) -> None:
-        self.name, self.scratch, self.time_limit = name, scratch, time_limit
-        self.child: Child | None = None
-
-    @abstractmethod
-    def run(self, problem_file: Path, answer_file: Path, formulation: str) -> float:
-        """The seconds taken."""
-
-    def answer(self, instance: Instance, item: Any) -> Answer:
-        answer_file = self.scratch / f"{instance.name}.answer.json"
-        try:
-            seconds = self.run(
-                export_problem(instance, item, self.scratch), answer_file, instance.formulation
-            )
-        except TimeoutError:
-            self.close()
-            raise Failure(f"timed out after {self.time_limit:g} s", self.time_limit) from None
-        if not answer_file.exists():
-            raise Failure("no answer: it ended without writing the answer file", seconds)
-        return replace(_read(answer_file, seconds), seconds=seconds)
-
-    def close(self) -> None:
-        if self.child is not None:
-            self.child.end()
-            self.child = None
-
-
-class Command(Live):
+class Command(Runner):
     """{problem}, {answer} and {formulation} are filled in; files not placed so are appended."""
 
     def __init__(self, words: list[str], scratch: Path, time_limit: float) -> None:
@@ -107,120 +81,138 @@ class Command(Live):
                 f"{', '.join(SOLVERS)}, or a program that can be run. Check its spelling; give a "
                 "script with its interpreter, as in 'python solver.py'."
             )
-        super().__init__(shlex.join(words), scratch, time_limit)
+        self.name, self.scratch, self.time_limit = shlex.join(words), scratch, time_limit
         absent = [key for key in ("{problem}", "{answer}") if not any(key in w for w in words)]
         self.words = words + absent
 
-    def run(self, problem_file: Path, answer_file: Path, formulation: str) -> float:
-        values = {"problem": problem_file, "answer": answer_file, "formulation": formulation}
+    def answer(self, instance: Instance, item: Any) -> Answer:
+        path = self.scratch / f"{instance.name}.answer.json"
+        problem = export_problem(instance, item, self.scratch)
+        values = {"problem": problem, "answer": path, "formulation": instance.formulation}
         pattern = re.compile(r"\{(problem|answer|formulation)\}")
         command = [pattern.sub(lambda found: str(values[found[1]]), word) for word in self.words]
         started = time.perf_counter()
         try:
-            child = self.child = Child(command, self.scratch / "output.log")
+            self.child = Child(command, self.scratch / "output.log")
         except OSError as error:
             raise InputError(f"Cannot run {command[0]}: {error.strerror}.") from error
-        child.hear(self.time_limit)
-        seconds = time.perf_counter() - started
-        self.close()
-        if child.code != 0:
-            raise Failure(f"crashed: {child.last_words()}", seconds)
-        return seconds
+        try:
+            self.child.wait(self.time_limit)
+        except Failure as failure:
+            raise Failure(str(failure), time.perf_counter() - started) from None
+        finally:
+            seconds = time.perf_counter() - started
+            self.close()
+        if not path.exists():
+            raise Failure("no answer: it ended without writing the answer file", seconds)
+        return replace(_read(path, seconds), seconds=seconds)
 
 
-class Isolated(Live):
+class InProcess(Runner):
+    """A function called here, as for a debugger. Nothing can stop it if it hangs."""
+
+    def __init__(self, solver: Any, name: str, time_limit: float) -> None:
+        self.name, self.time_limit = name, time_limit
+        self.solver = worker.prepared_or_refused(solver, name)
+
+    def answer(self, instance: Instance, item: Any) -> Answer:
+        answer = worker.call(self.solver, encode(item.problem), item.formulation)
+        if (answer.seconds or 0.0) > self.time_limit:
+            raise TimeoutError
+        return answer
+
+
+class Isolated(Runner):
     """A function in a worker process, which is replaced if it hangs or dies."""
 
     def __init__(self, solver: Any, name: str, scratch: Path, time_limit: float) -> None:
-        super().__init__(name, scratch, time_limit)
-        self.solver, self.by_value, self.loaded = solver, False, False
+        self.solver, self.name, self.scratch, self.time_limit = solver, name, scratch, time_limit
+        self.pickled: bytes | None = None
 
-    def _start(self) -> None:
+    def answer(self, instance: Instance, item: Any) -> Answer:
+        if self.pickled is None:
+            self.pickled = self._loaded()
+        elif self.child is None:
+            self._start(self.pickled)
+        answer: Answer = self._ask((encode(item.problem), item.formulation), self.time_limit)
+        return answer
+
+    def _loaded(self) -> bytes:
+        """The solver in a form that a worker, now running, has loaded."""
+        for by_value in (False, True):  # its module may be one that only this process can import
+            pickled = _pickled(self.solver, self.name, by_value)
+            try:
+                self._start(pickled)
+                return pickled
+            except (Failure, TimeoutError) as failure:
+                cause = str(failure) or f"it took over {LOADING_SECONDS:g} s"
+            if isinstance(self.solver, str):
+                break
+        raise InputError(f"Cannot load {self.name}: {cause}.")
+
+    def _start(self, pickled: bytes) -> None:
+        self.close()
         command = [sys.executable, "-P", "-m", worker.__name__]
         self.child = Child(command, self.scratch / "output.log", talks=True)
-        first = {"path": [str(entry) for entry in sys.path], "solver": self._pickled().hex()}
         try:
-            self._ask(first, LOADING_SECONDS)
-        except (Failure, TimeoutError) as failure:
+            self._ask((sys.path, pickled), LOADING_SECONDS)
+        except Failure:
             self.close()
-            if self.loaded:
-                raise
-            if self.by_value or isinstance(self.solver, str):
-                cause = str(failure) or f"it took over {LOADING_SECONDS:g} s"
-                raise InputError(f"Cannot load {self.name}: {cause}.") from failure
-            self.by_value = True  # its module may be one that only this process can import
-            self._start()
-        self.loaded = True
+            raise
 
-    def _pickled(self) -> bytes:
-        import cloudpickle
-
-        function = getattr(self.solver, "func", self.solver)  # inside a functools.partial
-        module = sys.modules.get(getattr(function, "__module__", "")) if self.by_value else None
-        if module is not None:
-            cloudpickle.register_pickle_by_value(module)
-        try:
-            return bytes(cloudpickle.dumps(self.solver))
-        except Exception as error:
-            raise InputError(
-                f"Cannot send {self.name} to another process ({error}). Name it as "
-                "'module:function', or pass isolate=False."
-            ) from error
-        finally:
-            if module is not None:
-                cloudpickle.unregister_pickle_by_value(module)
-
-    def _ask(self, request: Any, seconds: float) -> dict[str, Any]:
+    def _ask(self, request: Any, seconds: float) -> Any:
         assert self.child is not None
-        self.child.say(json.dumps(request))
-        line = self.child.hear(seconds)
-        if line is None:
-            last_words = self.child.last_words()
+        try:
+            reply = self.child.ask(request, seconds)
+        except (Failure, TimeoutError):
             self.close()
-            raise Failure(f"crashed: {last_words}")
-        reply: dict[str, Any] = json.loads(line)
-        if "failure" in reply:
-            raise Failure(reply["failure"], reply.get("seconds"))
+            raise
+        if isinstance(reply, Failure):  # the solver's, which leaves the worker fit for more
+            raise reply
         return reply
 
-    def run(self, problem_file: Path, answer_file: Path, formulation: str) -> float:
-        if self.child is None:
-            self._start()
-        return float(self._ask([str(problem_file), str(answer_file)], self.time_limit)["seconds"])
 
+def _pickled(solver: Any, name: str, by_value: bool) -> bytes:
+    import cloudpickle
 
-class InProcess(Live):
-    """A function called here, as for a debugger. Nothing can stop it if it hangs."""
-
-    def __init__(self, solver: Any, name: str, scratch: Path, time_limit: float) -> None:
-        super().__init__(name, scratch, time_limit)
-        self.solver = worker.prepared_or_refused(solver, name)
-
-    def run(self, problem_file: Path, answer_file: Path, formulation: str) -> float:
-        seconds = worker.call(self.solver, problem_file, answer_file)
-        if seconds > self.time_limit:
-            raise TimeoutError
-        return seconds
+    function = getattr(solver, "func", solver)  # inside a functools.partial
+    module = sys.modules.get(getattr(function, "__module__", "")) if by_value else None
+    if module is not None:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return bytes(cloudpickle.dumps(solver))
+    except Exception as error:
+        raise InputError(
+            f"Cannot send {name} to another process ({error}). Name it as 'module:function', or "
+            "pass isolate=False."
+        ) from error
+    finally:
+        if module is not None:
+            cloudpickle.unregister_pickle_by_value(module)
 
 
 def runner_for(
-    solver: Any, corpus: Path, scratch: Path, time_limit: float, isolate: bool
+    solver: Any, corpus: Path, scratch: Path, *, tol: float, time_limit: float, isolate: bool
 ) -> Runner:
     """A string is a solver's name, else a folder, else module:function, else a command."""
-    function = Isolated if isolate else InProcess
     if isinstance(solver, Settings) or (isinstance(solver, str) and solver in SOLVERS):
-        settings = as_solver(solver)
-        return function(worker.BuiltIn(settings), settings.name, scratch, time_limit)
-    if callable(solver):
+        name, solver = as_solver(solver).name, BuiltIn(as_solver(solver), tol)
+    elif callable(solver):
         name = getattr(solver, "__name__", type(solver).__name__)
-        return function(solver, name, scratch, time_limit)
-    if isinstance(solver, str | os.PathLike) and os.fspath(solver) and os.path.isdir(solver):
+    elif isinstance(solver, str | os.PathLike) and os.fspath(solver) and os.path.isdir(solver):
         return Saved(Path(solver), corpus)
-    if isinstance(solver, str) and re.fullmatch(r"([\w.]+|.+\.py):[^\W\d][\w.]*", solver):
-        module = solver.rpartition(":")[0]
-        if " " not in module or os.path.isfile(module):
-            return function(solver, solver, scratch, time_limit)
-    return Command(_command(solver), scratch, time_limit)
+    elif isinstance(solver, str) and _names_a_function(solver):
+        name = solver
+    else:
+        return Command(_command(solver), scratch, time_limit)
+    if isolate:
+        return Isolated(solver, name, scratch, time_limit)
+    return InProcess(solver, name, time_limit)
+
+
+def _names_a_function(text: str) -> bool:
+    found = re.fullmatch(r"([\w.]+|.+\.py):[^\W\d][\w.]*", text)
+    return found is not None and (" " not in found[1] or os.path.isfile(found[1]))
 
 
 def _command(solver: Any) -> list[str]:

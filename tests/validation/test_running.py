@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -154,7 +155,9 @@ def test_a_function_that_cannot_be_sent_names_the_remedy():
         (["fast", "--time-limit", "nan"], "time_limit must be"),
         (["fast", "--report", "no/such/folder.json"], "Cannot write"),
         (["fast", "--plot", "profile.txt"], "must end in"),
-        (["fast", "--against", "other.json"], "Give --plot"),
+        (["fast", "--against", "other.json"], "Cannot read"),
+        (["fast", "pgd"], "--against pgd"),
+        (["fast", "--include", "small"], "include takes modeling"),
     ],
 )
 def test_bad_input_is_refused_before_the_run(run, words, message):
@@ -247,5 +250,10 @@ def test_the_external_example_passes():
 
 @needs_node
 @pytest.mark.slow
-def test_the_external_example_passes_all_that_it_supports():
-    assert len(dj.assert_solver(["node", EXTERNAL], tol=1e-6).attempted) >= 35
+def test_the_external_example_passes_as_the_manual_says(run, monkeypatch):
+    page = (EXTERNAL.parents[1] / "validating.md").read_text(encoding="utf-8")
+    claim = r"`dro-join (validate [^`]*solver\.js[^`]*)`\s+passes all (\d+) instances"
+    command, count = re.search(claim, page).groups()
+    monkeypatch.chdir(EXTERNAL.parents[2])
+    code, text = run(*shlex.split(command))
+    assert (code, f"{count} passed, 0 failed" in text) == (0, True), text

@@ -32,6 +32,7 @@ def register(subparsers: Any) -> None:
         add_selection(child)
     for child in (listing, show, check):
         child.add_argument("--json", action="store_true", help="print JSON instead of text")
+    add_include(export)
     add = export.add_argument
     add("-o", "--output", required=True, metavar="FOLDER", help="where to write")
     add("--format", choices=["json", "cbf"], default="json", help="cbf: a program for each branch")
@@ -49,6 +50,11 @@ def add_selection(parser: Any) -> None:
     add("--tag", metavar="TAG", help="only instances with this tag; may be repeated", **repeated)
     add("--exclude", metavar="TAG", help="no instance with this tag; may be repeated", **repeated)
     add("--corpus", metavar="FOLDER", help="another set than the one that ships")
+
+
+def add_include(parser: Any) -> None:
+    text = "also the instances that a solver gets only on request, such as modeling"
+    parser.add_argument("--include", action="append", default=[], metavar="TAG", help=text)
 
 
 def _add_making(parser: Any) -> None:
@@ -78,7 +84,7 @@ def _size(text: str) -> tuple[int, int]:
     return int(found[1]), int(found[2])
 
 
-def _selection(args: argparse.Namespace) -> dict[str, Any]:
+def selection(args: argparse.Namespace) -> dict[str, Any]:
     names = args.names + args.name
     return {"names": names, "tags": args.tag, "exclude": args.exclude, "corpus": args.corpus}
 
@@ -86,7 +92,7 @@ def _selection(args: argparse.Namespace) -> dict[str, Any]:
 def chosen(args: argparse.Namespace) -> list[Any]:
     from dro_join.validation.instances import reference_set
 
-    return reference_set(**_selection(args))
+    return reference_set(**selection(args))
 
 
 def run_list(args: argparse.Namespace) -> Exit:
@@ -169,7 +175,8 @@ def run_export(args: argparse.Namespace) -> Exit:
     from dro_join.validation.exporting import export_problem
     from dro_join.validation.instances import instances_to_solve, spare_other_files
 
-    instances, folder = instances_to_solve(**_selection(args)), Path(args.output)
+    instances = instances_to_solve(**selection(args), include=args.include)
+    folder = Path(args.output)
     if args.format == "cbf":
         return _export_programs(instances, folder, args.max_pairs)
     spare_other_files([folder / instance.path.name for instance in instances], "problem")
@@ -201,7 +208,7 @@ def run_rebuild(args: argparse.Namespace) -> Exit:
     from dro_join.validation.building import rebuild
 
     results = []
-    for one in rebuild(**_selection(args), output=args.output):
+    for one in rebuild(**selection(args), output=args.output):
         found = "same data, infeasible"
         if one.difference is not None:
             found = f"same data, value moved by {one.difference:+.1e}, gap {one.gap:.1e}"
