@@ -1,6 +1,7 @@
 """Build the site with ``sphinx-build -W docs docs/_build/html``. Every example runs."""
 
 import re
+import runpy
 from pathlib import Path
 
 from sphinx.ext.napoleon import Config, NumpyDocstring
@@ -10,7 +11,7 @@ import dro_join
 project = "dro_join"
 release = version = dro_join.__version__
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx_gallery.gen_gallery"]
-exclude_patterns = ["_build", "examples", "sg_execution_times.rst"]
+exclude_patterns = ["_build", "examples/*.rst", "sg_execution_times.rst"]
 html_theme = "furo"
 html_title = f"dro_join {release}"
 html_show_copyright = False
@@ -39,13 +40,14 @@ sphinx_gallery_conf = {
 
 # The sidebar. A page that is not named here is listed under "More".
 SECTIONS = {
-    "Learn": ["derivation", "formulations", "radii", "gallery/index", "corrections"],
-    "How to get a reference solve": ["solvers", "exact", "programs", "pgd"],
+    "Learn": ["derivation", "formulations", "slack", "radii", "corrections", "glossary"],
+    "Stories": ["gallery/index", "examples/solutions"],
+    "How to get a reference solve": ["solvers", "exact", "programs", "pgd", "open-gap"],
     "How to validate a solver": ["validating", "own-set", "curves"],
     "How to change the model": ["modeling", "fairness", "sparse"],
     "How to work from files": ["worked-runs", "files", "estimators", "fuse"],
-    "Reference": ["api", "commands", "format", "certificate", "architecture"],
-    "Reference: measurements": ["benchmarks", "standings", "reproduction", "adult"],
+    "Reference": ["api", "commands", "format", "certificate", "architecture", "changelog"],
+    "Measurements": ["benchmarks", "standings", "reproduction", "accuracy", "adult", "studies"],
 }
 # Members that only the package uses, and the module whose classes have no others.
 INTERNAL = {"rows", "own_plan", "limited_plan", "plan_rates", "game", "entry", "capabilities"}
@@ -72,8 +74,14 @@ def add_sidebar(app, page, source):
 
 def link_examples(app, page, source):
     """A link to an example's script leads, on the site, to its rendered page."""
-    source[0] = re.sub(r"\]\(examples/(\w+)\.py\)", r"](gallery/\1.rst)", source[0])
-    source[0] = re.sub(r"\]\(examples/?\)", "](gallery/index.rst)", source[0])
+    source[0] = re.sub(r"\]\((?:examples/)?(\d\w+)\.py\)", r"](/gallery/\1.rst)", source[0])
+
+
+def add_slider(app, page, source):
+    """On the site, the picture after ``<!-- slider -->`` gives way to the figure with a slider."""
+    if found := re.search(r"<!-- slider -->\n.*", source[0]):
+        html = runpy.run_path(app.srcdir / "slider.py")["widget"](app.outdir)
+        source[0] = source[0].replace(found[0], f"```{{raw}} html\n{html}```")
 
 
 def link_names(app, page, source):
@@ -109,5 +117,6 @@ def setup(app):
     app.connect("autodoc-skip-member", skip_borrowed)
     app.connect("source-read", add_sidebar)
     app.connect("source-read", link_examples)
+    app.connect("source-read", add_slider)
     app.connect("source-read", link_names)
     app.connect("autodoc-process-docstring", format_docstring)

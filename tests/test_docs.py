@@ -31,7 +31,26 @@ def test_snippets_run(page, tmp_path, monkeypatch):
         exec(compile(block, page.name, "exec"), names)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#\s]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
+    return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+def test_links_lead_somewhere():
+    broken = []
+    for page in [*PAGES, ROOT / "docs" / "examples" / "solutions.md"]:
+        text = re.sub(r"(?ms)^```.*?^```", "", page.read_text(encoding="utf-8"))
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", text):
+            target = page.parent / (path or page.name)
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []
+
+
+def test_listings_are_the_source():
+    """A ``py`` block, which is not run, quotes the Python file that was last linked."""
+    for page in PAGES:
+        text = page.read_text(encoding="utf-8")
+        for listing in re.finditer(r"^```py\n(.*?)^```", text, re.S | re.M):
+            source = page.parent / re.findall(r"\]\((\S+\.py)\)", text[: listing.start()])[-1]
+            assert listing[1] in source.read_text(encoding="utf-8"), f"{page.name}: {source.name}"

@@ -21,7 +21,9 @@ from dro_join import plots
 rng = np.random.default_rng(0)
 y = np.resize([1, -1], 60)
 x, a = 0.7 * y[:, None] + rng.normal(size=(60, 2)), y[:, None] + rng.normal(size=(60, 1))
-tables = dj.Auxiliary(x[:40], a[:40], kappa=2), dj.Labeled(x[40:], y[40:], kappa=4)
+i, j = np.argsort(x[:40, 0]), 40 + np.argsort(x[40:, 0])  # a certificate counts sorted rows
+x_a, a, x_p, y = x[i], a[i], x[j], y[j]
+tables = dj.Auxiliary(x_a, a, kappa=2), dj.Labeled(x_p, y, kappa=np.inf)  # labels cannot flip
 problem = dj.JoinProblem(*tables).with_slack(0.1, formulation="matched")
 solution = dj.solve(problem, "matched")
 print(solution)
@@ -39,9 +41,9 @@ assert abs(model.theta[2]) <= 2 * alpha_a + 1e-12
 assert alpha_a <= alpha_p
 
 plan = dj.feasibility(problem, "matched").plan.tocoo()
-i, j = plan.row, 40 + plan.col
-margin, d = y[j] * model.decision_function(x[j], a[i]), np.linalg.norm(x[i] - x[j], axis=1)
-cost = np.logaddexp(0, -margin) + np.maximum(margin - 4 * alpha_p, 0) - alpha_a * d
+i, j = plan.row, plan.col
+margin = y[j] * model.decision_function(x_p[j], a[i])
+cost = np.logaddexp(0, -margin) - alpha_a * np.linalg.norm(x_a[i] - x_p[j], axis=1)
 upper = np.dot((alpha_a, alpha_p), problem.radii) + plan.data @ cost
 print(f"upper: {upper:.8f} by hand, {branch.upper:.8f} claimed")
 
@@ -49,16 +51,49 @@ print(f"upper: {upper:.8f} by hand, {branch.upper:.8f} claimed")
 # The lower bound
 # ---------------
 # The logistic loss lies above each of its tangents: :math:`f(-m) \ge H(b) - bm` for every slope
-# :math:`b` in :math:`[0, 1]`, where :math:`H` is the entropy. An *atom* is a pair of rows with a
-# label. A *witness* gives each atom a mass :math:`w` and a slope :math:`b`, balanced so that no
-# model gains more from the terms :math:`-bm` than it must pay in prices. What remains,
-# :math:`\sum w H(b)`, is below every model's objective. ``dj.verify`` checks the balance; the sum
-# is one line.
+# :math:`b` in :math:`[0, 1]`, where :math:`H` is the entropy. An *atom* is here a pair of rows.
+# A *witness* gives each atom a mass :math:`w` and a slope :math:`b`. Put the tangents in place of
+# the loss, and the objective is at least
+#
+# .. math::
+#    \sum w H(b) - \theta_1\cdot g_1 - \theta_2 g_2 - \theta_0 g_0 + \alpha_A s_A + \alpha_P s_P.
+#
+# Here :math:`(g_1, g_2, g_0) = \sum w\,b\,y\,(x_j, a_i, 1)`. The atoms leave :math:`s_A` and
+# :math:`s_P` of the radii; in this branch only auxiliary rows move. The witness is *balanced* if no
+# feasible model and prices make the terms after the first negative. The intercept is free, so that
+# needs :math:`g_0 = 0`. The extreme prices, :math:`\alpha_A = 0` and :math:`\alpha_A = \alpha_P`,
+# need
+#
+# .. math::
+#    \lVert g_1\rVert \le s_P, \qquad 2\lVert g_1\rVert + \kappa_A|g_2| \le s_A + s_P.
+#
+# Then :math:`\sum w H(b)` is below every model's objective.
 
 witness = branch.witness[0]
-lower = witness.mass @ (entr(witness.slope) + entr(1 - witness.slope))
-print(f"lower: {lower:.8f} by hand, {branch.lower:.8f} claimed")
-assert np.allclose([lower, upper], [branch.lower, branch.upper], atol=1e-7)
+w, i, j = witness.mass, witness.atoms.i, witness.atoms.j
+s_a, s_p = problem.radii[0] - w @ np.linalg.norm(x_a[i] - x_p[j], axis=1), problem.radii[1]
+
+
+def balance(b):
+    """g₀, which must be 0, and the larger ratio of the two sides above, which may not pass 1."""
+    g = (w * b * y[j]) @ np.column_stack([x_p[j], a[i], np.ones(len(w))])
+    g_1 = np.linalg.norm(g[:2])
+    return g[3], max(g_1 / s_p, (2 * g_1 + 2 * abs(g[2])) / (s_a + s_p))
+
+
+def bound(b):
+    return w @ (entr(b) + entr(1 - b))
+
+
+print("g_0 = {:.0e}, ratio = {:.6f}".format(*balance(witness.slope)))
+print(f"lower: {bound(witness.slope):.8f} by hand, {branch.lower:.8f} claimed")
+assert np.allclose(balance(witness.slope), [0, 1], atol=1e-3)
+assert np.allclose([bound(witness.slope), upper], [branch.lower, branch.upper], atol=1e-6)
+
+# %%
+# In doubles :math:`g_0` is never exactly 0. So ``dj.verify`` takes a witness only as a start: it
+# shifts and scales the slopes until they balance exactly, and proves the bound of those. Poor
+# slopes give a poor bound, but never a false one.
 
 # %%
 # Trust nothing
@@ -91,12 +126,14 @@ with warnings.catch_warnings():
         for steps in (5, 20, 100)
     }
 assert all(one.lower <= solution.upper and solution.lower <= one.upper for one in early.values())
-plots.plot_bounds({**early, "conic": solution})
+plots.plot_bounds({**early, "reference": solution})
 plt.show()
 
 # %%
 # Exercise
 # --------
-# Slopes of 1/2 have the largest entropy, so they would "prove" the bound :math:`\log 2`. Put them
-# in the witness with ``replace``, and see what ``dj.verify`` says. Which slopes make a witness that
-# is always balanced, and what bound do they prove?
+# Slopes of 1/2 have the largest entropy, so they would "prove" the bound :math:`\log 2`. What does
+# ``balance`` say of them? Repair them by hand: find a slope for each class that makes
+# :math:`g_0 = 0`, and scale both down. What do they prove now? Then ask ``dj.verify`` about
+# ``replace(branch, witness=(replace(witness, slope=b),))``, where ``b`` has a slope for each atom.
+# Which slopes are balanced in any problem, and what do they prove?

@@ -67,5 +67,5 @@ plt.show()
 # Exercise
 # --------
 # The relaxation is exact when :math:`\lVert\theta_1\rVert \le |\alpha_A - \alpha_P|`. Find such
-# prices for the single pair above, and watch the peak move. Then give nearly all of the radius to
-# one table with ``problem.with_radii``. How close do the three curves come?
+# prices for the single pair above, and watch the peak move. Then give 99% of the radii's sum to
+# each table in turn, with ``problem.with_radii``. When do the three values meet, and why?
