@@ -7,16 +7,13 @@ from contextlib import contextmanager
 from dro_join.errors import ConstantModelWarning, ConvergenceWarning
 from dro_join.threads import SharedSetting
 
-# The readers of workbooks and R files warn of styles and classes, never of values.
-_READERS = r"openpyxl|rdata|dro_join\.learn\.tables"
-
 
 @contextmanager
 def _filters() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.simplefilter("ignore", ConstantModelWarning)
-        warnings.filterwarnings("ignore", module=f"sklearn|scipy|numpy|{_READERS}")
+        warnings.filterwarnings("ignore", module="sklearn|scipy|numpy|openpyxl")
         yield
 
 

@@ -125,7 +125,7 @@ def test_a_parquet_folder(matched):
 @pytest.mark.parametrize("place", ["XFD1", "XFD7", "XFD5000"])
 def test_a_stray_cell_in_a_workbook(matched, place):
     pytest.importorskip("openpyxl")
-    with pd.ExcelWriter("l.xlsx") as book:
+    with pd.ExcelWriter("l.xlsx", engine="openpyxl") as book:
         L.to_excel(book, sheet_name="Data", index=False)
         book.sheets["Data"][place] = "check this"
     found = matched("l.xlsx", A)

@@ -64,6 +64,10 @@ SAVED = {
     "units": f"{HEADER}\n,(years),[EUR],-,,\n{BODY}",
     "totals": CLEAN + "Total,1800,1600000,,,\n",
     "footnote": CLEAN + "Source: the clinic\n",
+    "padded footnotes": CLEAN + "Source: the clinic,,,,,\n* provisional,,,,,\nNotes,,,,,\n",
+    "footnotes with commas": CLEAN + "Source: the clinic, 2024\nPrinted by us, here, today\n",
+    "export details below": CLEAN + "Total,1800,1600000,,,\n\nRows,40,,,,\nBy,someone,,,,\n",
+    "aligned columns": FRAME.to_csv(index=False, sep=" ").replace(" yes", "   yes"),
     "thousands": FRAME.assign(income=FRAME.income.map("{:,}".format)).to_csv(index=False),
     "currency": FRAME.assign(income=FRAME.income.map("${:,}".format)).to_csv(index=False),
     "full stops": FRAME.assign(ill=FRAME.ill + ".").to_csv(index=False),
@@ -114,6 +118,13 @@ def test_code_pages(read, encoding, words):
     assert read(text.encode(encoding))["city"].values == words
 
 
+@pytest.mark.parametrize("words", [["Москва", "Казань"], ["Málaga", "Córdoba", "España"]])
+def test_text_that_comes_late_or_seldom(read, words):
+    rows = "".join("1.5,other\n" * 3000 + f"2,{word}\n" for word in words)
+    encoding = "cp1251" if "Москва" in words else "cp1252"
+    assert read(f"n,city\n{rows}".encode(encoding))["city"].values == ["other", *words]
+
+
 def test_a_named_encoding_applies_only_to_what_is_not_unicode(read):
     for encoding in ("cp1250", "utf-8"):
         table = read("n,city\n1,Plzeň\n".encode(encoding), encoding="cp1250")
@@ -124,6 +135,12 @@ def test_a_named_encoding_applies_only_to_what_is_not_unicode(read):
     ("content", "names", "rows"),
     [
         ("city\nNew York\nSan Jose\nEl Paso\nLa Paz\n", ("city",), 4),
+        ("a|b, c|d\n1|Doe, Jo|3\n2|Li, Bo|4\n", ("a", "b, c", "d"), 2),
+        ("a,b,c\np1,1,x\np2,2,y\np3,,\n", ("a", "b", "c"), 3),
+        ("a,b,c\np1,1,x\np2,2,y\n\nMaria del Mar,3,z\n", ("a", "b", "c"), 3),
+        ("a,b,c\nNew York,1,x\nOslo,2,y\n\nNew York,,\n", ("a", "b", "c"), 3),
+        ("Wave 2, May\na;b\nLi, Bo;4,8\nDoe, Jo;3,1\n", ("a", "b"), 2),
+        ("Wave 2\na,b\n1,New York\n2,San Jose\n3,El Paso\n4,La Paz\n", ("a", "b"), 4),
         ("a b\n1 2 \n3 4 \n", ("a", "b"), 2),
         ("a,b\n\x07\x08\x01,2\n", ("a", "b"), 1),
         ('a,b\n"x" ,2\n5" nail,"p,""q"",r"\n', ("a", "b"), 2),
@@ -139,7 +156,7 @@ def test_files_that_resemble_others(read, content, names, rows):
 def test_workbooks(tmp_path):
     pytest.importorskip("openpyxl")
     path = tmp_path / "book.xlsx"
-    with pd.ExcelWriter(path) as book:
+    with pd.ExcelWriter(path, engine="openpyxl") as book:
         pd.DataFrame({"a": [1, 2], "b": [3, 4]}).to_excel(book, sheet_name="Notes", index=False)
         FRAME.to_excel(book, sheet_name="Data", index=False, startrow=2, startcol=1)
         book.sheets["Data"]["A1"] = "A title"

@@ -7,7 +7,9 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
-from dro_join.arrays import LARGEST
+import numpy as np
+
+from dro_join.arrays import LARGEST, Array
 
 Cell = str | int | float  # a workbook or Parquet file knows its numbers; CSV has only text
 
@@ -18,6 +20,7 @@ class Text(str):
     __slots__ = ()
 
 
+UNCALCULATED = "#UNCALCULATED"  # stands for a formula whose result is not in its workbook
 MISSING = frozenset(
     {"", "?", "na", "n/a", "n.a", "nan", "null", "<na>", "#n/a", "#div/0!", "#value!", "#ref!"}
     | {"#num!", "#name?", "#null!", "\\n"}
@@ -95,15 +98,18 @@ def is_date(cell: Cell) -> bool:
     return isinstance(cell, str) and _DATE.fullmatch(name_key(cell)) is not None
 
 
+def plain_numbers(cells: Array) -> Array:
+    """The value of each cell that is a number or is written like -12.5, and NaN for the others."""
+    plain = (not isinstance(cell, str) or _PLAIN.fullmatch(cell) is not None for cell in cells)
+    return np.where(np.fromiter(plain, bool), cells, np.nan).astype(float)
+
+
 def as_number(cell: Cell, point: str) -> float | None:
     """The value with this decimal mark, or None. Reads 1,234.5, (12), 12-, $12 and 12% (0.12)."""
     if not isinstance(cell, str):
         return float(cell) if abs(cell) <= LARGEST else None
-    if _PLAIN.fullmatch(cell):
-        if point == "." or "." not in cell:
-            return float(cell)
-        if cell[-4:-3] != ".":
-            return None
+    if point == "." and _PLAIN.fullmatch(cell):
+        return float(cell)
     text = tidy(cell).replace("−", "-")
     if not text.isascii() and not re.search(r"[²³¹⁰-₟¼-¾⅐-⅟]", text):  # 10² is not 102
         text = unicodedata.normalize("NFKC", text)

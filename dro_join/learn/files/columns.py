@@ -11,7 +11,7 @@ from typing import Protocol
 import numpy as np
 import pandas as pd
 
-from dro_join.arrays import Array
+from dro_join.arrays import LARGEST, Array
 from dro_join.errors import InputError
 from dro_join.learn.files import cells
 from dro_join.learn.files.cells import Cell, Text, listed
@@ -53,40 +53,69 @@ class Column:
     values : the distinct cells that are not missing
     codes : for each row, its index in ``values``, or −1
     counts : for each value, its number of rows
-    shown : for each value, its value label, or else itself
-    keys : the ``value_key`` of each of ``shown``
+    holds_numbers : whether the file stores the whole column as numbers
     """
 
     def __init__(self, table: TableFile, field: Field, levels: Iterable[str] = ()) -> None:
-        self.table, self.field, self.name, self.content = table, field, field.name, field.cells
+        self.table, self.field, self.name = table, field, field.name
+        self.holds_numbers = field.cells.dtype != object
         options = table.options
         self.value_labels = field.value_labels or options.value_labels.get(self.key, {})
-        codes, distinct = pd.factorize(self.content)
-        own = [cells.value_key(cell) for cell in distinct]
-        shown = [self.value_labels.get(key, cell) for key, cell in zip(own, distinct, strict=True)]
-        keys = [cells.value_key(cell) for cell in shown] if self.value_labels else own
-
+        codes, distinct = pd.factorize(field.cells)  # NaN has the code −1
+        plain = distinct if self.holds_numbers else cells.plain_numbers(distinct)
         given, kept = self._marks(options.missing), self._marks(options.not_missing)
         known = {cells.value_key(level) for level in levels} - {""}
-        absent = np.array([not given.isdisjoint(pair) for pair in zip(own, keys, strict=True)])
-        missing = absent[codes]
-        for k, key in enumerate(own):
-            if key in cells.MISSING and key not in kept:
-                rows = codes == k
-                if key in cells.MISSING_UNLESS_TEXT and self._tells_text_from_missing:
-                    missing |= rows & ~self._is_text
-                elif key not in known:
-                    missing |= rows
+
+        # A plain number is missing only if the user says so, by its value or its value label.
+        named = [cells.any_number(key) for key in (*given, *(self.value_labels if given else ()))]
+        doubtful = np.isnan(plain) | np.isin(plain, np.array(named, dtype=float))
+        absent, if_bare, blank = np.zeros((3, len(distinct) + 1), dtype=bool)
+        absent[-1] = True
+        for k in np.flatnonzero(doubtful):
+            key = cells.value_key(distinct[k])
+            blank[k] = key in cells.MISSING or key in cells.MISSING_NUMBER
+            if given and not given.isdisjoint(map(cells.value_key, self.aliases(distinct[k]))):
+                absent[k] = True
+            elif key in cells.MISSING and key not in kept:
+                if_bare[k] = key in cells.MISSING_UNLESS_TEXT and self._tells_text_from_missing
+                absent[k] = not if_bare[k] and key not in known
+        missing = absent[codes] | (if_bare[codes] & ~self._is_text if if_bare.any() else False)
+
         counts = np.bincount(codes[~missing], minlength=len(distinct))
         present = np.flatnonzero(counts)
-        self.values: list[Cell] = [distinct[k] for k in present]
-        self.shown: list[Cell] = [shown[k] for k in present]
-        self.keys = [keys[k] for k in present]
-        self.codes: Array = np.where(missing, -1, np.cumsum(counts > 0)[codes] - 1)
+        self.values: list[Cell] = distinct[present].tolist()
+        self.codes: Array = np.where(missing, -1, np.append(np.cumsum(counts > 0), 0)[codes] - 1)
         self.counts = counts[present]
-        self._blank = np.array(
-            [own[k] in cells.MISSING_NUMBER or own[k] in cells.MISSING for k in present], dtype=bool
-        )
+        self._blank, self._plain = blank[present], plain[present]
+
+    @property
+    def content(self) -> Array:
+        """Each row's cell as the file has it, and "" if it is empty."""
+        return np.where(self.field.filled, self.field.cells.astype(object), "")
+
+    @cached_property
+    def _unique_labels(self) -> dict[str, str]:
+        """Each code's value label; with the code, where several have one label."""
+        uses = Counter(map(cells.value_key, self.value_labels.values()))
+        return {
+            code: label if uses[cells.value_key(label)] == 1 else f"{label} ({code})"
+            for code, label in self.value_labels.items()
+        }
+
+    def aliases(self, value: Cell) -> tuple[Cell, ...]:
+        """What a value may be called: as it is shown, by its bare value label, and as it stands."""
+        if self.value_labels and (code := cells.value_key(value)) in self.value_labels:
+            return self._unique_labels[code], self.value_labels[code], value
+        return (value,)
+
+    @cached_property
+    def shown(self) -> list[Cell]:
+        """For each value, its value label, or else itself."""
+        return [self.aliases(value)[0] for value in self.values]
+
+    @cached_property
+    def keys(self) -> list[str]:
+        return [cells.value_key(cell) for cell in self.shown]
 
     @property
     def key(self) -> str:
@@ -109,7 +138,7 @@ class Column:
 
     @cached_property
     def _is_text(self) -> Array:
-        return np.fromiter((isinstance(cell, Text) for cell in self.content), bool)
+        return np.fromiter((isinstance(cell, Text) for cell in self.field.cells), bool)
 
     @cached_property
     def _tells_text_from_missing(self) -> bool:
@@ -117,16 +146,16 @@ class Column:
         table = self.table
         if table.options.model_version < 2 or (table.is_delimited and not table.marks_text):
             return False
-        bare = pd.unique(self.content[~self._is_text])
+        bare = pd.unique(self.field.cells[~self._is_text])
         return bool(self._is_text.any()) and all(map(cells.is_blank, bare))
 
     @property
     def is_marked_as_text(self) -> bool:
         """Whether the file stores all these values as text, though it could store numbers."""
-        if not (self.table.marks_text and self._is_text[self.codes >= 0].all()):
+        if self.holds_numbers or not self._is_text[self.codes >= 0].all():
             return False
         # A cell that holds the delimiter or a space is quoted whatever it means.
-        return any(re.fullmatch(r"[\w.-]+", str(value)) for value in self.values)
+        return self.table.marks_text and any(re.fullmatch(r"[\w.-]+", str(v)) for v in self.values)
 
     @property
     def is_labelled(self) -> bool:
@@ -142,9 +171,9 @@ class Column:
     @cached_property
     def is_multiple_choice(self) -> bool:
         """Whether cells such as "2,3" list the options that were ticked, and are no decimals."""
-        texts = [cells.tidy(value) for value in self.answers]
-        if not all(map(_OPTIONS.fullmatch, texts)):
+        if self.holds_numbers or not all(_OPTIONS.fullmatch(cells.tidy(v)) for v in self.answers):
             return False
+        texts = [cells.tidy(value) for value in self.answers]
         ticked = [[int(part) for part in re.findall(r"\d+", text)] for text in texts]
         several = [options for options in ticked if len(options) > 1]
         if not several or any(len(set(options)) < len(options) for options in several):
@@ -168,23 +197,23 @@ class Column:
         )
 
     @cached_property
-    def limited(self) -> list[bool]:
-        """Which values are top- or bottom-coded, as ">=5" is."""
-        return [isinstance(v, str) and cells.limit_of(v) is not None for v in self.values]
+    def _limits(self) -> dict[int, str]:
+        """The number in each top- or bottom-coded value, such as ">=5", by its index."""
+        others = np.flatnonzero(np.isnan(self._plain))
+        return {int(k): limit for k in others if (limit := cells.limit_of(self.values[k]))}
 
     @cached_property
     def readings(self) -> dict[str, Array]:
         """For each decimal mark, every value as a number, or NaN. ">=5" is read as 5."""
-        values = [
-            cells.limit_of(value) or value if limited else value
-            for value, limited in zip(self.values, self.limited, strict=True)
-        ]
-        point = [cells.as_number(value, ".") for value in values]
-        comma = [
-            cells.as_number(value, ",") if isinstance(value, str) and not value.isdigit() else read
-            for value, read in zip(values, point, strict=True)
-        ]
-        return {".": np.array(point, dtype=float), ",": np.array(comma, dtype=float)}
+        point = np.where(np.abs(self._plain) <= LARGEST, self._plain, np.nan)
+        comma = point.copy()
+        for k, value in enumerate(() if self.holds_numbers else self.values):
+            if np.isnan(point[k]):
+                value = self._limits.get(k, value)
+                point[k], comma[k] = cells.as_number(value, "."), cells.as_number(value, ",")
+            elif isinstance(value, str) and "." in value:  # perhaps between thousands
+                comma[k] = cells.as_number(value, ",") if value[-4:-3] == "." else None
+        return {".": point, ",": comma}
 
     @cached_property
     def _numeric(self) -> Array:
@@ -202,7 +231,9 @@ class Column:
 
     @property
     def is_numeric(self) -> bool:
-        return self._mostly(self._numeric & ~np.array(self.limited, dtype=bool))
+        exact = self._numeric.copy()
+        exact[list(self._limits)] = False
+        return self._mostly(exact)
 
     @property
     def is_dates(self) -> bool:
@@ -226,8 +257,17 @@ class Column:
                 "or --ignore.",
             )
 
+    def _check_calculated(self) -> None:
+        if not self.holds_numbers and cells.UNCALCULATED in self.values:
+            raise self.fault(
+                self.values.index(cells.UNCALCULATED),
+                "is a formula whose result was never computed. Open the workbook in a spreadsheet, "
+                "recalculate and save it; or name the column in --ignore.",
+            )
+
     def numbers(self) -> Array:
         """The column as floats, NaN where missing. Anything unreadable or ambiguous is an error."""
+        self._check_calculated()
         if (text := ~(self._numeric | self._blank)).any():
             raise self.fault(
                 int(text.argmax()),
@@ -244,7 +284,7 @@ class Column:
                 f"does not use the decimal mark {usual!r} as other cells do. Use one mark.",
             )
         mark = self.marks[0] if len(self.marks) == 1 or not differ.any() else self.table.decimal
-        if mark is None and self.table.kind in (",", "Parquet", "Stata", "SPSS", "R"):
+        if mark is None and self.table.kind in (",", "Parquet", "Stata", "SPSS", "R", "frame"):
             commas = any("," in str(self.values[k]) for k in np.flatnonzero(differ))
             mark = None if commas else "."
         if mark is None:
@@ -257,41 +297,44 @@ class Column:
 
     def limit_notices(self) -> list[str]:
         """What ``numbers`` does with top- and bottom-coded cells."""
-        limited = [value for value, yes in zip(self.values, self.limited, strict=True) if yes]
+        limited = [self.values[k] for k in self._limits]
         where = f"{self.table.path}, column {self.name!r}"
         return [f"{where}: {listed(limited)} was read as the number in it."] if limited else []
 
     def categories(self, levels: Iterable[str]) -> Array:
         """The column as text, None where missing, each value spelled as it is in ``levels``."""
+        self._check_calculated()
         levels = list(levels)
         column = self.knowing(levels)
-        if self.table.options.model_version < 2:
-            spelled = {cells.value_key(level): level for level in levels}
-            shown = [
-                spelled.get(cells.value_key(value)) or spelled.get(key) or cells.spelling(value)
-                for value, key in zip(column.values, column.keys, strict=True)
-            ]
-        else:
-            shown = _spelled_as(column, levels)
+        spell = _spelled_as if self.table.options.model_version > 1 else _spelled_as_in_version_1
+        shown = spell([column.aliases(value) for value in column.values], levels)
         return np.asarray(np.array([*shown, None], dtype=object)[column.codes])
 
 
-def _spelled_as(column: Column, levels: list[str]) -> list[str]:
-    """Each value as the level that is written like it or, failing that, the only similar one."""
+def _spelled_as(values: list[tuple[Cell, ...]], levels: list[str]) -> list[str]:
+    """Each value as the level that is written like one of its aliases, or the only similar one."""
     exact = {cells.name_key(level): level for level in levels}
     similar: dict[str, list[str]] = {}
     for level in levels:
         similar.setdefault(cells.code_key(level), []).append(level)
 
-    def level_of(cell: Cell) -> str | None:
-        alike = similar.get(cells.code_key(cell), [])
-        return exact.get(cells.name_key(cell)) or (alike[0] if len(alike) == 1 else None)
+    def spelled(aliases: tuple[Cell, ...]) -> str:
+        for alias in aliases:
+            alike = similar.get(cells.code_key(alias), [])
+            if level := exact.get(cells.name_key(alias)) or (len(alike) == 1 and alike[0]):
+                return level
+        shown = aliases[0]
+        return cells.tidy(shown) if cells.code_key(shown) in similar else cells.spelling(shown)
 
+    return [spelled(aliases) for aliases in values]
+
+
+def _spelled_as_in_version_1(values: list[tuple[Cell, ...]], levels: list[str]) -> list[str]:
+    by_key = {cells.value_key(level): level for level in levels}
+    found = ([by_key.get(cells.value_key(alias)) for alias in reversed(each)] for each in values)
     return [
-        level_of(label)
-        or level_of(value)  # a model may know the codes, from files without labels
-        or (cells.tidy if cells.code_key(label) in similar else cells.spelling)(label)
-        for label, value in zip(column.shown, column.values, strict=True)
+        next(filter(None, known), cells.spelling(aliases[-1]))
+        for known, aliases in zip(found, values, strict=True)
     ]
 
 

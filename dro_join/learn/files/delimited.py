@@ -19,9 +19,9 @@ CODE_PAGES = (
 )  # fmt: skip
 UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 
-_DELIMITERS = "\t;,|"  # in order of preference: a comma may also be a decimal mark
+_WORD_BEYOND_ASCII = re.compile(rb"(?<![0-9@-~])[0-9@-~]*+[\x80-\xff][0-9@-~\x80-\xff]*")
+_DELIMITERS = "\t;|,"  # in order of preference: a comma may also be a decimal mark
 _SAMPLE_ROWS, _SAMPLE_CHARACTERS = 500, 1_000_000  # for finding the delimiter
-_SPACED_SHARE = 2 / 3  # of the lines, which spaces must split alike
 _QUOTED = "\0"  # put at the start of each quoted cell, since the csv module forgets the quotes
 
 
@@ -31,7 +31,6 @@ def read_delimited(path: str, data: bytes, options: ReadOptions, expected: froze
     text = text.replace("\0", "").rstrip("\x1a")
     if declared := re.match(r'"?sep=(.)"?[\r\n]', text):
         text = text[declared.end() - 1 :]
-    csv.field_size_limit(max(csv.field_size_limit(), min(len(text) + 1, 2**31 - 1)))
     delimiter = options.delimiter or (declared[1] if declared else _delimiter(text, expected))
     if delimiter == " ":
         text = re.sub(r'("[^"]*+")| {2,}', lambda found: found[1] or " ", text)  # aligned columns
@@ -47,8 +46,14 @@ def read_delimited(path: str, data: bytes, options: ReadOptions, expected: froze
 
 def _decode(path: str, data: bytes, given: str | None) -> tuple[str, str | None]:
     """The text, and its code page if that was guessed."""
+    # chardet scores only 16 KB, so it is shown the words that tell. UTF-16 must stay whole.
+    words = dict.fromkeys(found[0] for found in _WORD_BEYOND_ASCII.finditer(data))
+    sample = data if b"\0" in data[:1000] else b" ".join(words)
     found = chardet.detect(
-        data, include_encodings=UNICODE + CODE_PAGES, max_bytes=len(data) + 1, compat_names=False
+        sample,
+        include_encodings=UNICODE + CODE_PAGES,
+        max_bytes=len(sample) + 1,
+        compat_names=False,
     )["encoding"]
     encoding = found if found in UNICODE else given or found or "utf-8"  # None: control codes
     try:
@@ -62,17 +67,20 @@ def _decode(path: str, data: bytes, given: str | None) -> tuple[str, str | None]
 
 
 def _records(text: str, delimiter: str, *, strict: bool) -> Any:
+    csv.field_size_limit(max(csv.field_size_limit(), min(len(text) + 1, 2**31 - 1)))
     lines = io.StringIO(text, newline="")
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
 def _delimiter(text: str, expected: frozenset[str]) -> str:
-    """The delimiter that splits the most lines into equally many cells."""
+    """The delimiter that splits the most lines into equally many cells.
+
+    csv.Sniffer and CleverCSV give the header no say, and split "Li, Bo;4,8" at its commas.
+    """
 
     def sample(delimiter: str) -> list[list[str]]:
-        start = text[:_SAMPLE_CHARACTERS]
-        rows = itertools.islice(_records(start, delimiter, strict=False), _SAMPLE_ROWS)
-        return [row for row in rows if row]
+        records = _records(text[:_SAMPLE_CHARACTERS], delimiter, strict=False)
+        return [row for row in itertools.islice(records, _SAMPLE_ROWS) if row]
 
     def agreement(rows: list[list[str]]) -> int:
         return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
@@ -81,9 +89,8 @@ def _delimiter(text: str, expected: frozenset[str]) -> str:
     rows, spaced = sample(best), [row if row[-1] else row[:-1] for row in sample(" ")]
     # Spaces also stand between words, so they count only where nothing else finds a header.
     named = any(name_key(cell) in expected for row in rows[:TOP] for cell in row)
-    headed = agreement(rows) > len(rows) / 2 and _has_header(rows)
-    even = agreement(spaced) > _SPACED_SHARE * len(spaced) and len(spaced[0]) > 1
-    if even and not (named or headed):
+    even = agreement(spaced) > 2 / 3 * len(spaced) and len(spaced[0]) > 1
+    if even and not named and not (agreement(rows) > len(rows) / 2 and _has_header(rows)):
         return " "
     return best if agreement(rows) else ","
 

@@ -3,19 +3,18 @@
 import math
 import os
 import re
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from dro_join.errors import InputError
 from dro_join.learn.files import grids
 from dro_join.learn.files.delimited import read_delimited
-from dro_join.learn.files.grids import Field, Grid, ReadOptions
+from dro_join.learn.files.grids import Grid, ReadOptions, Typed
 from dro_join.learn.files.parquet import read_parquet, read_parquet_folder
-from dro_join.learn.files.statistical import read_r, read_spss, read_stata
+from dro_join.learn.files.r_files import read_r
+from dro_join.learn.files.statistical import read_spss, read_stata
 from dro_join.learn.files.workbooks import read_workbook
 from dro_join.storage.files import read_unpacked
-
-_Content = TypeVar("_Content")
 
 # Each format is known by its first bytes.
 _TYPED = {
@@ -39,29 +38,32 @@ _NOT_READ = {
 }
 
 
-def read_file(
-    path: str, options: ReadOptions, expected: frozenset[str]
-) -> Grid | tuple[str, list[Field]]:
-    """Rows in which a header is yet to be found; or the format's name and its named columns.
+def read_file(path: str, options: ReadOptions, expected: frozenset[str]) -> Grid | Typed:
+    """Rows in which a header is yet to be found, or named columns.
 
     ``expected`` holds the keys of column names that the table is likely to have.
     """
     if os.path.isdir(path):
-        return "Parquet", _guarded(path, "Parquet", lambda: read_parquet_folder(path, options))
+        with _naming_damage(path, "Parquet"):
+            return read_parquet_folder(path, options)
     data = read_unpacked(path, math.inf if options.large else grids.MAX_BYTES, grids.SIZE_REMEDY)
     if data.startswith(b"PK\x03\x04"):
-        return _guarded(path, "xlsx", lambda: read_workbook(path, data, options, expected))
-    if kind := next((kind for kind, (mark, _) in _TYPED.items() if re.match(mark, data)), None):
-        return kind, _guarded(path, kind, lambda: _TYPED[kind][1](path, data, options))
+        with _naming_damage(path, "xlsx"):
+            return read_workbook(path, data, options, expected)
+    for kind, (mark, read) in _TYPED.items():
+        if re.match(mark, data):
+            with _naming_damage(path, kind):
+                return read(path, data, options)
     for description, mark in _NOT_READ.items():
         if re.match(mark, data):
             raise InputError(f"{path} is {description}, which is not read. {grids.FORMAT_REMEDY}")
     return read_delimited(path, data, options, expected)
 
 
-def _guarded(path: str, kind: str, read: Callable[[], _Content]) -> _Content:
+@contextmanager
+def _naming_damage(path: str, kind: str) -> Iterator[None]:
     try:
-        return read()
+        yield
     except (InputError, MemoryError):
         raise
     except Exception as error:  # these readers raise many kinds of error on a damaged file

@@ -8,6 +8,7 @@ from enum import Enum, auto
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from dro_join.arrays import Array
 from dro_join.errors import InputError
@@ -62,12 +63,16 @@ class Declared(Enum):
 
 @dataclass
 class Grid:
-    """The rows of a text file or a sheet, before a header is looked for. An empty cell is ""."""
+    """The rows of a text file or a sheet, before a header is looked for. An empty cell is "".
+
+    So is one that a merged cell on its left covers, since that may be a title; see ``spanned``.
+    """
 
     rows: list[Row]  # those that have a filled cell
     kind: str  # the delimiter, or "xlsx"
     blank: list[int] = field(default_factory=list)  # the numbers of the others
     notices: list[str] = field(default_factory=list)
+    spanned: dict[int, dict[int, Cell]] = field(default_factory=dict)  # by row number and column
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,30 +80,37 @@ class Field:
     """A named column of cells, with what the file says of it."""
 
     name: str
-    cells: Array  # objects
+    cells: Array  # floats, with NaN for an empty cell; or objects, with ""
     declared: Declared | None = None
     value_labels: ValueLabels = field(default_factory=dict)
 
+    @property
+    def filled(self) -> Array:
+        return np.asarray(self.cells != "" if self.cells.dtype == object else ~np.isnan(self.cells))
 
-def too_large(path: str, size: str, limit: str) -> InputError:
+
+Typed = tuple[str, list[Field], list[str]]  # the name of a format, its columns, and notices
+
+
+def _too_large(path: str, size: str, limit: str) -> InputError:
     return InputError(f"{path} holds {size}, past the limit of {limit}. {SIZE_REMEDY}")
 
 
 def check_cells(path: str, cells: int, options: ReadOptions) -> None:
     if cells > MAX_CELLS and not options.large:
-        raise too_large(path, f"about {cells:,} cells", f"{MAX_CELLS:,}")
+        raise _too_large(path, f"about {cells:,} cells", f"{MAX_CELLS:,}")
 
 
 def check_bytes(path: str, size: int, options: ReadOptions, limit: int | None = None) -> None:
     limit = limit or MAX_BYTES
     if size > limit and not options.large:
-        raise too_large(path, f"{size / 1e6:,.0f} MB unpacked", f"{limit / 1e6:,.0f} MB")
+        raise _too_large(path, f"{size / 1e6:,.0f} MB unpacked", f"{limit / 1e6:,.0f} MB")
 
 
 def as_cell(value: Any) -> Cell:
     """A value that a reader returned, as a number or as text."""
-    if value is None or value != value:
-        return ""
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
     if isinstance(value, bool):
         return str(value)
     if isinstance(value, int | float):
@@ -110,12 +122,35 @@ def as_cell(value: Any) -> Cell:
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value).strip()
 
 
-def typed_cells(values: list[Any]) -> Array:
-    """The cells of a column in a format that tells text from numbers and from missing values."""
+def typed_cells(values: Any) -> Array:
+    """The cells of a list or a series, which tells text from numbers and from missing values."""
+    column = pd.Series(values, dtype=object if isinstance(values, list) else None)
+    kind = pd.api.types.infer_dtype(column)
+    if kind in ("floating", "integer", "mixed-integer-float"):
+        numbers: Array = column.to_numpy(dtype=float, na_value=np.nan)
+        if kind == "floating" or not (np.abs(numbers) >= 1e15).any():  # long codes keep each digit
+            return numbers
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind == "M":
+        return time_cells(column.to_numpy())
     texts: dict[str, Cell] = {}  # equal cells share one string
-    cells = np.empty(len(values), dtype=object)
-    cells[:] = [
+    cells, present = np.full(len(column), "", dtype=object), column.notna().to_numpy()
+    cells[present] = [
         texts.setdefault(value, Text(value.strip())) if isinstance(value, str) else as_cell(value)
-        for value in values
+        for value in column[present].tolist()
     ]
     return cells
+
+
+def time_cells(times: Array) -> Array:
+    """NumPy's dates, which have no last year, as text with as much of the time as they need."""
+    known = times[~np.isnat(times)]
+    unit = next((u for u in ("D", "s") if (known.astype(f"M8[{u}]") == known).all()), "us")
+    return np.where(np.isnat(times), "", times.astype(f"M8[{unit}]").astype(str)).astype(object)
+
+
+def counted_times(counts: Any, origin: str, unit: str) -> Array:
+    """The cells of dates that are stored as counts of a NumPy ``unit`` from ``origin``."""
+    steps = np.clip(np.floor(np.array(counts, dtype=float)), -1e15, 1e15)
+    known = ~np.isnan(steps)
+    times = np.datetime64(origin) + np.where(known, steps, 0).astype(int).astype(f"m8[{unit}]")
+    return np.where(known, time_cells(times), "")

@@ -67,7 +67,8 @@ def _read_classes(column: Column, classes: Sequence[Sequence[str]], complaint: s
     column = column.knowing(value for values in classes for value in values)
     found = []
     for k, (key, value) in enumerate(zip(column.keys, column.values, strict=True)):
-        found.append(code.get(key, code.get(value_key(value))))  # by its value label, or its code
+        names = map(value_key, column.aliases(value))
+        found.append(next((code[name] for name in names if name in code), None))
         if found[-1] is None and key not in MISSING:
             raise column.fault(k, complaint)
     return np.asarray(np.array([*found, None], dtype=float)[column.codes])

@@ -51,8 +51,10 @@ def find_table(
     width = len(header) if grid.kind != "xlsx" else max(len(cells) for _, cells in rows)
     check_cells(path, len(body) * width, options)
     cells = np.full((len(body), max(width, len(header))), "", dtype=object)
-    for k, (_, row) in enumerate(body):
+    for k, (line, row) in enumerate(body):
         cells[k, : min(len(row), width)] = row[:width]
+        for place, cell in grid.spanned.get(line, {}).items():
+            cells[k, place] = cell
     titles = [tidy(cell) for cell in header] + [""] * (width - len(header))
     fields = [Field(title, cells[:, k]) for k, title in enumerate(titles)]
     return fields, np.array([line for line, _ in body])
@@ -130,9 +132,11 @@ def _body(grid: Grid, path: str, header: list[Cell], rows: list[Row]) -> list[Ro
         if body and _is_header(body[0][1], body[_MOST_EXTRA_HEADERS:_SAMPLE_ROWS]):
             line, cells = body.pop(0)
             skipped(f"a further header on line {line}: {listed(_texts(cells), 3)}")
+    gap = min((line for line in grid.blank if body and line > body[0][0]), default=math.inf)
+    usual = body[: max(len(body) - TOP, len(body) // 2 + 1)]
     while len(body) > 1:
         line, cells = body[-1]
-        note = len(cells) == 1 < width and delimited and not is_number(cells[0])
+        note = _is_note(cells, usual[: len(body) - 1], header, apart=line > gap)
         if not (note or _is_total(cells, body[:-1])):
             break
         skipped(f"{listed(_texts(cells)[:1])} on line {line}, below the table")
@@ -170,6 +174,26 @@ def _is_header(cells: list[Cell], below: Sequence[Row]) -> bool:
 
 def _is_phrase(cell: Cell, column: list[Cell]) -> bool:
     return " " in str(cell) and len(str(cell)) > max(len(str(other)) for other in column)
+
+
+def _is_note(cells: list[Cell], usual: Sequence[Row], header: list[Cell], *, apart: bool) -> bool:
+    """Whether a last row is a footnote, and not data like ``usual`` that lacks some cells.
+
+    It starts with text that is new to its column, and shows two of these signs: it is one cell,
+    it has too few delimiters, it stands ``apart`` below a blank row, or that text is out of place.
+    """
+    first, *rest = sorted(_filled(cells))
+    text, named = cells[first], _filled(header)
+    if len(named) < 2 or first > min(named) or is_blank(text) or is_number(text):
+        return False
+    short = len(cells) <= max(named)
+    if not short and len(rest) + 1 > len(named) / 2 and any(map(is_number, cells)):
+        return False
+    if any(cells[k] in _column(usual, k) for k in (first, *rest) if not is_number(cells[k])):
+        return False
+    column = _column(usual, first)
+    odd = not column or sum(map(is_number, column)) > len(column) / 2 or _is_phrase(text, column)
+    return (not rest) + short + apart + odd >= 2
 
 
 def _is_total(cells: list[Cell], above: Sequence[Row]) -> bool:

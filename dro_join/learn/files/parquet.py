@@ -1,20 +1,21 @@
 """Parquet files and folders of them, through pyarrow."""
 
 import io
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+import re
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
-import numpy as np
+import pandas as pd
 
-from dro_join.arrays import Array
 from dro_join.errors import InputError, require
 from dro_join.learn.files.cells import listed
 from dro_join.learn.files.grids import (
     Declared,
     Field,
     ReadOptions,
+    Typed,
     check_bytes,
     check_cells,
     typed_cells,
@@ -22,30 +23,33 @@ from dro_join.learn.files.grids import (
 
 _BATCH_ROWS = 65_536
 _PREFIXED_BATCH_ROWS = 64  # text stored as shared prefixes has no size until it is read
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d*[1-9]|\.0)?")  # as a program writes one; not 01234
+_AS_STORED = {"ignore_metadata": True, "integer_object_nulls": True, "date_as_object": False}
 
 
-def read_parquet(path: str, data: bytes, options: ReadOptions) -> list[Field]:
+def read_parquet(path: str, data: bytes, options: ReadOptions) -> Typed:
     """The columns of one file."""
-    return _read(path, [(io.BytesIO(data), {})], options)
+    return _read(path, {io.BytesIO(data): {}}, options)
 
 
-def read_parquet_folder(path: str, options: ReadOptions) -> list[Field]:
+def read_parquet_folder(path: str, options: ReadOptions) -> Typed:
     """The rows of all a folder's files. A subfolder ``name=value`` adds the column ``name``."""
-    dataset = require("pyarrow.dataset", "files")
-    visible = [
-        file
-        for file in sorted(Path(path).rglob("*"))
-        if file.is_file()
-        and not any(part.startswith((".", "_")) for part in file.relative_to(path).parts)
-    ]
-    if (others := [file.name for file in visible if not _is_parquet(file)]) or not visible:
+    files: dict[Path, dict[str, Any]] = {}
+    for file in sorted(Path(path).rglob("*"), key=str):
+        parts = file.relative_to(path).parts
+        if file.is_file() and not any(part.startswith((".", "_")) for part in parts):
+            pairs = [map(unquote, part.split("=", 1)) for part in parts[:-1] if "=" in part]
+            files[file] = {name: value for name, value in pairs if value != _NO_VALUE}
+    if (others := [file.name for file in files if not _is_parquet(file)]) or not files:
         raise InputError(
             f"{path} is a folder, but not of Parquet files alone: it holds "
             f"{listed(others, 3) or 'no file'}. Name the table's own file or folder."
         )
-    fragments = dataset.dataset(path, format="parquet", partitioning="hive").get_fragments()
-    parts = [(f.path, dataset.get_partition_keys(f.partition_expression)) for f in fragments]
-    return _read(path, parts, options)
+    texts = {name for keys in files.values() for name in keys if not _NUMBER.fullmatch(keys[name])}
+    for keys in files.values():
+        keys.update({name: pd.to_numeric(keys[name]) for name in keys if name not in texts})
+    return _read(path, files, options)
 
 
 def _is_parquet(file: Path) -> bool:
@@ -53,40 +57,29 @@ def _is_parquet(file: Path) -> bool:
         return stream.read(4) == b"PAR1"
 
 
-def _read(
-    path: str, parts: Sequence[tuple[Any, Mapping[str, Any]]], options: ReadOptions
-) -> list[Field]:
-    """The files one below the other. Each part is a file, and values that all its rows have."""
-    parquet = require("pyarrow.parquet", "files")
-    headers = [parquet.read_metadata(source) for source, _ in parts]
+def _read(path: str, files: Mapping[Any, Mapping[str, Any]], options: ReadOptions) -> Typed:
+    """The files one below the other, each with the values that all its rows have."""
+    headers = [require("pyarrow.parquet", "files").read_metadata(file) for file in files]
     chunks = [chunk for header in headers for chunk in _chunks(header)]
+    width = max(header.num_columns for header in headers) + max(map(len, files.values()))
     rows = sum(header.num_rows for header in headers)
-    width = max(header.num_columns for header in headers) + len(parts[0][1])
     check_cells(path, max(rows * width, sum(chunk.num_values for chunk in chunks)), options)
     check_bytes(path, sum(chunk.total_uncompressed_size for chunk in chunks), options)
     fixed = (h.num_rows * h.schema.column(k).length for h in headers for k in range(h.num_columns))
     size = sum(max(0, each) for each in fixed)
     check_bytes(path, size, options)
 
-    fields: dict[tuple[str, int], Field] = {}  # by name, and by how often that name came before
-    start = 0
-    for (source, constants), header in zip(parts, headers, strict=True):
+    frames = []
+    declared: dict[str, Declared | None] = {}
+    for (file, constants), header in zip(files.items(), headers, strict=True):
         schema = header.schema.to_arrow_schema()
-        keys = [(name, schema.names[:k].count(name)) for k, name in enumerate(schema.names)]
-        for key in (*keys, *((name, 0) for name in constants)):
-            if key not in fields:
-                fields[key] = Field(key[0], np.full(rows, "", dtype=object))
-        for name, value in constants.items():
-            fields[name, 0].cells[start : start + header.num_rows] = typed_cells([value])
-        for key, column in zip(keys, schema, strict=True):
-            fields[key] = replace(fields[key], declared=_declared(column, schema))
-        for batch in _batches(source, header):
+        declared |= {column.name: _declared(column, schema) for column in schema}
+        for batch in _batches(file, header):
             size += sum(map(_text_bytes, batch.columns))
             check_bytes(path, size, options)
-            for key, column in zip(keys, batch.columns, strict=True):
-                fields[key].cells[start : start + len(batch)] = _cells(column)
-            start += len(batch)
-    return list(fields.values())
+            frames.append(batch.to_pandas(**_AS_STORED).assign(**constants))
+    columns = pd.concat(frames, ignore_index=True).items() if frames else ()
+    return "Parquet", [Field(n, typed_cells(c), declared.get(n)) for n, c in columns], []
 
 
 def _chunks(header: Any) -> list[Any]:
@@ -94,7 +87,7 @@ def _chunks(header: Any) -> list[Any]:
     return [group.column(k) for group in groups for k in range(group.num_columns)]
 
 
-def _batches(source: Any, header: Any) -> Any:
+def _batches(source: Any, header: Any) -> Iterator[Any]:
     """The file's rows, with text left in dictionaries, so that its size is known beforehand."""
     texts = [chunk for chunk in _chunks(header) if chunk.physical_type == "BYTE_ARRAY"]
     deltas = {c.path_in_schema for c in texts if any("DELTA" in name for name in c.encodings)}
@@ -119,14 +112,6 @@ def _text_bytes(column: Any) -> int:
         return 0
     lengths = compute.binary_length(values)
     return int(compute.sum(lengths.take(column.indices) if coded else lengths).as_py() or 0)
-
-
-def _cells(column: Any) -> Array:
-    if not require("pyarrow.types", "files").is_dictionary(column.type):
-        return typed_cells(column.to_pylist())
-    used = column.indices.dictionary_encode(null_encoding="encode")
-    distinct = typed_cells(column.dictionary.take(used.dictionary).to_pylist())
-    return np.asarray(distinct[used.indices.to_numpy()])
 
 
 def _declared(column: Any, schema: Any) -> Declared | None:

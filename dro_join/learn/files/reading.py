@@ -9,13 +9,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from dro_join.arrays import Array
 from dro_join.errors import InputError
 from dro_join.learn.files.cells import Text, counted, listed, name_key, tidy
 from dro_join.learn.files.columns import Column, decimal_mark
 from dro_join.learn.files.formats import read_file
-from dro_join.learn.files.grids import Field, Grid, ReadOptions
+from dro_join.learn.files.grids import Declared, Field, Grid, ReadOptions, Typed, typed_cells
 from dro_join.learn.files.layout import find_table
 from dro_join.storage.files import PathLike
 
@@ -63,8 +64,8 @@ class Table:
     @cached_property
     def marks_text(self) -> bool:
         """Whether ``Text`` means something here. It does not if every cell is quoted."""
-        cells = (cell for field in self.fields for cell in field.cells)
-        return any(cell != "" and not isinstance(cell, Text) for cell in cells)
+        cells = (cell for field in self.fields for cell in field.cells[field.filled])
+        return not all(isinstance(cell, Text) for cell in cells)
 
     def place(self, row: int) -> str:
         return f"{'line' if self.is_delimited else 'row'} {self.lines[row]}"
@@ -90,20 +91,9 @@ def read_table(
 ) -> Table:
     """Read delimited text, xlsx, Parquet, or a file of Stata, SPSS or R.
 
-    Parameters
-    ----------
-    path : a file, or a folder of Parquet files
-    options : ReadOptions, optional
-    names : list of str, optional
-        The columns of a file with no header.
-    expected : list of str
-        Names, such as the label's, that help to tell the header from a title, and the right sheet
-        from the others.
-
-    Returns
-    -------
-    Table
-        Whatever was skipped or guessed is in its ``notices``.
+    ``path`` may be a folder of Parquet files. ``names`` are the columns of a file with no header.
+    ``expected`` are names, such as the label's, that help to tell the header from a title, and the
+    right sheet from the others. Whatever was skipped or guessed is in the table's ``notices``.
     """
     path, options = os.fspath(path), options or ReadOptions()
     paired = (name for pair in options.pairs for name in pair)
@@ -111,20 +101,34 @@ def read_table(
     content = read_file(path, options, known)
     if isinstance(content, Grid):
         fields, lines = find_table(content, path, options, names, known)
-        kind, notices = content.kind, content.notices
-    else:
-        (kind, fields), notices = content, []
-        lines = np.arange(1, len(fields[0].cells) + 1 if fields else 1)
-        if options.skip_rows:
-            kept = np.array([not options.skips(line) for line in lines.tolist()], dtype=bool)
-            notices.append(f"{path}: skipped {counted(int((~kept).sum()), 'row')} as asked.")
-            fields, lines = [replace(f, cells=f.cells[kept]) for f in fields], lines[kept]
+        return _table(path, (content.kind, fields, content.notices), lines, options)
+    kind, fields, notices = content
+    lines = np.arange(1, len(fields[0].cells) + 1 if fields else 1)
+    if options.skip_rows:
+        kept = np.array([not options.skips(line) for line in lines.tolist()], dtype=bool)
+        notices.append(f"{path}: skipped {counted(int((~kept).sum()), 'row')} as asked.")
+        fields, lines = [replace(f, cells=f.cells[kept]) for f in fields], lines[kept]
+    return _table(path, (kind, fields, notices), lines, options)
+
+
+def frame_table(frame: pd.DataFrame, name: str, options: ReadOptions | None = None) -> Table:
+    """A pandas frame, less its index, read as a Parquet file would be. Messages say ``name``."""
+    fields = []
+    for title, column in frame.items():
+        coded = str(column.dtype).startswith(("category", "dictionary"))
+        declared = Declared.CATEGORIES if coded else None
+        fields.append(Field(str(title), typed_cells(column), declared))
+    return _table(name, ("frame", fields, []), np.arange(len(frame)) + 1, options or ReadOptions())
+
+
+def _table(path: str, content: Typed, lines: Array, options: ReadOptions) -> Table:
+    kind, fields, notices = content
     if not len(lines):
         raise InputError(f"{path} has column names but no rows. Export the table again.")
     fields = [
         replace(field, name=tidy(field.name) or f"Unnamed: {k}")
         for k, field in enumerate(fields)
-        if tidy(field.name) or (field.cells != "").any()
+        if tidy(field.name) or field.filled.any()
     ]
     _check_names(path, [field.name for field in fields], options)
     return Table(path, tuple(fields), lines, kind, options, tuple(notices))

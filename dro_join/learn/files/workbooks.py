@@ -1,7 +1,9 @@
 """Excel workbooks, through openpyxl."""
 
+import bisect
 import io
 import itertools
+import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterator
@@ -9,7 +11,7 @@ from typing import Any
 
 from dro_join.errors import InputError, require
 from dro_join.learn.files import grids
-from dro_join.learn.files.cells import Cell, counted, listed, name_key
+from dro_join.learn.files.cells import UNCALCULATED, Cell, counted, listed, name_key
 from dro_join.learn.files.grids import TOP, Grid, ReadOptions, as_cell, check_cells
 from dro_join.learn.quiet import quiet
 
@@ -17,14 +19,21 @@ FAR_COLUMNS = 10  # this many empty columns end a table
 STRAY_SHARE = 0.05  # beyond them, a column with cells in fewer of the rows holds notes
 _EMPTY_CELL_COST = 0.05  # the time to pass an empty cell, against a filled one
 
-_Sparse = tuple[int, dict[int, Cell]]  # a row's number, and its filled cells by column
+# openpyxl's streaming reader passes over these, so they are found in the sheet's XML.
+_MERGED = re.compile(rb'<(?:\w+:)?mergeCell\s[^>]*?ref="([A-Z]+\d+:[A-Z]+\d+)"')
+_FORMULA = re.compile(
+    rb'<(?:\w+:)?c r="([A-Z]+\d+)"([^>]*)>\s*<(?:\w+:)?f\b[^>]*?(?:/>|>[^<]*<[^>]*>)'
+    rb"\s*(?:<(?:\w+:)?v>([^<]*))?"
+)
+
+_Rows = dict[int, dict[int, Cell]]  # the filled cells, by row number and by column from 0
 
 
 def read_workbook(path: str, data: bytes, options: ReadOptions, expected: frozenset[str]) -> Grid:
     """The rows of the sheet that was named, or whose top has the most ``expected`` names."""
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        entries = archive.infolist()
-    if not any(entry.filename.endswith("workbook.xml") for entry in entries):
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    entries = archive.infolist()
+    if not (index := [entry for entry in entries if entry.filename.endswith("workbook.xml")]):
         raise InputError(
             f"{path} is a zip archive, but no xlsx workbook: it holds "
             f"{listed((entry.filename for entry in entries), 3)}. Unpack it; or, if it is a "
@@ -48,7 +57,12 @@ def read_workbook(path: str, data: bytes, options: ReadOptions, expected: frozen
             if not sheets:
                 raise InputError(f"{path} has no sheet {options.sheet!r}. Name one of {titles}.")
         sheet = max([s for s in sheets if s.sheet_state == "visible"] or sheets, key=promise)
-        grid = _compact(path, list(_filled_rows(path, sheet, options)), options)
+        rows = dict(_filled_rows(path, sheet, options))
+    xml = archive.read(sheet._worksheet_path)
+    stale = re.search(rb'fullCalcOnLoad="(1|true)"', archive.read(index[0])) is not None
+    _mark_uncalculated(rows, xml, stale=stale)
+    spanned = _fill_merged(path, rows, xml, options)
+    grid = _compact(path, rows, spanned, options)
     if len(sheets) > 1:
         grid.notices.insert(
             0, f"{path} has the sheets {titles}; {sheet.title!r} was read (see --sheet)."
@@ -56,7 +70,9 @@ def read_workbook(path: str, data: bytes, options: ReadOptions, expected: frozen
     return grid
 
 
-def _filled_rows(path: str, sheet: Any, options: ReadOptions) -> Iterator[_Sparse]:
+def _filled_rows(
+    path: str, sheet: Any, options: ReadOptions
+) -> Iterator[tuple[int, dict[int, Cell]]]:
     sheet.reset_dimensions()  # some programs write a wrong size
     work = 0.0
     for number, values in enumerate(sheet.iter_rows(values_only=True), start=1):
@@ -67,9 +83,40 @@ def _filled_rows(path: str, sheet: Any, options: ReadOptions) -> Iterator[_Spars
             yield number, cells
 
 
-def _compact(path: str, rows: list[_Sparse], options: ReadOptions) -> Grid:
+def _mark_uncalculated(rows: _Rows, xml: bytes, *, stale: bool) -> None:
+    """Mark the formulas that no spreadsheet has computed.
+
+    Libraries store no result for them, or they store 0 and mark the workbook as ``stale``.
+    """
+    position = require("openpyxl.utils", "files").coordinate_to_tuple
+    formulas = [(position(place.decode()), *rest) for place, *rest in _FORMULA.findall(xml)]
+    computed = {k for (_, k), _, result in formulas if result not in (b"", b"0")}
+    for (number, k), attributes, result in formulas:
+        absent = result == b"" and b't="str"' not in attributes  # text may well be empty
+        if absent or (stale and k not in computed):
+            rows.setdefault(number, {})[k - 1] = UNCALCULATED
+
+
+def _fill_merged(path: str, rows: _Rows, xml: bytes, options: ReadOptions) -> _Rows:
+    """Copy each merged cell down the rows that it covers, and return what it covers beside them."""
+    boundaries = require("openpyxl.utils", "files").range_boundaries
+    numbers, size = sorted(rows), 0
+    spanned: _Rows = {}
+    for area in _MERGED.findall(xml):
+        left, top, right, bottom = boundaries(area.decode())
+        if (cell := rows.get(top, {}).get(left - 1)) is not None:
+            covered = numbers[bisect.bisect_left(numbers, top) : bisect.bisect(numbers, bottom)]
+            size += len(covered) * (right - left + 1)
+            check_cells(path, size, options)
+            for number in covered:
+                rows[number][left - 1] = cell
+                spanned.setdefault(number, {}).update(dict.fromkeys(range(left, right), cell))
+    return spanned
+
+
+def _compact(path: str, rows: _Rows, spanned: _Rows, options: ReadOptions) -> Grid:
     """The rows without wide gaps, and without the stray cells beyond such gaps."""
-    counts = Counter(k for _, cells in rows for k in cells)
+    counts = Counter(k for cells in rows.values() for k in cells)
     few = max(1.0, STRAY_SHARE * len(rows))
     places: dict[int, int] = {}  # each kept column's place in the grid
     last = place = -1
@@ -81,7 +128,7 @@ def _compact(path: str, rows: list[_Sparse], options: ReadOptions) -> Grid:
     check_cells(path, len(rows) * (place + 1), options)
     grid = Grid([], "xlsx")
     strays = []
-    for number, cells in rows:
+    for number, cells in sorted(rows.items()):
         row: list[Cell] = [""] * (place + 1)
         for k, cell in cells.items():
             if k in places:
@@ -90,6 +137,9 @@ def _compact(path: str, rows: list[_Sparse], options: ReadOptions) -> Grid:
                 strays.append((number, k, cell))
         if cells.keys() & places.keys():
             grid.rows.append((number, row))
+            grid.spanned[number] = {
+                places[k]: c for k, c in spanned.get(number, {}).items() if k in places
+            }
     for (above, _), (below, _) in itertools.pairwise(grid.rows):
         grid.blank += range(above + 1, below)
     if strays:
