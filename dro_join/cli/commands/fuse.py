@@ -1,20 +1,11 @@
 """``dro-join fuse``: the joined table itself."""
 
-from __future__ import annotations
-
 import argparse
-import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dro_join.cli import file_options
 from dro_join.cli.exits import Exit
 from dro_join.cli.streams import print_data
-
-if TYPE_CHECKING:
-    from dro_join.learn.files.reading import Table
-    from dro_join.learn.fit.matching import Match
-
-_UNUSED = re.compile(r" (was left out|counts as auxiliary, and is not read from .*?): ")
 
 
 def register(subparsers: Any) -> None:
@@ -38,6 +29,8 @@ def register(subparsers: Any) -> None:
         ("--categorical", "columns whose numbers are codes for categories"),
         ("--numeric", "columns to pair on as numbers, whatever they look like"),
         ("--ignore", "columns not to pair on; they are still copied"),
+        ("--within", "donation classes: columns in which a donor must equal its recipient"),
+        ("--donate", "columns that a donor must have (default: any of its file's own)"),
     ):
         file_options.add_columns(tables, flag, text)
     add = parser.add_argument_group("output").add_argument
@@ -51,9 +44,8 @@ def register(subparsers: Any) -> None:
     add(
         "--pairing",
         choices=["transport", "nearest"],
-        default="transport",
-        help="'transport' (the default) uses every row of both tables in proportion to its "
-        "weight; 'nearest' takes the nearest donors, however often",
+        help="'transport' uses every donor in proportion to its weight; 'nearest' takes the "
+        "nearest, however often (default: 'nearest' if the files' populations differ)",
     )
     add("--one-donor", action="store_true", help="one line for each recipient, with a drawn donor")
     add("--seed", type=int, default=0, metavar="N", help="for that draw and for ties (default: 0)")
@@ -65,42 +57,36 @@ def run(args: argparse.Namespace) -> Exit:
     """Write the joined table."""
     from dro_join.arrays import count
     from dro_join.learn.files.writing import csv_text
-    from dro_join.learn.fusion.table import fuse_tables
+    from dro_join.learn.fit.matching import Roles
+    from dro_join.learn.fusion.hot_deck import Fusion, pair_tables
+    from dro_join.learn.fusion.table import header, lines
     from dro_join.storage.files import write_atomically
 
-    seed = count(args.seed, "--seed", low=0)
-    file_options.check_outputs([args.out], [args.labeled, args.auxiliary])
-    tables = file_options.read_pair(args)
-    match = _match(args, *tables)
-    fused = fuse_tables(
-        tables,
-        match,
+    how = Fusion(
         recipient=args.recipient,
-        nearest=args.pairing == "nearest",
+        pairing=args.pairing,
+        within=args.within or (),
+        donate=args.donate or (),
         one_donor=args.one_donor,
-        seed=seed,
+        seed=count(args.seed, "--seed", low=0),
         large=args.large,
     )
-    file_options.tell(fused.notices)
-    content = csv_text(fused.header, fused.rows)
+    file_options.check_outputs([args.out], [args.labeled, args.auxiliary])
+    tables = file_options.read_pair(args)
+    weights = file_options.weight_names(args, *tables)
+    roles = Roles(
+        shared=args.shared,
+        categorical=args.categorical or (),
+        numeric=args.numeric or (),
+        ignore=args.ignore or (),
+        labeled_weight=weights[0],
+        auxiliary_weight=weights[1],
+    )
+    pairs, notices = pair_tables(tables, roles, how)
+    file_options.tell(notices)
+    content = csv_text(header(tables), lines(tables, pairs))
     if args.out is None:
         print_data(content)
     else:
         write_atomically(args.out, content)
     return Exit.OK
-
-
-def _match(args: argparse.Namespace, labeled: Table, auxiliary: Table) -> Match:
-    """Match only what can affect the pairing. Other columns need not be readable as predictors."""
-    shared = args.shared or [name for name in labeled.names if name in auxiliary]
-    key, weights = labeled.options.key, file_options.weight_names(args, labeled, auxiliary)
-    used = {key(name) for name in (*shared, *weights) if name is not None}
-    copied = [name for name in (*labeled.names, *auxiliary.names) if key(name) not in used]
-    args.ignore = [*(args.ignore or ()), *copied]
-    match = file_options.match(args, labeled, auxiliary)
-    file_options.tell(  # they are worded for a model, but here every column is kept
-        _UNUSED.sub(" is copied, but not paired on: ", notice)
-        for notice in match.notices
-        if "adds no column" not in notice
-    )
-    return match

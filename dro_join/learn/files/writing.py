@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _FORMULA = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
@@ -21,7 +22,7 @@ def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     plain = csv.writer(out, lineterminator="\n")
     # Where lists are written with semicolons, a spreadsheet would split an unquoted cell there.
     quoted = csv.writer(out, lineterminator="\n", quoting=csv.QUOTE_ALL)
-    for row in (header, *rows):
+    for row in chain([header], rows):
         cells = [as_text(cell) for cell in row]
         (quoted if re.search(r"[;\t\r]", "".join(cells)) else plain).writerow(cells)
     return out.getvalue()

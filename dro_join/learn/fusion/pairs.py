@@ -1,88 +1,107 @@
 """Pairs of a recipient row and a donor row that are close in the shared columns."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+
 import numpy as np
-from scipy import sparse
 
 from dro_join.arrays import Array
 from dro_join.errors import InputError
-from dro_join.learn.fit.pairing import shares
 from dro_join.monitor import Monitor
-from dro_join.problem.transport.neighbours import distinct
+from dro_join.problem.transport.blocks import pair_distances
+from dro_join.problem.transport.neighbours import TIE, nearest
 from dro_join.problem.transport.plans import TransportPlan, closest_plan, corner
 
 MAX_TRANSPORT_PAIRS = 100_000_000  # of distinct rows; the optimal plan prices every one
 ROUNDING = 1e-7  # a pair with less than this share of its lighter row's mass is a rounding error
+BLOCK_CELLS = 4_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Rows of positive ``weight``. The encoded shared columns of row k are ``x[site[k]]``."""
+
+    x: Array
+    site: Array
+    weight: Array
+
+
+def blocks(rows: int, columns: int) -> list[slice]:
+    size = max(1, BLOCK_CELLS // max(columns, 1))
+    return [slice(start, start + size) for start in range(0, rows, size)]
 
 
 def pair_rows(
-    x: tuple[Array, Array],
-    weights: tuple[Array, Array],
+    recipients: Rows,
+    donors: Rows,
     rng: np.random.Generator,
     *,
-    nearest: bool = False,
+    transport: bool,
     large: bool = False,
 ) -> TransportPlan:
-    """Share each recipient's weight among donors.
+    """Recipients ``i``, donors ``j``, and masses that sum to each recipient's weight.
 
-    Parameters
-    ----------
-    x, weights : pairs of arrays
-        The encoded shared columns and the positive weights of the recipients, then of the donors.
-    rng : Generator
-        Orders the rows that are equal in x. Left in the files' order, two sorted files would gain
-        an association that neither holds.
-    nearest : bool
-        Take the nearest donors, however often. Otherwise take the optimal transport plan, which
-        uses every donor in proportion to its weight.
-    large : bool
-        Lift the limit on the size of that plan.
-
-    Returns
-    -------
-    TransportPlan
-        Recipients ``i``, donors ``j``, and masses that sum to each recipient's weight.
+    The optimal ``transport`` plan uses every donor in proportion to its weight, and ``large`` lifts
+    the limit on its size. Otherwise the nearest donors are taken, however often. Sites are paired
+    first, and then their rows in random order: in the files' order, two sorted files would gain an
+    association that neither holds.
     """
-    u, v = (w / w.sum() for w in weights)
-    # Rows that are equal in x form a class. Classes are paired first, and then their rows.
-    (first_i, class_i), (first_j, class_j) = map(distinct, x)
-    left, right = x[0][first_i], x[1][first_j]
-    total_u, total_v = np.bincount(class_i, u), np.bincount(class_j, v)
-    if nearest:
-        near = sparse.coo_array(shares(left, right, total_v, 1))
-        classes = TransportPlan.summed(near.row, near.col, total_u[near.row] * near.data)
-        v = v * (np.bincount(classes.j, classes.mass, len(right)) / total_v)[class_j]
+    u, v = (rows.weight / rows.weight.sum() for rows in (recipients, donors))
+    left, right = recipients.x, donors.x
+    total_u, total_v = np.bincount(recipients.site, u), np.bincount(donors.site, v)
+    if not transport:
+        i, j = _nearest(left, right)
+        mass = total_u[i] * total_v[j] / np.bincount(i, total_v[j])[i]
+        sites = TransportPlan.summed(i, j, mass)
+        v = v * (np.bincount(j, mass, len(right)) / total_v)[donors.site]
     elif len(left) * len(right) > MAX_TRANSPORT_PAIRS and not large:
         raise InputError(
             f"{len(left):,} by {len(right):,} distinct rows are past the limit of "
-            f"{MAX_TRANSPORT_PAIRS:,} pairs for an optimal plan. Use --pairing nearest, or pass "
-            "--large and expect a long wait."
+            f"{MAX_TRANSPORT_PAIRS:,} pairs for an optimal plan. Use --pairing nearest or "
+            "--within, or pass --large and expect a long wait."
         )
     else:
-        classes, _ = closest_plan(left, right, total_u, total_v, 2.0, Monitor())
-    i, pair, mass = _deal(class_i, u, classes.i, classes.mass, rng)
-    j, piece, mass = _deal(class_j, v, classes.j[pair], mass, rng)
+        sites, _ = closest_plan(left, right, total_u, total_v, 2.0, Monitor())
+    i, pair, mass = _deal(recipients.site, u, sites.i, sites.mass, rng)
+    j, piece, mass = _deal(donors.site, v, sites.j[pair], mass, rng)
     i = i[piece]
     real = mass > ROUNDING * np.minimum(u[i], v[j])
     i, j, mass = i[real], j[real], mass[real]
-    return TransportPlan.summed(i, j, weights[0][i] * (mass / np.bincount(i, mass)[i]))
+    return TransportPlan.summed(i, j, recipients.weight[i] * (mass / np.bincount(i, mass)[i]))
+
+
+def _nearest(left: Array, right: Array) -> tuple[Array, Array]:
+    """(i, j) for each row of ``left`` and its nearest of ``right``, with every tie."""
+    found = []
+    for rows, columns in product(blocks(*left.shape), blocks(*right.shape)):
+        i, j = nearest(left[rows], right[columns])
+        found.append((i + rows.start, j + columns.start))
+    i, j = map(np.concatenate, zip(*found, strict=True))
+    distance, least = pair_distances(left, right, i, j, 2.0), np.full(len(left), np.inf)
+    np.minimum.at(least, i, distance)
+    best = distance <= least[i] + TIE
+    return i[best], j[best]
 
 
 def _deal(
-    row_class: Array, row_mass: Array, part_class: Array, part_mass: Array, rng: np.random.Generator
+    row_site: Array, row_mass: Array, part_site: Array, part_mass: Array, rng: np.random.Generator
 ) -> tuple[Array, Array, Array]:
-    """Fill the parts of each class from its rows, both in random order: (row, part, mass)."""
+    """Fill the parts of each site from its rows, both in random order: (row, part, mass)."""
+    sizes = np.bincount(row_site)
+    alone, some_row = sizes[part_site] == 1, np.empty(len(sizes), dtype=int)
+    some_row[row_site] = np.arange(len(row_site))
+    dealt = [(some_row[part_site[alone]], np.flatnonzero(alone), part_mass[alone])]
+    crowded = np.unique(part_site[~alone])
 
-    def members(classes: Array) -> list[Array]:
-        order = np.lexsort([rng.random(len(classes)), classes])
-        return np.split(order, np.cumsum(np.bincount(classes, minlength=row_class.max() + 1))[:-1])
+    def members(site: Array) -> Iterator[Array]:
+        order = np.lexsort([rng.random(len(site)), site])
+        ends = np.searchsorted(site[order], [crowded, crowded + 1])
+        return (order[start:end] for start, end in ends.T)
 
-    dealt = []
-    for rows, parts in zip(members(row_class), members(part_class), strict=True):
-        if len(rows) == 1:
-            dealt.append((rows.repeat(len(parts)), parts, part_mass[parts]))
-        elif len(parts):
-            (row, part), mass = corner(row_mass[rows], part_mass[parts])
-            dealt.append((rows[row], parts[part], mass))
+    for rows, parts in zip(members(row_site), members(part_site), strict=True):
+        (row, part), mass = corner(row_mass[rows], part_mass[parts])
+        dealt.append((rows[row], parts[part], mass))
     rows, parts, masses = map(np.concatenate, zip(*dealt, strict=True))
     return rows, parts, masses
 

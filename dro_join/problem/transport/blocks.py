@@ -41,6 +41,12 @@ def map_blocks(
             yield from pool.map(work, blocks[start : start + 8 * threads])
 
 
+def pair_distances(left: Array, right: Array, i: Array, j: Array, p: float) -> Array:
+    """‖leftᵢ − rightⱼ‖ₚ for the listed pairs, without holding all their differences at once."""
+    parts = map_blocks(lambda k: norm(left[i[k]] - right[j[k]], p), len(i), left.shape[1])
+    return np.concatenate([np.empty(0), *parts])
+
+
 def largest_distance(left: Array, right: Array, p: float) -> float:
     def block(rows: slice) -> float:
         return float(distances(left[rows], right, p).max())

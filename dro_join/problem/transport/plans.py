@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from dro_join.arrays import Array, norm, unique
+from dro_join.arrays import Array, unique
 from dro_join.monitor import Monitor
-from dro_join.problem.transport.blocks import distances, map_blocks
+from dro_join.problem.transport.blocks import distances, map_blocks, pair_distances
 
 DENSE_PAIRS = 4e6  # up to here one dense matrix is the quickest way to W
 NO_LIMIT = 2**62  # POT's default cap on pivots stops early, with only a warning
@@ -218,7 +218,7 @@ def closest_plan(
         return value if bonus is None else value + np.outer(bonus[0][rows], bonus[1])
 
     def values(i: Array, j: Array) -> Array:
-        value = -norm(left[i] - right[j], p)
+        value = -pair_distances(left, right, i, j, p)
         return value if bonus is None else value + bonus[0][i] * bonus[1][j]
 
     def sweep(potential: Array) -> Sweep:
