@@ -1,6 +1,5 @@
 """The figure of slack.md: one frame for each slack, and a slider that shows one at a time."""
 
-from html import escape
 from pathlib import Path
 
 import numpy as np
@@ -74,9 +73,9 @@ def widget(site):
     for k, solution in enumerate(exact):
         draw(solution, curves, k).savefig(Path(site) / "slider" / f"{k}.svg")
         theta = ", ".join(f"{entry:.2f}" for entry in solution.model.theta)
-        caption = escape(
-            f"Slack {SLACKS[k]:g}: θ = ({theta}). The optimum is {solution.upper:.3f}, proved to "
-            f"within {solution.gap:.0e}. (5) brackets it by {below[k]:.3f} and {above[k]:.3f}."
+        caption = (
+            f"Slack {SLACKS[k]:g}: θ = ({theta}). "
+            f"Lower bound {below[k]:.3f}, optimum {solution.upper:.3f}, upper bound {above[k]:.3f}."
         )
         frames.append(
             f"<figure{' hidden' * (k > 0)}><figcaption>{caption}</figcaption>"
