@@ -18,7 +18,7 @@ from tests.files.households import A, L, assert_same, with_column
 openpyxl, pyreadstat = pytest.importorskip("openpyxl"), pytest.importorskip("pyreadstat")
 pytest.importorskip("pyarrow")
 pytest.importorskip("rdata")
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 R_FILES = Path(__file__).parent / "r"
 
 
@@ -133,11 +133,12 @@ def test_merged_cells_hold_their_value_throughout(matched):
 
 def test_a_cell_merged_across_a_row():
     book = openpyxl.Workbook()
-    for row in (["k", "a", "b"], [1, 2, 3], [2, 7, None], [3, 4, 5]):
+    for row in (["k", "a", "b"], [1, 2, 3], [2, 7], ["Abroad"], [3, 4, 5]):
         book.active.append(row)
     book.active.merge_cells("B3:C3")
+    book.active.merge_cells("A4:C4")
     book.save("t.xlsx")
-    assert list(read_table("t.xlsx")["b"].numbers()) == [3, 7, 5]
+    np.testing.assert_array_equal(read_table("t.xlsx")["b"].numbers(), [3, 7, np.nan, 5])
 
 
 def workbook_of_formulas(table, results, *, stale=True):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Protocol
 
@@ -18,6 +18,7 @@ from dro_join.learn.files.cells import Cell, Text, listed
 from dro_join.learn.files.grids import Field, ReadOptions
 
 _OPTIONS = re.compile(r"[1-9]\d?(?: ?[,;|] ?[1-9]\d?| [1-9]\d?)*")
+_WRITTEN_WITH_POINTS = (",", "Parquet", "Stata", "SPSS", "R", "frame")  # so 1.234 is no thousand
 _MOST_OPTIONS = 12  # of a question with several answers, for "2,3" not to be a decimal
 
 
@@ -59,36 +60,36 @@ class Column:
     def __init__(self, table: TableFile, field: Field, levels: Iterable[str] = ()) -> None:
         self.table, self.field, self.name = table, field, field.name
         self.holds_numbers = field.cells.dtype != object
-        options = table.options
-        self.value_labels = field.value_labels or options.value_labels.get(self.key, {})
-        codes, distinct = pd.factorize(field.cells)  # NaN has the code −1
+        self.value_labels = field.value_labels or table.options.value_labels.get(self.key, {})
+        codes, distinct = pd.factorize(field.cells)
         plain = distinct if self.holds_numbers else cells.plain_numbers(distinct)
-        given, kept = self._marks(options.missing), self._marks(options.not_missing)
+        given, kept = self._marks(table.options.missing), self._marks(table.options.not_missing)
         known = {cells.value_key(level) for level in levels} - {""}
 
         # A plain number is missing only if the user says so, by its value or its value label.
-        named = [cells.any_number(key) for key in (*given, *(self.value_labels if given else ()))]
+        named = [cells.any_number(key) for key in (*given, *self.value_labels)]
         doubtful = np.isnan(plain) | np.isin(plain, np.array(named, dtype=float))
-        absent, if_bare, blank = np.zeros((3, len(distinct) + 1), dtype=bool)
-        absent[-1] = True
+        missing, blank, marked = codes < 0, np.zeros(len(distinct), dtype=bool), []
         for k in np.flatnonzero(doubtful):
             key = cells.value_key(distinct[k])
             blank[k] = key in cells.MISSING or key in cells.MISSING_NUMBER
             if given and not given.isdisjoint(map(cells.value_key, self.aliases(distinct[k]))):
-                absent[k] = True
+                marked.append(k)
             elif key in cells.MISSING and key not in kept:
-                if_bare[k] = key in cells.MISSING_UNLESS_TEXT and self._tells_text_from_missing
-                absent[k] = not if_bare[k] and key not in known
-        missing = absent[codes] | (if_bare[codes] & ~self._is_text if if_bare.any() else False)
+                if key in cells.MISSING_UNLESS_TEXT and self._tells_text_from_missing:
+                    missing |= (codes == k) & ~self._is_text
+                elif key not in known:
+                    marked.append(k)
+        missing |= np.isin(codes, marked)
 
-        counts = np.bincount(codes[~missing], minlength=len(distinct))
-        present = np.flatnonzero(counts)
+        present, positions = np.unique(codes[~missing], return_inverse=True)
         self.values: list[Cell] = distinct[present].tolist()
-        self.codes: Array = np.where(missing, -1, np.append(np.cumsum(counts > 0), 0)[codes] - 1)
-        self.counts = counts[present]
+        self.codes: Array = np.full(len(codes), -1)
+        self.codes[~missing] = positions
+        self.counts = np.bincount(positions)
         self._blank, self._plain = blank[present], plain[present]
 
-    @property
+    @cached_property
     def content(self) -> Array:
         """Each row's cell as the file has it, and "" if it is empty."""
         return np.where(self.field.filled, self.field.cells.astype(object), "")
@@ -224,12 +225,10 @@ class Column:
         """The decimal marks that can read all of the column's numbers."""
         return [m for m, read in self.readings.items() if not np.isnan(read[self._numeric]).any()]
 
-    def _mostly(self, chosen: Sequence[bool] | Array) -> bool:
-        return bool(
-            self.counts[np.asarray(chosen, bool)].sum() > self.counts[~self._blank].sum() / 2
-        )
+    def _mostly(self, chosen: Array) -> bool:
+        return bool(self.counts[chosen].sum() > self.counts[~self._blank].sum() / 2)
 
-    @property
+    @cached_property
     def is_numeric(self) -> bool:
         exact = self._numeric.copy()
         exact[list(self._limits)] = False
@@ -237,7 +236,9 @@ class Column:
 
     @property
     def is_dates(self) -> bool:
-        return not self.is_numeric and self._mostly([cells.is_date(v) for v in self.values])
+        return not self.is_numeric and self._mostly(
+            np.fromiter(map(cells.is_date, self.values), bool)
+        )
 
     @property
     def missing_share(self) -> float:
@@ -284,7 +285,7 @@ class Column:
                 f"does not use the decimal mark {usual!r} as other cells do. Use one mark.",
             )
         mark = self.marks[0] if len(self.marks) == 1 or not differ.any() else self.table.decimal
-        if mark is None and self.table.kind in (",", "Parquet", "Stata", "SPSS", "R", "frame"):
+        if mark is None and self.table.kind in _WRITTEN_WITH_POINTS:
             commas = any("," in str(self.values[k]) for k in np.flatnonzero(differ))
             mark = None if commas else "."
         if mark is None:

@@ -150,7 +150,6 @@ def time_cells(times: Array) -> Array:
 
 def counted_times(counts: Any, origin: str, unit: str) -> Array:
     """The cells of dates that are stored as counts of a NumPy ``unit`` from ``origin``."""
-    steps = np.clip(np.floor(np.array(counts, dtype=float)), -1e15, 1e15)
-    known = ~np.isnan(steps)
-    times = np.datetime64(origin) + np.where(known, steps, 0).astype(int).astype(f"m8[{unit}]")
-    return np.where(known, time_cells(times), "")
+    known = pd.notna(counts := np.array(counts, dtype=float))
+    steps = np.floor(np.where(known, counts, 0).clip(-1e15, 1e15)).astype(int)
+    return np.where(known, time_cells(np.datetime64(origin) + steps.astype(f"m8[{unit}]")), "")

@@ -121,8 +121,6 @@ def _body(grid: Grid, path: str, header: list[Cell], rows: list[Row]) -> list[Ro
     def skipped(what: str) -> None:
         grid.notices.append(f"{path}: skipped {what}.")
 
-    if rows and (blank := sum(rows[0][0] <= line <= rows[-1][0] for line in grid.blank)):
-        skipped(f"{counted(blank, 'blank row')} inside the table")
     body = [row for row in rows if row[1] != header]
     if len(body) < len(rows):
         skipped(counted(len(rows) - len(body), "repeated header"))
@@ -141,6 +139,8 @@ def _body(grid: Grid, path: str, header: list[Cell], rows: list[Row]) -> list[Ro
             break
         skipped(f"{listed(_texts(cells)[:1])} on line {line}, below the table")
         body.pop()
+    if body and (blank := sum(rows[0][0] <= line <= body[-1][0] for line in grid.blank)):
+        skipped(f"{counted(blank, 'blank row')} inside the table")
     for line, cells in body if delimited else ():
         if len(cells) < width or any(cells[len(header) :]):
             raise InputError(
@@ -184,9 +184,11 @@ def _is_note(cells: list[Cell], usual: Sequence[Row], header: list[Cell], *, apa
     """
     first, *rest = sorted(_filled(cells))
     text, named = cells[first], _filled(header)
+    short = len(cells) <= max(named, default=0)
+    if short and len(cells) == 1:
+        return not is_number(text)
     if len(named) < 2 or first > min(named) or is_blank(text) or is_number(text):
         return False
-    short = len(cells) <= max(named)
     if not short and len(rest) + 1 > len(named) / 2 and any(map(is_number, cells)):
         return False
     if any(cells[k] in _column(usual, k) for k in (first, *rest) if not is_number(cells[k])):

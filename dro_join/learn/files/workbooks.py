@@ -21,10 +21,7 @@ _EMPTY_CELL_COST = 0.05  # the time to pass an empty cell, against a filled one
 
 # openpyxl's streaming reader passes over these, so they are found in the sheet's XML.
 _MERGED = re.compile(rb'<(?:\w+:)?mergeCell\s[^>]*?ref="([A-Z]+\d+:[A-Z]+\d+)"')
-_FORMULA = re.compile(
-    rb'<(?:\w+:)?c r="([A-Z]+\d+)"([^>]*)>\s*<(?:\w+:)?f\b[^>]*?(?:/>|>[^<]*<[^>]*>)'
-    rb"\s*(?:<(?:\w+:)?v>([^<]*))?"
-)
+_FORMULA = re.compile(rb'<(?:\w+:)?c((?: [^>]*?)? r="([A-Z]+\d+)"[^>]*)>\s*<(?:\w+:)?f\b')
 
 _Rows = dict[int, dict[int, Cell]]  # the filled cells, by row number and by column from 0
 
@@ -89,12 +86,15 @@ def _mark_uncalculated(rows: _Rows, xml: bytes, *, stale: bool) -> None:
     Libraries store no result for them, or they store 0 and mark the workbook as ``stale``.
     """
     position = require("openpyxl.utils", "files").coordinate_to_tuple
-    formulas = [(position(place.decode()), *rest) for place, *rest in _FORMULA.findall(xml)]
-    computed = {k for (_, k), _, result in formulas if result not in (b"", b"0")}
-    for (number, k), attributes, result in formulas:
-        absent = result == b"" and b't="str"' not in attributes  # text may well be empty
-        if absent or (stale and k not in computed):
-            rows.setdefault(number, {})[k - 1] = UNCALCULATED
+    results = {}  # a 0 that is formatted as a date is read as midnight
+    for attributes, place in _FORMULA.findall(xml):
+        number, k = position(place.decode())
+        empty = "" if b't="str"' in attributes else None  # text may well come to nothing
+        results[number, k - 1] = rows.get(number, {}).get(k - 1, empty)
+    computed = {k for (_, k), result in results.items() if result not in (None, 0, "00:00:00")}
+    for (number, k), result in results.items():
+        if result is None or (stale and k not in computed):
+            rows.setdefault(number, {})[k] = UNCALCULATED
 
 
 def _fill_merged(path: str, rows: _Rows, xml: bytes, options: ReadOptions) -> _Rows:
@@ -110,7 +110,8 @@ def _fill_merged(path: str, rows: _Rows, xml: bytes, options: ReadOptions) -> _R
             check_cells(path, size, options)
             for number in covered:
                 rows[number][left - 1] = cell
-                spanned.setdefault(number, {}).update(dict.fromkeys(range(left, right), cell))
+                if len(rows[number]) > 1:  # or else it is a heading
+                    spanned.setdefault(number, {}).update(dict.fromkeys(range(left, right), cell))
     return spanned
 
 
