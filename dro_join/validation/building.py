@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from dro_join.api.certification import certified
 from dro_join.api.given_model import prove_infeasible
 from dro_join.api.infeasible import Infeasibility
 from dro_join.api.solution import Solution
@@ -29,7 +29,6 @@ from dro_join.validation.instances import (
 from dro_join.validation.recipes import InstanceRecipe, recipes
 from dro_join.validation.references import reference_solution
 
-MARGIN = 2e-10  # the share by which a stored witness's slopes shrink
 OWN = "made_with"  # the note in which a user's own instance keeps its recipe's settings
 Item = Solution | Infeasibility
 
@@ -44,6 +43,12 @@ class Rebuilt:
     fault: str
 
 
+def own_recipe(name: str, problem: Any, formulation: Any, **settings: Any) -> InstanceRecipe:
+    """A user's own instance. The ``settings`` are its tags, tol and time_limit."""
+    about, tags = "Made by make_reference_set.", tuple(settings.pop("tags"))
+    return InstanceRecipe(name, about, tags, formulation, lambda: problem, own=True, **settings)
+
+
 def make(recipe: InstanceRecipe) -> Item:
     """The recipe's solution with the least gap found, or its proof of infeasibility."""
     problem, formulation = recipe.problem(), recipe.formulation
@@ -53,20 +58,7 @@ def make(recipe: InstanceRecipe) -> Item:
         )
     except InfeasibleError:
         return prove_infeasible(problem, formulation)
-    return _timeless(_with_margin(best), recipe.tol or GAPS[size_class(problem)])
-
-
-def _with_margin(solution: Solution) -> Solution:
-    """Slightly smaller slopes, so that the inequalities hold with room to spare."""
-    if solution.branches:
-        branches = {name: _with_margin(part) for name, part in solution.branches.items()}
-        return certified(replace(solution, branches=branches))
-    if not isinstance(solution.witness, tuple):
-        return solution
-    witness = tuple(replace(part, slope=(1 - MARGIN) * part.slope) for part in solution.witness)
-    shrunk = certified(replace(solution, witness=witness))
-    cheap = shrunk.lower >= solution.lower - 50 * MARGIN * max(1.0, abs(solution.lower))
-    return shrunk if cheap else solution
+    return _timeless(best, recipe.tol or GAPS[size_class(problem)])
 
 
 def _timeless(solution: Solution, tol: float) -> Solution:
@@ -94,7 +86,9 @@ def rebuild(
     A user's own instance is made from its stored problem, and any other from its recipe.
     """
     folder = shipped() if corpus is None else Path(corpus)
-    stored = indexed(folder) if output is not None else _by_name(folder)
+    if output is None:
+        read_index(folder)  # which must exist
+    stored = indexed(folder)
     known = {recipe.name: recipe for recipe in recipes()}
     if corpus is None or not stored:
         candidates = list(known)
@@ -133,18 +127,14 @@ def _recipe(instance: Instance | None, packaged: InstanceRecipe | None) -> Insta
         if settings is not None or packaged is None:
             item = proved(instance)
             settings = settings or {"tags": instance.tags, "tol": None, "time_limit": None}
-            return InstanceRecipe.of_own(instance.name, item.problem, item.formulation, **settings)
+            return own_recipe(instance.name, item.problem, item.formulation, **settings)
     assert packaged is not None
     return packaged
 
 
-def _by_name(folder: Path) -> dict[str, Instance]:
-    return {instance.name: instance for instance in read_index(folder)}
-
-
 def indexed(folder: Path) -> dict[str, Instance]:
     """The instances in the folder's index by name; none if it has no index."""
-    return _by_name(folder) if (folder / INDEX).exists() else {}
+    return {one.name: one for one in read_index(folder)} if (folder / INDEX).exists() else {}
 
 
 def compare(name: str, item: Item, instance: Instance | None) -> Rebuilt:

@@ -13,7 +13,7 @@ from dro_join.problem.formulations import Exact, as_formulation
 from dro_join.storage.documents import decode_file
 from dro_join.storage.files import PathLike, check_writable, read_json
 from dro_join.storage.problems import decode_formulation
-from dro_join.validation.building import OWN, Item, indexed, make, store
+from dro_join.validation.building import OWN, Item, indexed, make, own_recipe, store
 from dro_join.validation.checking import WIDE_GAP, check_problem
 from dro_join.validation.instances import INDEX, NAME, Instance, Words, words
 from dro_join.validation.recipes import InstanceRecipe
@@ -179,9 +179,7 @@ def _recipe(
         tags = tags + words(entry[2] if len(entry) == 3 else ())
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
-    return InstanceRecipe.of_own(
-        name, problem, formulation, tags=tags, tol=tol, time_limit=time_limit
-    )
+    return own_recipe(name, problem, formulation, tags=tags, tol=tol, time_limit=time_limit)
 
 
 def _check_room(folder: Path, names: list[str]) -> None:

@@ -1,6 +1,6 @@
 """What each instance of the reference set is made of. A published name keeps its data for ever."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from math import inf
@@ -49,22 +49,6 @@ class InstanceRecipe:
     tol: float | None = None
     time_limit: float | None = 120.0
     own: bool = False
-
-    @classmethod
-    def of_own(
-        cls,
-        name: str,
-        problem: Any,
-        formulation: Formulation,
-        *,
-        tags: Iterable[str],
-        tol: float | None,
-        time_limit: float | None,
-    ) -> "InstanceRecipe":
-        about = "Made by make_reference_set."
-        return cls(
-            name, about, tuple(tags), formulation, lambda: problem, tol, time_limit, own=True
-        )
 
 
 def recipes() -> list[InstanceRecipe]:

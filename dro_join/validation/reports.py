@@ -83,17 +83,9 @@ class Outcome:
     curve: tuple[CurvePoint, ...] = ()
 
     def seconds_to(self, tol: float) -> float | None:
-        """The time to reach a tolerance.
+        """The time of the first scored iterate, or else the answer, that is within ``tol``.
 
-        Parameters
-        ----------
-        tol : float
-
-        Returns
-        -------
-        float or None
-            The time of the first scored iterate, or else of the answer, whose error is at most
-            ``tol``. Infinite if there is none, and None if there is one but it has no time.
+        It is infinite if there is none, and None if there is one but it has no time.
         """
         runs: list[CurvePoint | Outcome] = [*self.curve, self]
         times = [one.seconds for one in runs if one.error <= tol]
@@ -190,29 +182,14 @@ class Report:
         return _shifted_geometric_mean(times)
 
     def mean_seconds_to(self, tol: float) -> float | None:
-        """The shifted geometric mean of the times to reach a tolerance.
-
-        Parameters
-        ----------
-        tol : float
-
-        Returns
-        -------
-        float or None
-            An instance that never reaches ``tol`` counts as the time limit. None if a time is
-            unknown.
-        """
+        """The same mean of ``Outcome.seconds_to(tol)``, with the time limit for a miss."""
         times = [outcome.seconds_to(tol) for outcome in self.attempted]
         return _shifted_geometric_mean([self.time_limit if t == math.inf else t for t in times])
 
     def to_frame(self) -> Any:
-        """The outcomes as a table, from which pandas writes CSV and LaTeX.
+        """A DataFrame with a row for each instance, from which pandas writes CSV and LaTeX.
 
-        Returns
-        -------
-        pandas.DataFrame
-            A row for each instance, indexed by its name, with the fields of ``Outcome`` but the
-            curve, and ``seconds to 1e-02`` and so on from ``Outcome.seconds_to``.
+        It has the fields of ``Outcome`` but the curve, and ``seconds to 1e-02`` and so on.
         """
         import pandas as pd
 
@@ -298,22 +275,16 @@ class Report:
 
     def _repr_html_(self) -> str:
         """The first rows of the table, failures first, and the summary."""
+        import pandas as pd
+
         ranked = self.failures + [one for one in self.outcomes if one.status != "failed"]
-        rows = [_html_row("td", _cells(outcome)) for outcome in ranked[:SHOWN_ROWS]]
+        table = pd.DataFrame(map(_cells, ranked[:SHOWN_ROWS]), columns=COLUMNS).to_html(index=False)
         lines = self.summary().replace("\n  ", " ").splitlines()
         if len(ranked) > SHOWN_ROWS:
             lines.insert(0, f"{len(ranked) - SHOWN_ROWS} more instances are in .table().")
+        text = "<br>".join(map(html.escape, lines))
         # MathJax would read text between two dollar signs as mathematics.
-        return (
-            '<div class="tex2jax_ignore mathjax_ignore">'
-            f"<table><thead>{_html_row('th', COLUMNS)}</thead>"
-            f"<tbody>{''.join(rows)}</tbody></table>"
-            f"<p>{'<br>'.join(map(html.escape, lines))}</p></div>"
-        )
-
-
-def _html_row(tag: str, cells: Sequence[str]) -> str:
-    return "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{table}<p>{text}</p></div>'
 
 
 def _shifted_geometric_mean(times: Sequence[float | None]) -> float | None:
@@ -323,18 +294,14 @@ def _shifted_geometric_mean(times: Sequence[float | None]) -> float | None:
     return math.exp(sum(logs) / len(logs)) - SHIFT
 
 
-def _curve_point(entry: dict[str, Any]) -> CurvePoint:
-    seconds = None if entry["seconds"] is None else float(entry["seconds"])
-    measures = (float(entry[key]) for key in ("objective", "suboptimality", "violation"))
-    return CurvePoint(int(entry["step"]), seconds, *measures)
-
-
 def _outcome(entry: dict[str, Any]) -> Outcome:
     values = {field.name: entry[field.name] for field in fields(Outcome) if field.name != "curve"}
-    values["curve"] = tuple(map(_curve_point, entry.get("curve", ())))
-    for name in MEASURES:
-        values[name] = None if values[name] is None else float(values[name])
     if values["status"] not in ("passed", "failed", "skipped"):
         raise ValueError(f"the status {values['status']!r}")
-    values["error"], values["mistakes"] = float(entry["error"]), tuple(entry["mistakes"])
-    return Outcome(**values)
+    curve = [CurvePoint(int(one["step"]), **_measures(one)) for one in entry.get("curve", ())]
+    values |= {"error": float(entry["error"]), "mistakes": tuple(entry["mistakes"])}
+    return Outcome(**values | _measures(entry), curve=tuple(curve))
+
+
+def _measures(entry: dict[str, Any]) -> dict[str, Any]:
+    return {key: None if entry[key] is None else float(entry[key]) for key in MEASURES}

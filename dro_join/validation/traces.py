@@ -38,13 +38,6 @@ class Trace:
     ----------
     iterates : list
         What was recorded; each entry has ``model``, ``alpha``, ``step`` and ``seconds``.
-
-    Examples
-    --------
-    >>> trace = dj.Trace(problem, "relaxed")
-    >>> for model in my_iterates(problem):
-    ...     trace.record(model)
-    >>> trace.to_frame()
     """
 
     def __init__(
