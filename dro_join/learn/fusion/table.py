@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dro_join.arrays import Array
-from dro_join.learn.files.cells import name_key, tidy, value_key
+from dro_join.learn.files.cells import name_key, tidy
 from dro_join.learn.files.reading import Table
 from dro_join.learn.fusion.hot_deck import SIDES
 from dro_join.learn.fusion.pairs import blocks
@@ -46,6 +46,6 @@ def _texts(table: Table, rows: Array) -> Array:
         column = table[name]
         cells = column.content[rows].tolist()
         if column.is_labelled:  # CSV has no place for value labels, and bare codes would lose them
-            cells = [column.value_labels.get(value_key(cell), cell) for cell in cells]
+            cells = [column.aliases(cell)[0] for cell in cells]
         columns.append([cell if isinstance(cell, str) else tidy(cell) for cell in cells])
     return np.where(rows < 0, "", np.array(columns, dtype=object))

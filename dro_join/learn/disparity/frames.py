@@ -1,0 +1,141 @@
+"""``dj.disparity``: the audit of two data frames."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dro_join.arrays import Array
+from dro_join.errors import InputError
+from dro_join.learn.disparity.gaps import METRICS, Disparity
+from dro_join.learn.disparity.tables import Rule, audit_tables
+from dro_join.learn.estimators.frames import as_pandas
+from dro_join.learn.files.cells import listed, tidy, value_key
+from dro_join.learn.files.grids import ReadOptions
+from dro_join.learn.files.labels import find_classes
+from dro_join.learn.files.reading import Table, frame_table
+from dro_join.learn.fit.matching import Roles
+
+
+def disparity(
+    labeled: Any,
+    auxiliary: Any,
+    *,
+    label: str,
+    group: str,
+    decision: Any,
+    positive: Any = None,
+    selected: Any = None,
+    metric: str = "true_positive_rate",
+    level: float = 0.95,
+    shared: Sequence[str] | None = None,
+    labeled_weight: Any = None,
+    auxiliary_weight: Any = None,
+    missing: Sequence[Any] = (),
+    not_missing: Sequence[Any] = (),
+    large: bool = False,
+) -> Disparity:
+    """Confidence intervals for each group's rate less that of everyone else.
+
+    They allow for every relation between group and label that the two tables do, and for sampling
+    error. The gaps are those of the auxiliary table's population. The labeled rows may come from
+    another, provided that the label depends on the shared columns in the same way.
+
+    Parameters
+    ----------
+    labeled, auxiliary : data frames
+        Independent samples, the first with the column ``label`` and the second with ``group``.
+    decision : str or fitted classifier
+        A column of either table or of both, or a model with ``predict``.
+    positive : optional
+        The label's positive value. By default a word like "yes", or else the larger value.
+    selected : optional
+        The value of a decision column that counts, unless that is 1, True, "yes" or ``positive``.
+    metric : "true_positive_rate", "false_positive_rate" or "selection_rate"
+        The share selected among the positives, among the negatives, or among all.
+    level : float
+        The confidence level of each interval, from 0.5 to 0.999.
+    shared : list of str, optional
+        By default the columns named alike in both tables, but for identifiers.
+    labeled_weight, auxiliary_weight : str or array, optional
+        Survey weights in any unit, or the name of their column.
+    missing, not_missing : list, optional
+        Values, or "column=value", that do or do not mean a missing cell.
+    large : bool
+        Lift the limits on size.
+
+    Returns
+    -------
+    Disparity
+    """
+    if metric not in METRICS:
+        raise InputError(f"metric must be one of {listed(METRICS)}, not {metric!r}.")
+    frames = [as_pandas(table) for table in (labeled, auxiliary)]
+    if not all(isinstance(frame, pd.DataFrame | dict) for frame in frames):
+        raise InputError("labeled and auxiliary must be data frames, whose columns have names.")
+    frames = [pd.DataFrame(frame) for frame in frames]
+    options = ReadOptions(missing=_texts(missing), not_missing=_texts(not_missing), large=large)
+    left, v = _table(frames[0], "labeled", labeled_weight, options)
+    right, u = _table(frames[1], "auxiliary", auxiliary_weight, options)
+    roles = Roles(
+        label=str(label),
+        positive=",".join(_texts(positive)) or None,
+        group=str(group),
+        shared=_texts(shared) or None,
+        labeled_weight=v,
+        auxiliary_weight=u,
+    )
+    if not isinstance(decision, str):
+        wanted = find_classes(left[str(label)], roles.positive).positive
+        decision = _rule(decision, frames, _texts(wanted if selected is None else selected))
+    chosen = ",".join(_texts(selected)) or None
+    results, notices = audit_tables((left, right), roles, decision, chosen, [metric], level)
+    found = results[metric]
+    # A group that is no text, such as 1 or True, is looked up by its own value.
+    column = frames[1].iloc[:, right.names.index(right[str(group)].name)]
+    own = {value_key(v): v for v in column.drop_duplicates().tolist() if not isinstance(v, str)}
+    gaps = {own.get(value_key(name), name): gap for name, gap in found.items()}
+    return replace(found, gaps=gaps, notices=(*notices, *found.notices))
+
+
+def _texts(values: Any) -> tuple[str, ...]:
+    """One value, a list of them or None, as the command line would give them."""
+    return () if values is None else tuple(map(tidy, values if np.ndim(values) else [values]))
+
+
+def _table(
+    frame: pd.DataFrame, name: str, weight: Any, options: ReadOptions
+) -> tuple[Table, str | None]:
+    """The frame as a table, and the name of its weight column."""
+    if not (weight is None or isinstance(weight, str)):
+        if np.shape(weight) != (len(frame),):
+            raise InputError(f"{name}_weight must name a column, or have one number for each row.")
+        frame, weight = frame.assign(**{f"{name}_weight": weight}), f"{name}_weight"
+    return frame_table(frame, name, options), weight
+
+
+def _rule(model: Any, frames: Sequence[pd.DataFrame], selected: Sequence[str]) -> Rule:
+    """The rule that selects the rows for which ``model`` predicts one of ``selected``."""
+    left, right = ([name for name in one if name in other] for one, other in (frames, frames[::-1]))
+    named = hasattr(model, "feature_names_in_")
+    if not (named or (left == right and len(left) == getattr(model, "n_features_in_", None))):
+        raise InputError(
+            "decision must name a column, or be a classifier that was fitted on a data frame or on "
+            "the shared columns in order. Otherwise add its predictions to the tables as a column."
+        )
+    columns, keys = list(model.feature_names_in_) if named else left, set(map(value_key, selected))
+    classes = np.ravel(getattr(model, "classes_", [])).tolist()
+    if not (chosen := [each for each in classes if value_key(each) in keys]):
+        raise InputError(
+            f"The model's classes are {listed(classes) or 'unknown'}, and none is "
+            f"{listed(selected)}. Give a classifier, and the class that counts as selected=."
+        )
+
+    def decide(side: int) -> Array:
+        frame = frames[side][[name for name in columns if name in frames[side]]]
+        predicted = np.ravel(model.predict(frame if named else frame.to_numpy()))
+        return np.asarray(np.isin(predicted, chosen), dtype=float)
+
+    return Rule(columns, decide)
