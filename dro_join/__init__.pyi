@@ -26,7 +26,7 @@ from .errors import InfeasibleError as InfeasibleError
 from .errors import InputError as InputError
 from .errors import SeparationWarning as SeparationWarning
 from .learn.estimators.classifiers import DataJoinClassifier as DataJoinClassifier
-from .learn.estimators.fair import FairDataJoinClassifier as FairDataJoinClassifier
+from .learn.estimators.classifiers import FairDataJoinClassifier as FairDataJoinClassifier
 from .learn.estimators.regressor import DataJoinRegressor as DataJoinRegressor
 from .learn.estimators.sparse import SparseRobustClassifier as SparseRobustClassifier
 from .learn.estimators.sparse import SparseRobustRegressor as SparseRobustRegressor
@@ -47,13 +47,13 @@ from .problem.problems import FairProblem as FairProblem
 from .problem.problems import JoinProblem as JoinProblem
 from .problem.sparse import SparseProblem as SparseProblem
 from .problem.support import Support as Support
+from .saving import load as load
+from .saving import save as save
 from .solvers.settings import ADMM as ADMM
 from .solvers.settings import PGD as PGD
 from .solvers.settings import Conic as Conic
 from .solvers.settings import Fast as Fast
 from .solvers.status import Status as Status
-from .storage.documents import load as load
-from .storage.documents import save as save
 from .validation.answers import Answer as Answer
 from .validation.comparison import Comparison as Comparison
 from .validation.comparison import cross_validate_solver as cross_validate_solver

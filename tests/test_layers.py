@@ -19,7 +19,7 @@ BASE = ["version", "errors", "digits", "arrays", "display", "monitor", "threads"
 LAYERS = [
     *BASE, "proof", "pgd", "problem", "evidence", "dcp", "solvers", "api", "storage",
     "experiments.sources", "experiments.datasets",  # data that the reference set is built from
-    "validation", "learn", "experiments", "plots", "cli", "__main__",
+    "validation", "learn", "saving", "experiments", "plots", "cli", "__main__",
 ]  # fmt: skip
 # The three pieces share no code, so that their agreement is evidence.
 MAY_IMPORT = {

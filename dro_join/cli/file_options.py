@@ -146,7 +146,7 @@ def read(
 def read_like(args: argparse.Namespace, file: str, found: Match) -> Table:
     """The table at ``args.<file>``, with the value labels of the two files that were matched."""
     options = replace(_options(args, file), value_labels=found.options.value_labels)
-    return _read(args, file, [args.label, *found.auxiliary], options)
+    return _read(args, file, [args.label, *found.labeled, *found.auxiliary], options)
 
 
 def read_for(args: argparse.Namespace, file: str, model: TableModel, *expected: str) -> Table:

@@ -29,13 +29,14 @@ def read_all(path: Path) -> dict[str | None, Any]:
     document = read_json(path)
     if document.get("format") != "dro_join.table_model":
         return {None: decode_file(document, path)}
-    from dro_join.learn.fit.model_file import entries_of, from_document
+    from dro_join.learn.fit.model_file import from_document, stored_solutions
 
     label = from_document(document, path).label  # its coefficients must be the certified ones
-    entries = dict(zip(getattr(label, "classes", [None]), entries_of(document), strict=True))
-    if not all("solution" in entry for entry in entries.values()):
-        raise InputError(f"{path} holds no certificate. Fit it again without --no-rows.")
-    return {name: decode_file(entry["solution"], path) for name, entry in entries.items()}
+    if not (solutions := stored_solutions(document, path)):
+        raise InputError(
+            f"{path} holds no certificate, since that needs the tables' rows. Fit it with --rows."
+        )
+    return dict(zip(getattr(label, "classes", [None]), solutions, strict=True))
 
 
 def read(path: Path) -> Any:

@@ -25,7 +25,7 @@ from dro_join.experiments.census import adult_split as adult_split
 from dro_join.experiments.census import load_adult as load_adult
 from dro_join.experiments.datasets import Rows
 from dro_join.experiments.sources import load_table
-from dro_join.learn.fit.logistic import logistic
+from dro_join.learn.fit.regression import logistic
 from dro_join.problem.model import Model
 from dro_join.problem.problems import with_same_rows
 

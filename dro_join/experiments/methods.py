@@ -1,6 +1,7 @@
 """Every method of the paper's Tables 1 and 2, and their rivals, on one split."""
 
 import math
+import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,8 +13,9 @@ from dro_join.experiments.datasets import Rows, Split
 from dro_join.experiments.runs import Tally
 from dro_join.learn.estimators.classifiers import DataJoinClassifier
 from dro_join.learn.fit.baselines import fit_baselines
-from dro_join.learn.fit.logistic import FLAT, logistic
+from dro_join.learn.fit.regression import logistic
 from dro_join.learn.fit.samples import Sample
+from dro_join.learn.fit.targets import FLAT
 from dro_join.problem.balls import feasibility
 from dro_join.problem.inputs import Labeled
 from dro_join.problem.model import Model
@@ -111,7 +113,7 @@ class Contest:
             return self._solved(SparseProblem(ball, l1=0), "exact")
 
         sample = Sample(auxiliary.x, auxiliary.a, np.ones(len(auxiliary.x)), x, y, ones)
-        baselines = fit_baselines(sample, self.seed)
+        baselines = fit_baselines(sample.with_imputer(), self.seed)
         scores = self._scored(
             {
                 "DJ, (5)": self._solved(roomy, "relaxed", TOL),
@@ -123,9 +125,10 @@ class Contest:
                 "regression imputation": baselines["regression imputation"],
             }
         )
-        default = DataJoinClassifier().fit_tables(x, y, np.hstack([auxiliary.x, auxiliary.a]))
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # of the data's shift
+            default = DataJoinClassifier().fit_tables(x, y, np.hstack([auxiliary.x, auxiliary.a]))
+            predicted = default.predict(np.hstack([test.x, test.a]))
         self.tally(default.solution_)
-        predicted = default.predict(np.hstack([test.x, test.a]))
         return scores | {"DataJoinClassifier": float(np.mean(predicted == test.y))}
 
     def radii(self) -> dict[str, float]:

@@ -17,7 +17,7 @@ from tests.files.people import patients
 SHARED, MARKUP = ["age", "smoker"], "<b>lung"
 L, NEW = (patients(n, seed).replace("lung", MARKUP) for n, seed in ((30, 1), (30, 3)))
 A = patients(30, 2)[["age", "bmi", "smoker"]]
-FIT = "fit --labeled l.csv --auxiliary a.csv --out m.json"
+FIT = "fit --labeled l.csv --auxiliary a.csv --rows --out m.json"
 SCORED = f"{FIT} --validation new.csv"
 
 
@@ -55,7 +55,9 @@ def test_stored_models_of_a_number_and_of_three_classes():
 
 @pytest.mark.slow
 def test_a_number():
-    said = " ".join(output(f"{FIT} --label cost --l1 0.01 --l2 0.02 --report r.html").split())
+    said = " ".join(
+        output(f"{FIT} --label cost --ignore ward --l1 0.01 --l2 0.02 --report r.html").split()
+    )
     expected = dj.DataJoinRegressor(l1=0.01, l2=0.02).fit_tables(L[SHARED], L.cost, A)
     np.testing.assert_allclose(predicted().prediction, expected.predict(NEW), rtol=1e-12)
     for words in ("changes in cost", "RMSE", "linear regression", "30 held-out", "its spread"):
@@ -71,7 +73,7 @@ def test_a_number():
 
 @pytest.mark.slow
 def test_three_classes():
-    found = json.loads(output(f"{SCORED} --label ward --report r.html --json"))
+    found = json.loads(output(f"{SCORED} --label ward --ignore cost --report r.html --json"))
     expected = dj.DataJoinClassifier().fit_tables(L[SHARED], L.ward, A)
     assert [each["class"] for each in found["models"]] == list(expected.classes_)
     assert list(predicted().prediction) == list(expected.predict(NEW))

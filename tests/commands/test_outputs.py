@@ -79,7 +79,7 @@ def test_a_real_file_that_cannot_grow(unbuffered):
 
 @pytest.mark.parametrize(
     "line",
-    [SOLVE, f"{SOLVE} --json", FIT, "worst-case problem.json given.json --slack 0.1"],
+    [SOLVE, f"{SOLVE} --json", f"{FIT} --rows", "worst-case problem.json given.json --slack 0.1"],
 )
 def test_files_are_written_though_the_pipe_is_closed(line):
     dj.save(MODEL, "given.json")

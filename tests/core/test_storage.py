@@ -155,8 +155,8 @@ def test_verify_reads_a_fitted_model(tmp_path, monkeypatch):
     np.savetxt("a.csv", np.hstack([left.x, left.a]), delimiter=",", header="p,q,r,s", comments="")
     np.savetxt("l.csv", np.c_[right.x, right.y], delimiter=",", header="p,q,y", comments="")
     fit = ["fit", "--labeled", "l.csv", "--auxiliary", "a.csv", "--label", "y", "--out", "m.json"]
-    assert (main(fit), main(["verify", "m.json"])) == (0, 0)
-    assert (main([*fit, "--no-rows"]), main(["verify", "m.json"])) == (0, 2)
+    assert (main([*fit, "--rows"]), main(["verify", "m.json"])) == (0, 0)
+    assert (main(fit), main(["verify", "m.json"])) == (0, 2)
 
 
 @pytest.mark.slow

@@ -66,11 +66,11 @@ def test_order_and_units_do_not_matter(model):
     np.testing.assert_allclose(scores, model.decision_function(NEW), atol=1e-2)
 
 
-def test_weights_count_as_repeated_rows():
-    v, u = np.arange(40) % 3, np.arange(60) % 4
-    weighted = dj.DataJoinClassifier().fit_tables(L, "ill", A, labeled_weight=v, auxiliary_weight=u)
-    repeated = fit(L.loc[L.index.repeat(v)], A.loc[A.index.repeat(u)])
-    np.testing.assert_allclose(weighted.predict_proba(NEW), repeated.predict_proba(NEW), atol=1e-9)
+def test_whole_sample_weights_count_as_repeated_rows():
+    (X, y), w = dj.stack_tables(L, "ill", A), np.arange(100) % 4
+    weighted = dj.DataJoinClassifier().fit(X, y, 1000.1 * w)
+    repeated = dj.DataJoinClassifier().fit(X.loc[X.index.repeat(w)], y.repeat(w))
+    np.testing.assert_allclose(weighted.coef_, repeated.coef_, rtol=1e-6)
 
 
 @pytest.mark.parametrize("classes", [(False, True), (-1, 1), (1, 2), (0.5, 1.5), ("a", "b")])
@@ -82,15 +82,15 @@ def test_any_two_labels(model, classes):
     ]
 
 
-def test_rows_without_auxiliary_columns_borrow_from_their_five_nearest():
+def test_absent_auxiliary_cells_are_imputed_by_regression():
     x = np.arange(20.0)[:, None]
-    a = np.cos(x) + x / 4
+    a = np.cos(3 * x) / 9 + x / 4
     model = dj.DataJoinClassifier().fit_tables(x[::2], x[::2, 0] > 9, np.hstack([x, a]))
-    expected = model.decision_function([[7.1, a[5:10].mean()], [99, a[15:].mean()]])
+    line = np.polyfit(x[:, 0], a[:, 0], 1)
+    expected = model.decision_function([[each, np.polyval(line, each)] for each in (7.1, 30)])
     assert abs(model.coef_[0, 1]) > 0.01
-    np.testing.assert_allclose(model.decision_function([[7.1], [99]]), expected)
-    np.testing.assert_allclose(model.decision_function([[7.1, np.nan], [99, np.nan]]), expected)
-    assert model.decision_function([[7.1], [1e30]])[0] == pytest.approx(expected[0])
+    for rows in ([[7.1], [30]], [[7.1, np.nan], [30, np.nan]]):
+        np.testing.assert_allclose(model.decision_function(rows), expected, rtol=0.01)
 
 
 def test_an_unseen_category_is_reported(model):
@@ -215,11 +215,6 @@ def test_shift_is_detected_survived_and_reweighted(model):
     assert after < before / 4
 
 
-def test_the_worst_plan_warns_under_shift():
-    with pytest.warns(UserWarning, match="shifted.*reweight"):
-        fit(L.assign(income=L.income + 50_000), formulation="relaxed")
-
-
 @pytest.mark.slow
 def test_fairness_narrows_the_gap():
     rng = np.random.default_rng(0)
@@ -266,9 +261,9 @@ def test_the_fair_model_may_read_the_group_and_other_columns():
         ({"left": L.assign(ill=L.age % 3), "kind": dj.FairDataJoinClassifier}, "Only binary"),
         ({"left": L.assign(ill=L.income)}, "DataJoinRegressor"),
         ({"loss": "absolute"}, "DataJoinRegressor"),
-        ({"left": L.assign(age=np.inf)}, "'age' holds infinity"),
-        ({"left": L.assign(city=1.5)}, "'city' holds mixed"),
-        ({"right": A[["bmi"]]}, "share no column"),
+        ({"left": L.assign(age=np.inf)}, "'age', row 1: 'inf' is not a finite number"),
+        ({"left": L.assign(city=1.5)}, "'city' has no category in common.*ignore="),
+        ({"right": A[["bmi"]]}, "share no usable column"),
         ({"right": A.to_numpy()}, "both be DataFrames"),
         ({"kind": dj.FairDataJoinClassifier}, "which of 'bmi', 'sex' is the group"),
         ({"kind": dj.FairDataJoinClassifier, "group": "bmi"}, "two values"),

@@ -45,7 +45,7 @@ def folder(tmp_path_factory):
     with contextlib.chdir(tmp_path_factory.mktemp("commands")):
         for name, frame in (("l.csv", L), ("a.csv", A), ("new.csv", NEW)):
             frame.to_csv(name, index=False)
-        result = run(f"{FIT} --positive {FORMULA} --ignore sex --out m.json")
+        result = run(f"{FIT} --positive {FORMULA} --ignore sex --rows --out m.json")
         assert result.code == 0, result.err
         yield
 
@@ -53,7 +53,9 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def fitted():
     """A fit with an audit and a report, which take most of the time."""
-    result = run(f"{FIT} --positive {FORMULA} --group sex --out g.json --report r.html --json")
+    result = run(
+        f"{FIT} --positive {FORMULA} --group sex --rows --out g.json --report r.html --json"
+    )
     assert result.code == 0, result.err
     return json.loads(result.out)
 
@@ -64,7 +66,7 @@ def test_fit_reports_the_match_the_certificate_and_the_baselines(fitted):
     assert [roles[name] for name in ("id", "age", "bmi", "sex")] == [
         "left out", "shared", "auxiliary", "group"
     ]  # fmt: skip
-    assert "uncalibrated model and its formulation only" in fitted["certificate"]["scope"]
+    assert "no bound on the model's loss" in fitted["certificate"]["scope"]
     assert len(fitted["comparison"]["scores"]) == 6
     assert run("predict g.json new.csv").out == run("predict m.json new.csv").out
     checked = dj.verify(decode(json.loads(Path("g.json").read_text())["solution"]))
@@ -87,7 +89,7 @@ def test_a_new_process_predicts_exactly_as_the_classifier_did():
     assert list(written) == ["id", "prediction", "probability"]
     np.testing.assert_array_equal(written.probability, classifier.predict_proba(new)[:, 1])
     assert list(written.prediction) == ["'=1+1" if p else "no" for p in classifier.predict(new)]
-    assert "17 missing cells imputed from the nearest auxiliary rows" in done.stderr
+    assert "17 missing cells imputed by regression on the shared columns" in done.stderr
 
 
 def test_messy_files_give_the_clean_model():
@@ -116,7 +118,7 @@ def test_weights_reach_the_fit_and_the_validation_rows():
     for name, frame in (("wl.csv", L), ("wnew.csv", NEW)):
         frame.assign(w=np.where(frame.index < 20, 1e6, 0)).to_csv(name, index=False)
     line = f"{FIT} --labeled wl.csv --validation wnew.csv --weight w --positive {FORMULA}"
-    found = json.loads(run(f"{line} --out w.json --json").out)
+    found = json.loads(run(f"{line} --rows --out w.json --json").out)
     assert len(decode(json.loads(Path("w.json").read_text())["solution"]).problem.labeled.y) == 20
     right = (table(run("predict w.json wnew.csv")).prediction == "no") == (NEW.ill == "no")
     assert found["comparison"]["scores"][0]["accuracy"] == pytest.approx(right[:20].mean())
@@ -125,7 +127,7 @@ def test_weights_reach_the_fit_and_the_validation_rows():
 @pytest.mark.slow
 def test_half_of_the_complete_rows_tune_the_model_that_is_saved():
     dress(people(120, 4)).to_csv("complete.csv", index=False)
-    line = f"{FIT} --validation complete.csv --out t.json --json"
+    line = f"{FIT} --validation complete.csv --rows --out t.json --json"
     assert json.loads(run(line).out)["tuning"] is None
     found = json.loads(run(line.replace("--no-tuning", "")).out)
     assert found["tuning"]["trials"]
@@ -140,21 +142,12 @@ def test_predict_keeps_every_row_and_reports_what_it_has_not_seen():
     new.to_csv("odd.csv", index=False)
     result = run("predict m.json odd.csv --keep note")
     assert list(table(result).note) == ["'@x"] * 12
-    assert "not seen in training, read as missing in 11 rows: 'Rome'" in result.err
+    assert "too rare there, read as missing in 11 rows: 'Rome'" in result.err
     assert "1 row had no value that the model uses, the first on line 6" in result.err
     rows = json.loads(run("predict m.json odd.csv --json").out)["rows"]
     assert [row["probability"] for row in rows] == list(table(result).probability)
     NEW.assign(age=NEW.age * 365).to_csv("days.csv", index=False)
     assert "'age' are far outside" in run("predict m.json days.csv").err
-
-
-@pytest.mark.slow
-def test_a_model_without_rows():
-    assert run(f"{FIT} --no-rows --out bare.json").code == 0
-    document = json.loads(Path("bare.json").read_text())
-    assert document["donors"] is None
-    assert "solution" not in document
-    assert "with the column's mean" in run("predict bare.json l.csv").err
 
 
 @pytest.mark.slow
@@ -172,7 +165,7 @@ def test_the_page_is_self_contained_and_text_stays_text(fitted):
     Page().feed(Path("r.html").read_text(encoding="utf-8"))
     assert not links
     assert not tags & {"script", "img", "link"}
-    for text in (MARKUP, "</title><script>", "not a confidence interval", "regression imputation"):
+    for text in (MARKUP, "</title><script>", "regression imputation"):
         assert text in "".join(words)
 
 
@@ -191,30 +184,6 @@ def test_inspect_measures_w_and_shift():
     assert found["distance"] == pytest.approx(0.5 - 0.05)
     assert found["shift"]["detected"]
     assert "W = 0.45 " in run(line).out
-
-
-@pytest.mark.slow
-def test_audits_of_files_and_of_stored_problems_agree(fitted):
-    options = "--metric log_probability --slack 0.01 --json"
-    document = json.loads(Path("g.json").read_text())
-    for key in ("problem", "model"):
-        dj.save(decode(document["audit"][key]), f"{key}.json")
-    expected = fitted["audit"]["metrics"]["log_probability"]["intervals"]
-    assert expected[0]["slack"] == 0
-    for source in (
-        "g.json",
-        "g.json --labeled l.csv --auxiliary a.csv",
-        "problem.json --model model.json",
-    ):
-        found = json.loads(run(f"audit {source} {options}").out)["metrics"]["log_probability"]
-        assert found["intervals"] == [pytest.approx(expected[k], abs=1e-3) for k in (0, 2)]
-    text = " ".join(
-        run("audit g.json --metric log_probability --slack 2 --bootstrap 3").out.split()
-    )
-    for words in ("vacuous", "conditional on", "not a confidence interval", "95% bootstrap"):
-        assert words in text
-    assert "holds no model" in run("audit problem.json").err
-    assert "holds no group" in run("audit model.json").err
 
 
 @pytest.mark.slow
@@ -270,12 +239,12 @@ def test_errors(line, message):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 3}, "Upgrade"),
+        ({"version": 4}, "Upgrade"),
         ({"format": "other"}, "not a model written by dro-join fit"),
         ({"theta": [1.0]}, "1 coefficients for 7"),
         ({"intercept": 3.0}, "not those of its certificate"),
         ({"calibration": {}}, "lacks 'slope'"),
-        ({"donors": {"x": [[1]], "a": [[1]], "weights": [1]}}, "donors"),
+        ({"imputation": {"slopes": [[1]], "offsets": [1]}}, "imputation"),
         ({"pairs": [["one"]]}, "damaged"),
         ({"value_labels": {"sex": [1]}}, "damaged"),
         ({"shared": 3}, "damaged"),

@@ -1,15 +1,19 @@
 """A model file reads new rows as it read the rows that it was fitted on, in every version."""
 
+import io
 import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import logit
 
+import dro_join as dj
 from tests.commands.running import run
 from tests.files.households import A, L, as_r_writes
 
+RELEASED = Path(__file__).parent / "released"
 V1, V2 = (json.loads((Path(__file__).parent / f"model_v{k}.json").read_text()) for k in (1, 2))
 # Scores 2·(0.5·1 − 1·0 + 0.25·0.5 + 0.1) − 0.2, and with the donors' mean level of 1.5.
 SCORES = [1.25, -2.25]
@@ -35,6 +39,22 @@ def predict(tmp_path, monkeypatch):
 def with_sites(model, north, south):
     site = model["shared"][1] | {"levels": [south], "others": [north]}
     return model | {"shared": [model["shared"][0], site]}
+
+
+@pytest.mark.parametrize(
+    "name", ["v1", "v1_no_rows", "v2", "v2_no_rows", "v2_classes", "v2_number"]
+)
+def test_files_of_the_releases_predict_as_they_did(name, tmp_path):
+    """0.1 and 0.2 wrote these files and their predictions, on rows with gaps and a rare city."""
+    file, new = RELEASED / f"{name}.json.gz", RELEASED / "new.csv"
+    expected = pd.read_csv(RELEASED / f"{name}.csv")
+    dj.save(loaded := dj.load(file), tmp_path / "again.json")
+    for each in (file, tmp_path / "again.json"):
+        found = pd.read_csv(io.StringIO(run(["predict", str(each), str(new)]).out))
+        pd.testing.assert_frame_equal(found, expected, rtol=1e-14, atol=0)
+    with pytest.warns(UserWarning, match="'Rome'"):
+        assert list(loaded.predict(pd.read_csv(new))) == pytest.approx(list(expected.prediction))
+    assert run(["verify", str(file)]).code == (2 if "no_rows" in name else 0)
 
 
 def test_version_1(predict):
@@ -109,11 +129,7 @@ def test_a_fitted_model_remembers_how_its_files_were_read(predict):
     files = "--labeled l.sav --auxiliary a.csv --validation l.sav"
     assert run(f"fit {files} --label owns --pair sex=gender --out m.json").code == 0
     document = json.loads(Path("m.json").read_text())
-    assert set(V2) <= set(document)
-    assert document["shared"][0]["extent"] == [
-        min(*left.age, *right.age),
-        max(*left.age, *right.age),
-    ]
+    assert set(V2) - set(document) == {"donors"}
     coded, notices = predict(None, right.rename(columns={"gender": "sex"}).to_csv(index=False))
     worded = as_r_writes(right.assign(gender=right.gender.map({1: "Male", 2: "Female"})))
     assert notices == ""

@@ -2,13 +2,14 @@
 
 import numpy as np
 import pytest
-from sklearn.linear_model import QuantileRegressor
+from sklearn.linear_model import LogisticRegression, QuantileRegressor
 from sklearn.metrics import mean_absolute_error, mean_pinball_loss, root_mean_squared_error
 from sklearn.model_selection import cross_val_score
 from sklearn.utils import estimator_checks
 
 import dro_join as dj
-from dro_join.learn.fit.regression import centre_and_spread, penalised_regression
+from dro_join.learn.fit.regression import logistic, path, residual_terms
+from dro_join.learn.fit.targets import centre_and_spread
 from tests.files.people import patients
 
 SHARED = ["age", "smoker"]
@@ -58,8 +59,11 @@ def test_a_narrow_huber_loss_is_nearly_the_absolute_one():
     np.testing.assert_allclose(narrow.predict(NEW), fit(loss="absolute").predict(NEW), rtol=0.02)
 
 
-def test_one_wild_value_does_not_spoil_the_model():
-    assert fit(L.cost.mask(L.index == 0, 9_999_999)).score(NEW, NEW.cost) > 0.8
+def test_one_wild_value_is_named_and_a_threshold_resists_it():
+    wild = L.cost.mask(L.index == 0, 1_234_567)
+    with pytest.warns(UserWarning, match="'1234567', makes most of its variance.*loss='absolute'"):
+        fit(wild)
+    assert fit(wild, loss=dj.Huber(500)).score(NEW, NEW.cost) > 0.8
 
 
 def test_without_calibration_it_predicts_with_the_certified_model():
@@ -115,10 +119,23 @@ def test_the_baselines_regression_is_scikit_learns():
     rng = np.random.default_rng(0)
     x, weights = rng.normal(size=(200, 2)), rng.random(200)
     y = x @ [1, -0.5] + rng.exponential(size=200)
-    ours = penalised_regression(dj.Quantile(0.8), x, y, weights, 1e6)
+    ours = next(path(residual_terms(y, dj.Quantile(0.8)), x, weights, [1e6]))
     theirs = QuantileRegressor(quantile=0.8, alpha=0).fit(x, y, weights)
     expected = [*theirs.coef_, theirs.intercept_]
     np.testing.assert_allclose([*ours.theta, ours.intercept], expected, atol=0.02)
+
+
+@pytest.mark.parametrize("columns", [3, 250])
+def test_the_logistic_regression_is_scikit_learns(columns):
+    rng = np.random.default_rng(0)
+    x, weights = rng.normal(size=(200, columns)), rng.random(200)
+    y = np.sign(x[:, 0] + rng.normal(0.5, 1, 200))
+    ours, theirs = (
+        logistic(x, y, weights, 0.3),
+        LogisticRegression(C=0.3, tol=1e-9).fit(x, y, weights),
+    )
+    expected = [*theirs.coef_[0], *theirs.intercept_]
+    np.testing.assert_allclose([*ours.theta, ours.intercept], expected, atol=1e-4)
 
 
 def test_an_outcome_that_is_mostly_zero_has_a_spread():

@@ -12,10 +12,17 @@ from dro_join.learn.report.histograms import panel
 from dro_join.learn.report.page import guarantee
 
 
-def bars(values):
-    column = pd.Series(values, dtype=object if isinstance(values[0], str) else float)
-    found = panel("c", (column, column), np.ones(2 * len(values)))["bars"]
-    return {label: round(share * column.count()) for label, share, _ in found}
+def bars(values, copies=5):
+    """The bars of two equal tables, with so many people for each of the values."""
+    column = pd.Series(values * copies, dtype=object if isinstance(values[0], str) else float)
+    rows = 2 * len(column)
+    found = panel("c", (column, column), np.ones(rows), np.arange(rows))["bars"]
+    return {label: round(share * column.count() / copies) for label, share, _ in found}
+
+
+@pytest.mark.parametrize("values", [["a", "b"] * 3 + ["rare"], [0, 1] * 3 + [1234567]])
+def test_no_bar_is_of_a_few_people(values):
+    assert list(bars(values, copies=1)) == [str(value) for value in values[:2]]
 
 
 @pytest.mark.parametrize(

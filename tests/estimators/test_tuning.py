@@ -1,6 +1,7 @@
 """Tuning on complete rows."""
 
 import copy
+import json
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
@@ -11,15 +12,13 @@ import pytest
 from scipy import sparse
 
 import dro_join as dj
-from dro_join.learn.estimators.workflow import fit_match, table_model
-from dro_join.learn.files.reading import read_table
 from dro_join.learn.fit import tuning
-from dro_join.learn.fit.matching import Roles, match_tables
 from dro_join.learn.fit.plans import guided_plan
-from dro_join.learn.fit.samples import Sample
+from dro_join.learn.fit.samples import CompleteRows, Sample
+from dro_join.learn.fit.targets import ClassTarget
 from dro_join.learn.quiet import quiet
-from dro_join.learn.report import findings, page, text
 from tests.benchmarks.surveys import survey
+from tests.commands.running import run
 
 X, XA = ["age", "schooling"], ["age", "schooling", "wealth"]
 L, A, COMPLETE, TEST = (
@@ -64,13 +63,14 @@ def test_the_guided_plan_is_bayes_rule():
     sample = Sample(
         x, np.array([[-1.0], [1.0]]), ones, x, np.array([-1.0, 1.0]), np.array([1, 3.0])
     )
-    plan = guided_plan(sample, dj.Model([0, np.log(4)]))
+    complete = CompleteRows(np.eye(2), sample.y, ones, np.arange(2), ones > 0)
+    plan = guided_plan(sample, dj.Model([0, np.log(4)]), complete)
     expected = [[0.25 * 0.8, 0.75 * 0.2], [0.25 * 0.2, 0.75 * 0.8]]
     np.testing.assert_allclose(sparse.coo_array(plan).toarray(), expected)
 
 
 def test_no_row_scores_a_plan_that_it_guided(untuned, monkeypatch):
-    def memoriser(sample, recipe):
+    def memoriser(sample, recipe, deadline):
         class Memory:
             def decision_function(self, rows):
                 seen = () if recipe.guide is None else recipe.guide.rows[:, -1]
@@ -127,44 +127,33 @@ def test_without_a_plan_to_guide_only_the_slack_is_tuned(options):
     assert dj.verify(model.solution_).valid
 
 
-def test_the_half_to_tune_on_is_stratified_and_ignores_order():
-    rows, y = np.arange(100.0)[:, None], np.arange(100) % 4 == 0
-    usable = rows[:, 0] < 80
-    half = tuning.tuning_half(rows, y, usable)
-    assert (half[y].sum(), half[~y].sum(), half[~usable].sum()) == (10, 30, 0)
-    np.testing.assert_array_equal(tuning.tuning_half(rows[::-1], y[::-1], usable[::-1])[::-1], half)
-    assert not tuning.tuning_half(rows, y, rows[:, 0] < 76).any()
+def test_the_half_to_tune_on_is_stratified_keeps_people_whole_and_ignores_order():
+    k = np.arange(200)
+    y, usable = np.where(k // 2 % 4 == 0, 1.0, -1.0), k < 160
+    complete = CompleteRows(k[:, None] * 1.0, y, np.ones(200), k // 2, usable)
+    half = tuning.tuning_half(complete, ClassTarget())
+    assert (half[y > 0].sum(), half[y < 0].sum(), half[~usable].sum()) == (20, 60, 0)
+    np.testing.assert_array_equal(half[::2], half[1::2])
+    np.testing.assert_array_equal(
+        tuning.tuning_half(complete.subset(k[::-1]), ClassTarget()), half[::-1]
+    )
 
 
 @pytest.mark.slow
-def test_a_study_tunes_on_half_of_a_file_and_scores_on_the_rest(tmp_path):
-    def table(name, frame):
-        frame.to_csv(tmp_path / name, index=False)
-        return read_table(tmp_path / name)
-
-    match = match_tables(
-        table("l.csv", L[[*X, "owns"]]), table("a.csv", A[XA]), Roles(label="owns")
-    )
-    classifier = fit_match(match, slack=0.05)
-    study = findings.Study(match, classifier, first := table_model(match, classifier, ()))
-    assert study.tune(table("few.csv", TEST[:30]), None) is first
-    assert "few.csv was not used for tuning" in study.notices[0]
-
+def test_the_command_tunes_on_half_of_a_file_and_scores_on_the_rest(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     rows = TEST[:210].astype({"owns": object})
     rows.loc[200:, ["owns", "age"]] = None
-    validation = table("v.csv", rows)
-    model = study.tune(validation, None)
-    found = findings.tables(match, "l.csv", "a.csv") | study.findings(validation, None, curve=True)
-    tuned_on = found["tuning"]["rows"]
-    assert tuned_on in (99, 100)
-    assert f"Scored on {200 - tuned_on} validation rows" in found["comparison"]["basis"]
-    assert not any("imputed" in notice for notice in study.notices)  # those rows have no label
-    slope = classifier.calibration_[0]
-    np.testing.assert_allclose(
-        model.predictor.model.theta, slope * classifier.solution_.model.theta
-    )
-    for shown in (text.fitted(found), page.render(found, match)):
-        assert "a plan guided by those rows" in " ".join(shown.split())
+    for name, frame in {"l": L[[*X, "owns"]], "a": A[XA], "few": TEST[:30], "v": rows}.items():
+        frame.to_csv(f"{name}.csv", index=False)
+    line = "fit --labeled l.csv --auxiliary a.csv --label owns --slack 0.05 --out m.json"
+    assert "few.csv was not used for tuning" in run(f"{line} --validation few.csv").err
+    found = json.loads(run(f"{line} --validation v.csv --report r.html --json").out)
+    assert found["tuning"]["rows"] == 100
+    assert "Scored on 100 validation rows" in found["comparison"]["basis"]
+    assert not any("imputed" in notice for notice in found["notices"])  # those rows have no label
+    assert dj.load("m.json").score(TEST, TEST.owns) > fit(slack=0.05).score(TEST, TEST.owns) + 0.05
+    assert "a plan guided by those rows" in (tmp_path / "r.html").read_text()
 
 
 def test_overlapping_fits_leave_the_warning_filters_alone():

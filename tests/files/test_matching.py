@@ -6,7 +6,7 @@ import pytest
 
 from dro_join.errors import InputError
 from dro_join.learn.files.reading import read_table
-from dro_join.learn.fit.encoding import encode, fit_feature, imputed, in_user_units
+from dro_join.learn.fit.encoding import fit_feature, imputed, in_user_units
 from dro_join.learn.fit.matching import Roles, match_tables
 from tests.files.people import auxiliary, labeled, people
 
@@ -145,5 +145,4 @@ def test_encoding_and_its_way_back():
     np.testing.assert_allclose(raw @ table.coefficient + intercept, x @ theta + 0.5)
 
     new = pd.DataFrame({"city": ["Rome", None, "Oslo"]})
-    assert encode(features[1:2], new).unseen == {"city": {"Rome": 1}}
     np.testing.assert_allclose(imputed(features[1:2], new)[:2], [x[:, 1:4].mean(axis=0)] * 2)

@@ -143,15 +143,14 @@ def _fitted(document: dict[str, Any], args: argparse.Namespace) -> Subject:
     for feature in predictor.auxiliary:
         auxiliary[feature.name]  # likewise
     y, members = model.label.read(labeled[model.label.name]), group.read(auxiliary[name])
-    left, right = model.read(labeled, auxiliary=False), model.read(auxiliary)
+    left, right = model.read(labeled), model.read(auxiliary)
     for table, frame, values, column in (
         (labeled, left, y, model.label),
         (auxiliary, right, members, group),
     ):
-        notices = predictor.gaps(frame)
+        notices = model.notices(table, frame)
         if lost := int(np.isnan(values).sum()):
             notices.append(f"Left out {lost:,} rows with no {column.name!r}.")
-        file_options.tell([*table.notices, *model.notices(table)])
         file_options.tell(f"{table.path}: {notice}" for notice in notices)
     weights = row_weights(labeled, weighted[0]), row_weights(auxiliary, weighted[1])
     sample = encoded_sample(predictor, left, y, right, members, weights)

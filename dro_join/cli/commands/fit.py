@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import argparse
 import math
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from dro_join.cli import file_options
@@ -14,12 +13,13 @@ from dro_join.cli.exits import Exit
 from dro_join.errors import InputError
 
 if TYPE_CHECKING:
-    from dro_join.learn.estimators.base import JoinEstimator
+    from dro_join.arrays import Array
     from dro_join.learn.files.outcomes import Kind
     from dro_join.learn.files.reading import Table
+    from dro_join.learn.fit.fitting import Fitted
     from dro_join.learn.fit.matching import Match
-    from dro_join.learn.fit.model_file import TableModel
-    from dro_join.learn.report.findings import Study
+    from dro_join.learn.fit.samples import CompleteRows
+    from dro_join.learn.fit.settings import Deadline, Settings
 
 
 def _number_or(*words: str, low: float) -> Callable[[str], float | str]:
@@ -66,7 +66,7 @@ def register(subparsers: Any) -> None:
     tables.add_argument(
         "--validation",
         metavar="FILE",
-        help="complete labeled rows to score on; if there are enough, half tune a model of classes",
+        help="complete labeled rows to score on; if there are enough, half tune the model",
     )
     tables.add_argument("--validation-weight", metavar="COL", help="its column of row weights")
     add = parser.add_argument_group("output").add_argument
@@ -77,29 +77,34 @@ def register(subparsers: Any) -> None:
         help="the model, as JSON (gzipped if FILE ends in .gz)",
     )
     add("--report", metavar="FILE", help="a self-contained HTML report")
-    add("--no-rows", action="store_true", help="keep the tables' rows out of the model file")
+    add(
+        "--rows",
+        action=argparse.BooleanOptionalAction,
+        help="add both tables' rows to the model file, and with them the certificate for verify",
+    )
+    add("--no-comparison", action="store_true", help="do not score the model beside baselines")
     add("--json", action="store_true", help="print JSON instead of text")
     add = parser.add_argument_group("model").add_argument
     add(
         "--loss",
         type=_loss,
         metavar="LOSS",
-        help="for classes, logistic (the default) or hinge; for a number, huber (the default), "
+        help="for classes, logistic (the default) or hinge; for a number, huber (the default, for "
+        "the mean), "
         "huber:THRESHOLD, absolute or quantile:LEVEL",
     )
     for name, effect in (("--l1", "sets weak ones to 0"), ("--l2", "shrinks them all")):
         text = f"a penalty on the scaled coefficients, such as 0.01, which {effect}"
-        add(name, type=_number_or(low=0), default=0.0, metavar="WEIGHT", help=text)
+        add(name, type=_number_or(low=0), metavar="WEIGHT", help=text)
     add(
         "--support",
         action="store_true",
         help="keep the adversary of 'exact' within each column's range and categories",
     )
-    add("--formulation", choices=["matched", "exact", "relaxed"], default="matched")
+    add("--formulation", choices=["matched", "exact", "relaxed"], help="default: matched")
     add(
         "--slack",
         type=_number_or("auto", "cv", low=0),
-        default="auto",
         metavar="S",
         help="more is more cautious: a number such as 0.1, 'auto' (the default) or 'cv'",
     )
@@ -112,159 +117,189 @@ def register(subparsers: Any) -> None:
     add(
         "--reweight",
         choices=["no", "yes", "auto"],
-        default="no",
         help="weight labeled rows toward the auxiliary table; 'auto' does if a shift is detected",
     )
     add("--no-tuning", action="store_true", help="use all of --validation for scoring only")
     add("--no-calibration", action="store_true", help="predict with the certified model as it is")
-    add("--time-limit", type=_number_or(low=0), metavar="SECONDS", help="for each solve")
-    add("--jobs", type=int, default=1, metavar="N", help="processes for cross-validation")
+    add("--time-limit", type=_number_or(low=0), metavar="SECONDS", help="for the whole command")
+    add("--jobs", dest="n_jobs", type=int, metavar="N", help="processes for cross-validation")
     file_options.add_reading(parser, ["labeled", "auxiliary", "validation"])
     parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> Exit:
-    if args.eta is not None and args.group is None:
-        raise InputError("--eta needs --group, the column that holds the two groups.")
-    if args.support and args.formulation != "exact":
-        raise InputError("--support limits the adversary of 'exact' only. Add --formulation exact.")
-    if args.jobs == 0:
-        raise InputError("--jobs must not be 0. Give a number of processes, or -1 for every core.")
+    started = time.time()
+    _check_flags(args)
     file_options.check_outputs(
         [args.out, args.report], [args.labeled, args.auxiliary, args.validation]
     )
-    match = _read(args)
+
+    from dro_join.learn.fit.fitting import fit
+    from dro_join.learn.fit.model_file import to_document
+    from dro_join.learn.fit.settings import Deadline
+    from dro_join.learn.report import findings, text
+    from dro_join.storage.files import write_json
+
+    deadline = Deadline() if args.time_limit is None else Deadline(started + args.time_limit)
+    settings = _settings(args)
+    match = _read(args, settings)
     file_options.tell(match.notices)
-    validation, weight = _validation(args, match) if args.validation else (None, None)
-
-    from dro_join.learn.estimators.base import fitted_members
-    from dro_join.learn.estimators.workflow import table_model
-    from dro_join.learn.report import findings, page, text
-    from dro_join.storage.files import write_atomically, write_json
-
+    validation = _validation(args, match) if args.validation else None
     found = findings.tables(match, args.labeled, args.auxiliary)
-    if not args.json:
-        print(text.tables(found), end="\n\n", flush=True)
-    estimator, notices = _fit(match, args)
-    model = table_model(match, estimator, tuple(args.missing or ()))
-    study = findings.Study(match, estimator, model)
-    if validation and not args.no_tuning:
-        with _warnings_as_notices() as said:
-            model = study.tune(validation, weight)
-        notices += [f"After tuning: {each}" for each in said if each not in notices]
-    found |= study.findings(validation, weight, curve=args.report is not None)
-    notices += study.notices + (model.notices(validation) if validation else [])
-    file_options.tell(notices)
-    found["notices"] += notices
+    _show(args, text.tables(found))
 
-    document = _document(model, study, found, rows=not args.no_rows)
+    settings.time_limit = deadline.remaining
+    fitted, scoring, notices = fit(match, settings), None, _advice(args)
+    if validation:
+        fitted, scoring = _tuned(args, fitted, *validation, deadline, notices)
+    found |= findings.models(fitted) | {"notices": [*fitted.notices, *notices], "audit": None}
+    file_options.tell(found["notices"][len(match.notices) :])
+    solutions = [member.solution for member in fitted.members]
+    _show(args, text.models(found))
+    try:
+        write_json(args.out, to_document(fitted.model, solutions if args.rows else ()))
+        _show(args, f"Wrote {args.out}.")
+    except OSError:  # each output is tried, whatever became of the others
+        _examine(args, fitted, scoring, found, deadline)
+        raise
+    _examine(args, fitted, scoring, found, deadline)
+    return Exit.OK if all(each.status == "optimal" for each in solutions) else Exit.FAILED
+
+
+def _examine(
+    args: argparse.Namespace,
+    fitted: Fitted,
+    scoring: CompleteRows | None,
+    found: dict[str, Any],
+    deadline: Deadline,
+) -> None:
+    """Compare the model with its baselines, and write the report."""
+    from dataclasses import replace
+
+    from dro_join.learn.fit.scores import Scoreboard
+    from dro_join.learn.report import findings, text
+    from dro_join.storage.files import write_atomically
+
+    found |= findings.overlap(fitted.sample, fitted.shift)
+    _show(args, text.overlap(found))
+    board = Scoreboard((), "The model was not compared with baselines.")
+    if not args.no_comparison:
+        board = fitted.compare(scoring, deadline)
+    if board.scores and fitted.tuned_on:
+        board = replace(board, basis=f"{board.basis} None of them was tuned on.")
+    found |= findings.comparison(board)
+    _show(args, text.comparison(board))
+    if args.report:
+        findings.add_curves(found, fitted, deadline)
     if args.json:
         file_options.print_json(found)
-    else:
-        print(text.fitted(found))
-    try:
-        write_json(args.out, document)
-    finally:  # each output is tried, whatever became of the others
-        if args.report:
-            write_atomically(args.report, page.render(found, match))
+    if args.report:
+        from dro_join.learn.report import page
+
+        write_atomically(args.report, page.render(found, fitted))
+        _show(args, f"Wrote {args.report}.")
+
+
+def _show(args: argparse.Namespace, text: str) -> None:
     if not args.json:
-        print(f"\nWrote {args.out}" + (f" and {args.report}." if args.report else "."))
-    closed = all(each.solution_.status == "optimal" for each in fitted_members(estimator))
-    return Exit.OK if closed else Exit.FAILED
+        print(text, end="\n\n", flush=True)
 
 
-def _document(
-    model: TableModel, study: Study, found: dict[str, Any], *, rows: bool
-) -> dict[str, Any]:
-    """The content of the model file."""
-    from dro_join.learn.estimators.base import fitted_members
-    from dro_join.learn.estimators.workflow import certified_model
-    from dro_join.learn.fit.model_file import model_entry, to_document
-    from dro_join.storage.documents import encode
-
-    members = zip(fitted_members(study.estimator), found.get("models", [found]), strict=True)
-    entries = [
-        model_entry(certified_model(member), member.calibration_)
-        | {key: shown[key] for key in ("certificate", "coefficients", "user_intercept")}
-        | ({"solution": encode(member.solution_)} if rows else {})
-        for member, shown in members
-    ]
-    document = to_document(model, entries, rows=rows)
-    if rows and study.audited is not None:
-        problem, audited, basis = study.audited
-        document["audit"] = {"problem": encode(problem), "model": encode(audited), "basis": basis}
-    return document
+def _check_flags(args: argparse.Namespace) -> None:
+    if args.eta is not None and args.group is None:
+        raise InputError("--eta needs --group, the column that holds the two groups.")
+    if args.eta is not None and (args.support or args.loss not in (None, "logistic")):
+        raise InputError("--eta takes only the logistic loss, and no --support. Leave one out.")
+    if args.n_jobs == 0:
+        raise InputError("--jobs must not be 0. Give a number of processes, or -1 for every core.")
 
 
-def _read(args: argparse.Namespace) -> Match:
-    from dro_join.learn.estimators.workflow import check_options
+def _settings(args: argparse.Namespace) -> Settings:
+    """The settings that flags of the same name give, and the defaults for the rest."""
+    from dataclasses import fields
+
+    from dro_join.learn.fit.settings import FairSettings, Settings
+
+    kind = Settings if args.eta is None else FairSettings
+    given: dict[str, Any] = vars(args) | {
+        "reweight": {"no": False, "yes": True}.get(args.reweight, args.reweight),
+        "calibrate": not args.no_calibration,
+        "max_pairs": math.inf if args.large else None,
+    }
+    names = [each.name for each in fields(kind) if each.init and given.get(each.name) is not None]
+    return kind(progress=None, **{name: given[name] for name in names})
+
+
+def _read(args: argparse.Namespace, settings: Settings) -> Match:
+    from dro_join.learn.files.labels import Classes
     from dro_join.learn.fit.training import check_size
     from dro_join.problem.losses import as_loss
 
     labeled, auxiliary = file_options.read_pair(args)
-    check_size(len(auxiliary), len(labeled), args.formulation, math.inf if args.large else None)
+    check_size(len(auxiliary), len(labeled), settings)
     needs: Kind | None = None
     if args.loss is not None:
         needs = "number" if as_loss(args.loss).real_label else "classes"
     match = file_options.match(args, labeled, auxiliary, needs)
-    check_options(match, eta=args.eta, loss=args.loss, support=args.support)
+    match.check_codes()
+    if match.group is not None and not isinstance(match.label, Classes):
+        raise InputError(
+            f"--group compares groups' positives, so the label {args.label!r} must have two "
+            "classes. Split it with --positive, or move the group's column to --ignore."
+        )
     return match
 
 
-def _validation(args: argparse.Namespace, match: Match) -> tuple[Table, str | None]:
-    """The table and its weight column, with each cell checked before the wait, not after it."""
+def _validation(args: argparse.Namespace, match: Match) -> tuple[Table, Array]:
+    """The table and its weights, with each cell checked before the wait, not after it."""
     from dro_join.learn.fit.matching import row_weights
 
     assert match.label is not None
     table = file_options.read_like(args, "validation", match)
     match.label.read(table[args.label])
     for use in match.uses:
-        if use.role == "shared" or (use.role == "auxiliary" and use.name in table):
+        if use.role == "shared" or (use.role in ("labeled", "auxiliary") and use.name in table):
             column = table[use.name]
             if use.kind == "number":
                 column.numbers()
-    weight = file_options.weight_of(args, "validation", table)
-    row_weights(table, weight)
-    return table, weight
+    return table, row_weights(table, file_options.weight_of(args, "validation", table))
 
 
-@contextmanager
-def _warnings_as_notices() -> Iterator[list[str]]:
-    """A list that holds the block's distinct warnings, once it has ended."""
-    said: list[str] = []
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
-        yield said
-    said += dict.fromkeys(str(each.message) for each in caught)
+def _tuned(
+    args: argparse.Namespace,
+    fitted: Fitted,
+    table: Table,
+    weights: Array,
+    deadline: Deadline,
+    notices: list[str],
+) -> tuple[Fitted, CompleteRows]:
+    """The fit, tuned on half of the table's complete rows if it can be; and the rows to score."""
+    from dro_join.learn.fit.tuning import lack, tuning_half
 
-
-def _fit(match: Match, args: argparse.Namespace) -> tuple[JoinEstimator, list[str]]:
-    """The estimator, and its warnings as notices for the report."""
-    from dro_join.learn.estimators.workflow import fit_match, pooled_notices
-
-    with _warnings_as_notices() as said:
-        estimator = fit_match(
-            match,
-            eta=args.eta,
-            loss=args.loss,
-            l1=args.l1,
-            l2=args.l2,
-            support=args.support,
-            formulation=args.formulation,
-            slack=args.slack,
-            reweight={"no": False, "yes": True, "auto": "auto"}[args.reweight],
-            calibrate=not args.no_calibration,
-            time_limit=args.time_limit,
-            n_jobs=args.jobs,
-            progress=None,
-            max_pairs=math.inf if args.large else None,
+    complete, said = fitted.complete_rows(table, weights)
+    notices += [each if each.startswith(table.path) else f"{table.path}: {each}" for each in said]
+    if args.no_tuning:
+        return fitted, complete
+    half = tuning_half(complete, fitted.sample.target)
+    if needed := lack(complete.subset(half), fitted.sample.target):
+        notices.append(
+            f"{table.path} was not used for tuning, which needs {needed} with a label and "
+            "auxiliary values, and as many to score on."
         )
-    if hasattr(estimator, "solution_") and estimator.solution_.status == "interrupted":
-        raise KeyboardInterrupt
-    notices = pooled_notices(estimator.predictor_) + said
+        return fitted, complete
+    fitted = fitted.tuned(complete.subset(half), deadline)
+    return fitted, complete.subset(~half) if fitted.tuned_on else complete
+
+
+def _advice(args: argparse.Namespace) -> list[str]:
+    notices = []
+    if args.rows:
+        notices.append(
+            f"{args.out} holds the rows of both tables. Share it only as you would them."
+        )
     if args.group is not None and args.eta is None:
         notices.append(
             f"The group {args.group!r} is kept out of the model and audited. To train for fairness "
             "as well, add --eta auto."
         )
-    return estimator, notices
+    return notices

@@ -24,13 +24,16 @@ def run(args: argparse.Namespace) -> Exit:
     match = file_options.match(args, *file_options.read_pair(args))
     file_options.tell(match.notices)
 
-    from dro_join.learn.estimators.workflow import unfitted_sample
     from dro_join.learn.fit.shift import detect_shift
+    from dro_join.learn.fit.tables import encode_tables
     from dro_join.learn.report import findings, text
 
-    sample = unfitted_sample(match, large=args.large)
+    _, sample, notices = encode_tables(match, large=args.large)
+    file_options.tell(notices)
+    sample = sample.sorted()
     found = findings.tables(match, args.labeled, args.auxiliary)
     found |= findings.overlap(sample, detect_shift(sample))
+    found["notices"] += notices
     if args.json:
         file_options.print_json(found)
     else:

@@ -21,7 +21,7 @@ def register(subparsers: Any) -> None:
         help="predict each row of a file with a fitted model",
         description="Write CSV with one row for each row of NEW: its identifiers, the prediction, "
         "and the probability of the positive class, or of each of many. NEW may lack "
-        "the auxiliary columns.",
+        "all but the shared columns.",
     )
     parser.add_argument("model", metavar="MODEL", help="the file written by dro-join fit")
     parser.add_argument("new", metavar="NEW", help="the rows to predict")
@@ -48,13 +48,12 @@ def run(args: argparse.Namespace) -> Exit:
     )
     kept = [[c if isinstance(c, str) else tidy(c) for c in table[name].content] for name in names]
     frame = model.read(table)
-    completed = model.predictor.complete(frame)
-    answers, about = _answers(model, model.predictor.model.decision_function(completed.rows))
+    scores = model.predictor.scores(frame)
+    answers, about = _answers(model, scores)
     if clash := [name for name in names if name_key(name) in map(name_key, answers)]:
         raise InputError(f"--keep {clash[0]} would repeat a column of the output. Rename it.")
     predictions = answers["prediction"]
-    notices = [*table.notices, *model.notices(table)]
-    notices += [*completed.unseen, *completed.imputed, *completed.unusual]
+    notices = [*model.notices(table, frame), *model.sign_notices(scores)]
     if (empty := frame.isna().all(axis=1).to_numpy()).any():
         notices.append(
             f"{counted(int(empty.sum()), 'row')} had no value that the model uses, the first on "
@@ -86,7 +85,7 @@ def _answers(model: TableModel, scores: Array) -> tuple[dict[str, list[Any]], di
     from dro_join.arrays import sigmoid
     from dro_join.learn.files.labels import Classes
     from dro_join.learn.files.outcomes import Quantity
-    from dro_join.learn.fit.one_vs_rest import log_probabilities
+    from dro_join.learn.fit.scorers import log_probabilities
 
     if isinstance(label := model.label, Quantity):
         return {"prediction": scores.tolist()}, {}

@@ -1,47 +1,63 @@
-"""What the join's classifiers and its regressor share: from X and y to a certified model."""
+"""What the join's estimators share: they read frames as the command reads files, then fit."""
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from dro_join.arrays import Array, count, flag, number
-from dro_join.errors import InputError
+from dro_join.arrays import Array
+from dro_join.errors import ConvergenceWarning, InputError
+from dro_join.learn.estimators import inputs
 from dro_join.learn.estimators.frames import as_pandas
-from dro_join.learn.estimators.named_input import NamedInput
-from dro_join.learn.estimators.stacking import stack_tables
-from dro_join.learn.estimators.unstacking import (
-    Layout,
-    checked_labels,
-    checked_weights,
-    column_names,
-    encode_tables,
-    find_layout,
-)
-from dro_join.learn.fit.comparison import compare_held_out, compare_on, sweep_slacks
-from dro_join.learn.fit.complete import CompleteRows
-from dro_join.learn.fit.encoding import Feature, in_user_units
-from dro_join.learn.fit.pairing import Donors
-from dro_join.learn.fit.predictor import Predictor
-from dro_join.learn.fit.restrictions import encoded_constraints, observed_support
-from dro_join.learn.fit.samples import Sample
+from dro_join.learn.estimators.stacking import stacked_columns, two_frames, unstack
+from dro_join.learn.files.cells import listed, name_key, tidy
+from dro_join.learn.files.grids import ReadOptions
+from dro_join.learn.files.reading import Table, frame_table
+from dro_join.learn.fit import tuning
+from dro_join.learn.fit.fitting import Fitted, fit
+from dro_join.learn.fit.matching import Match, Roles, match_tables
+from dro_join.learn.fit.model_file import TableModel
+from dro_join.learn.fit.notices import OpenGap, Remark, with_arguments
+from dro_join.learn.fit.samples import CompleteRows
 from dro_join.learn.fit.scores import Scoreboard
-from dro_join.learn.fit.shift import Shift, detect_shift
-from dro_join.learn.fit.targets import Target
-from dro_join.learn.fit.training import FairnessPenalty, FitSettings, check_size, train
-from dro_join.learn.fit.tuning import Tuning
-from dro_join.problem.formulations import as_formulation
+from dro_join.learn.fit.settings import Deadline, Settings
+from dro_join.learn.fit.shift import Shift
 
-CV_SLACKS = (0.003, 0.01, 0.03, 0.1, 0.3)
+Frames = tuple[pd.DataFrame, pd.DataFrame]  # the labeled table, and the auxiliary one
 
 
-class JoinEstimator(NamedInput):
-    """A subclass has the parameters of ``DataJoinClassifier``, and says how y is read."""
+@contextmanager
+def _naming_arguments() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        error.args = (with_arguments(str(error)),)
+        raise
+
+
+def _warn(notices: Iterable[str], stacklevel: int) -> None:
+    for notice in notices:
+        if not isinstance(notice, Remark):
+            kind = ConvergenceWarning if isinstance(notice, OpenGap) else UserWarning
+            warnings.warn(with_arguments(notice), kind, stacklevel=stacklevel + 1)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class JoinEstimator(Settings, BaseEstimator):  # type: ignore[misc]
+    """The settings of a fit, and what the command's flags say of the columns."""
+
+    auxiliary_columns: Any = None
+    categorical: Any = None
+    numeric: Any = None
+    ignore: Any = None
+    missing: Any = None
+    not_missing: Any = None
 
     def fit_tables(
         self,
@@ -52,7 +68,7 @@ class JoinEstimator(NamedInput):
         labeled_weight: Any = None,
         auxiliary_weight: Any = None,
     ) -> Self:
-        """Fit to the two tables. Later tables are then read by column name.
+        """Fit to the two tables, as ``dro-join fit`` would. Later tables are read by column name.
 
         Parameters
         ----------
@@ -60,23 +76,25 @@ class JoinEstimator(NamedInput):
             As for ``stack_tables``: the labeled table, its labels or their column's name, and
             the table with the extra columns.
         labeled_weight, auxiliary_weight : arrays, optional
-            A weight for each row. A weight of 2 counts as the row given twice.
+            A weight for each row, in any unit.
 
         Returns
         -------
         self
         """
-        labeled, auxiliary = as_pandas(labeled), as_pandas(auxiliary)
-        X, stacked = stack_tables(labeled, y, auxiliary)
-        weights = [
-            checked_weights(labeled_weight, len(labeled), "labeled_weight"),
-            checked_weights(auxiliary_weight, len(auxiliary), "auxiliary_weight"),
-        ]
-        self.fit(X, stacked, np.concatenate(weights))
-        self._table_columns = list(X.columns) if isinstance(X, pd.DataFrame) else None
-        for member in fitted_members(self):
-            member._table_columns = self._table_columns
-        return self
+        self._forget()
+        framed = isinstance(labeled := as_pandas(labeled), pd.DataFrame)
+        labeled, y, auxiliary = two_frames(labeled, y, auxiliary)
+        names = list(map(str, stacked_columns(labeled, y, auxiliary).values()))
+        self.n_features_in_, self._in_order = len(names), False
+        if framed:
+            self.feature_names_in_ = np.array(names, dtype=object)
+        v = inputs.checked_weights(labeled_weight, labeled, "labeled_weight")
+        u = inputs.checked_weights(auxiliary_weight, auxiliary, "auxiliary_weight")
+        own = set(map(name_key, self._named("auxiliary_columns")))
+        labeled = labeled.loc[v > 0, [name_key(name) not in own for name in labeled.columns]]
+        y, auxiliary, v, u = y[v > 0], auxiliary[u > 0], v[v > 0], u[u > 0]
+        return self._fit(labeled, y, auxiliary, (v / v.mean(), u / u.mean()), [])
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to stacked rows.
@@ -87,40 +105,60 @@ class JoinEstimator(NamedInput):
             As ``stack_tables`` returns them: NaN for an absent cell, and no label on an
             auxiliary row.
         sample_weight : array, optional
-            A weight of 2 counts as the row given twice.
+            A weight for each row, in any unit. If all are whole multiples of the least, they
+            count as repeated rows.
 
         Returns
         -------
         self
         """
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)  # an earlier fit may have had another number of classes
-        self._table_columns = None
-        frame = self._frame(X, reset=True)
-        known, labels = checked_labels(y, frame)
-        weights = checked_weights(sample_weight, len(frame), "sample_weight")
-        target = self._find_target(labels, weights[known])
-        coded = np.zeros(len(frame))
-        coded[known] = self._coded(labels)
-        named = self.auxiliary_columns
-        if named is not None:
-            named = column_names(
-                frame, [named] if np.isscalar(named) else named, "auxiliary_columns"
+        self._forget()
+        self._in_order, X = True, as_pandas(X)
+        frame = self._validated(X, reset=True)
+        y, w = (
+            inputs.checked_labels(y, frame),
+            inputs.checked_weights(sample_weight, frame, "sample_weight"),
+        )
+        frame, known = frame.reset_index(drop=True), y.notna().to_numpy()
+        if not w[known].any():
+            raise InputError("Every labeled row has a weight of zero. Give some a weight.")
+        named = None if self.auxiliary_columns is None else self._named("auxiliary_columns")
+        labeled, auxiliary, notices = unstack(frame, known, w, named)
+        w = w / w[w > 0].min()
+        v, u = w[labeled.index], w[auxiliary.index]
+        counts = np.allclose(w, w.round(), rtol=0, atol=1e-9)
+        weights = (v.round(), u.round()) if counts else (v / v.mean(), u / u.mean())
+        y = y[labeled.index].rename(None if str(y.name) in frame else y.name)
+        return self._fit(labeled, y, auxiliary, weights, notices)
+
+    def tune(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Refit a fitted model with the slack and the plan that do best on complete rows.
+
+        Two tables cannot show how the label depends on the auxiliary columns once the shared ones
+        are known, and complete rows can. They guide which rows "matched" pairs, and join neither
+        table. Score the result on other rows.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            Rows as for ``predict``, their labels and their weights. Rows with no label or no
+            auxiliary value are not used. Each class needs ten that are, and a number twenty.
+
+        Returns
+        -------
+        self
+            With a new ``solution_``, and the record of the choice in ``tuning_``.
+        """
+        complete, fitted = self._complete_rows(X, y, sample_weight), self._fitted()
+        complete = complete.subset(complete.observed)
+        if needed := tuning.lack(complete, fitted.sample.target):
+            raise InputError(
+                f"Tuning needs {needed} with a label and auxiliary values, each of another person. "
+                "Give more rows, or use the model untuned."
             )
-        layout, group, fairness = self._groups(frame, find_layout(frame, known, weights, named))
-        most = self.max_pairs
-        most = None if most is None else number(most, "max_pairs", low=1, infinite=True)
-        sizes = int(layout.auxiliary_rows.sum()), int(layout.labeled_rows.sum())
-        check_size(*sizes, self.formulation, most)
-        shared, own, sample = encode_tables(frame, coded, weights, layout, large=most is not None)
-        self._sample: Sample = replace(sample, group=group, target=target).sorted()
-        seed = self.random_state
-        self._seed = seed if isinstance(seed, int) else int(check_random_state(seed).randint(2**31))
-        self._shift: Shift | None = None
-        self.shared_columns_, self.auxiliary_columns_ = layout.shared, layout.auxiliary
-        self._tuning_rows: CompleteRows | None = None
-        self._fit_encoded(shared, own, self._checked_settings([*shared, *own], fairness))
-        self._warn_if_constant()
+        tuned = fitted.tuned(complete, Deadline.after(self.time_limit))
+        self._adopt(tuned.model, tuned)
+        _warn((notice for notice in tuned.notices if notice not in fitted.notices), 2)
         return self
 
     def compare(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> Scoreboard:
@@ -129,163 +167,178 @@ class JoinEstimator(NamedInput):
         Parameters
         ----------
         X, y, sample_weight : optional
-            Complete rows, their labels and their weights. After a classifier's ``tune``, two more
-            baselines use the tuning rows, so these must be other rows.
+            Complete rows, their labels and their weights. After ``tune``, two more baselines use
+            the tuning rows, so these must be other rows.
 
         Returns
         -------
         Scoreboard
             Print it for a table and a verdict.
         """
-        check_is_fitted(self)
-        if X is None and y is None:
-            members = fitted_members(self)
-            settings = [member._settings for member in members]
-            found = compare_held_out(self._sample, settings, **self._folding())
-            if members[0].cv_scores_:
-                return replace(found, basis=found.basis + " The slack was chosen on the same rows.")
-            return found
-        scoring, model = self._labeled_rows(X, y, sample_weight), self.predictor_.model
-        return compare_on(self._sample, model, scoring, self._tuning_rows, self._seed)
+        scoring = None if X is None and y is None else self._complete_rows(X, y, sample_weight)
+        return self._fitted().compare(scoring, Deadline.after(self.time_limit))
 
     def detect_shift(self) -> Shift:
         """A permutation test of whether both tables' shared columns come from one population."""
-        if not hasattr(self, "_sample"):
-            check_is_fitted(self)
-        if self._shift is None:
-            self._shift = detect_shift(self._sample, self._seed)
-        return self._shift
+        return self._fitted().shift
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "coef_")
+        return hasattr(self, "table_model_")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
 
-    def _keep(self, arguments: dict[str, Any]) -> None:
-        """Store a constructor's arguments unchanged, as scikit-learn requires."""
-        for name in arguments.keys() - {"self", "__class__"}:
-            setattr(self, name, arguments[name])
+    # From the caller's frames to a fit
 
-    def _find_target(self, labels: Array, weights: Array) -> Target:
-        raise NotImplementedError
+    def _forget(self) -> None:
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)  # an earlier fit may have had another number of classes
 
-    def _coded(self, labels: Array) -> Array:
-        """The labels as the target reads them."""
-        raise NotImplementedError
+    def _names(self) -> list[str]:
+        numbered = (f"x{k}" for k in range(self.n_features_in_))
+        return list(getattr(self, "feature_names_in_", numbered))
 
-    def _warn_if_constant(self) -> None:
-        raise NotImplementedError
+    def _named(self, parameter: str) -> list[str]:
+        return inputs.column_names(self._names(), getattr(self, parameter), parameter)
 
-    def _groups(
-        self, frame: Any, layout: Layout
-    ) -> tuple[Layout, Array | None, FairnessPenalty | None]:
-        return layout, None, None
+    def _validated(self, X: Any, *, reset: bool) -> pd.DataFrame:
+        """X under the names of the fit, checked as scikit-learn expects."""
+        if isinstance(X, pd.DataFrame) and X.size:
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        else:
+            X = validate_data(self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan")
+        frame = pd.DataFrame(X).set_axis(self._names(), axis=1)
+        if frame.columns.has_duplicates:
+            raise InputError(f"X repeats a column name, among {listed(frame, 20)}. Rename it.")
+        return frame
 
-    def _folding(self) -> dict[str, Any]:
-        cv, shifted = count(self.cv, "cv", low=2), self.detect_shift().detected
-        return {"shifted": shifted, "cv": cv, "seed": self._seed, "n_jobs": self.n_jobs}
-
-    def _checked_settings(
-        self, features: Sequence[Feature], fairness: FairnessPenalty | None
-    ) -> FitSettings:
-        name, supported = as_formulation(self.formulation).name, flag(self.support, "support")
-        if supported and name != "exact":
-            raise InputError(
-                f"A support limits the adversary of 'exact' only, not of {name!r}. Pass "
-                "formulation='exact' (--formulation exact), or leave the support out."
-            )
-        auto = isinstance(self.reweight, str) and self.reweight == "auto"
-        scale = self._sample.target.scale
-        settings = FitSettings(
-            formulation=self.formulation,
-            kappa_a=number(
-                self.kappa_auxiliary, "kappa_auxiliary", low=0, above=True, infinite=True
-            ),
-            kappa_p=number(self.kappa_label, "kappa_label", low=0, above=True, infinite=True),
-            l1=number(self.l1, "l1", low=0),
-            l2=number(self.l2, "l2", low=0),
-            constraints=encoded_constraints(self.constraints, features, self._names(), scale),
-            support=observed_support(features, self._sample) if supported else None,
-            reweight=self.detect_shift().detected if auto else flag(self.reweight, "reweight"),
-            calibrate=flag(self.calibrate, "calibrate"),
-            fairness=fairness,
-            solver=self.solver,
-            tol=self.tol,
-            time_limit=self.time_limit,
-            progress=self.progress,
-            max_pairs=self.max_pairs,
+    def _fit(
+        self,
+        labeled: pd.DataFrame,
+        y: pd.Series,
+        auxiliary: pd.DataFrame,
+        weights: tuple[Array, Array],
+        notices: list[str],
+    ) -> Self:
+        names = self._names()
+        label = "y" if y.name in (None, "") else str(y.name)
+        while name_key(label) in map(name_key, names):
+            label += "_"
+        categorical, numeric = self._named("categorical"), self._named("numeric")
+        if not hasattr(self, "feature_names_in_"):  # nothing is guessed of columns without names
+            kinds = pd.concat([labeled.dtypes, auxiliary.dtypes])
+            text = {name for name, kind in kinds.items() if kind.kind not in "biuf"}
+            numeric = [name for name in names if name not in {*categorical, *text}]
+        roles = Roles(
+            label=label, categorical=categorical, numeric=numeric, ignore=self._named("ignore")
         )
-        if name != "matched" and not settings.reweight and self.detect_shift().detected:
-            warnings.warn(
-                f"The tables are shifted, and '{self.formulation}' must pair every row, however "
-                "unlike. The model may be useless even with a closed certificate. Use "
-                "reweight='auto' (--reweight auto), or the formulation 'matched'.",
-                stacklevel=3,
+        missing, not_missing = inputs.marks(self.missing), inputs.marks(self.not_missing)
+        options = ReadOptions(missing=missing, not_missing=not_missing, large=self.large)
+        with _naming_arguments():
+            roles = self._with_label(roles, inputs.natural(y), (labeled, auxiliary))
+            left = frame_table(labeled.assign(**{label: y.array}), "labeled", options)
+            match = match_tables(left, frame_table(auxiliary, "auxiliary", options), roles)
+            match = replace(
+                self._relabeled(match, y),
+                labeled_weight=weights[0][match.labeled.index],
+                auxiliary_weight=weights[1][match.auxiliary.index],
+                notices=(*notices, *match.notices),
+                order=tuple(map(tidy, names)),
             )
-        return settings
+            fitted = fit(match, self)
+        self._adopt(fitted.model, fitted)
+        _warn(fitted.notices, 3)
+        return self
 
-    def _fit_encoded(
-        self, shared: Sequence[Feature], own: Sequence[Feature], settings: FitSettings
-    ) -> None:
-        self.tuning_: Tuning | None = None
-        self._train(shared, own, replace(settings, slack=self._choose_slack(settings)))
-
-    def _choose_slack(self, settings: FitSettings) -> float | None:
-        self.cv_scores_ = {}
-        word = self.slack if isinstance(self.slack, str) else None
-        if word == "auto":
-            return None
-        given = CV_SLACKS if word == "cv" else np.ravel(np.asarray(self.slack, dtype=object))
-        slacks = [number(each, "slack, unless 'auto' or 'cv',", low=0) for each in given]
-        if not slacks:
-            raise InputError("slack is an empty list. Give a number, several, 'auto' or 'cv'.")
-        if len(slacks) > 1:
-            self.cv_scores_ = sweep_slacks(self._sample, settings, slacks, **self._folding())
-        return min(self.cv_scores_, key=lambda s: self.cv_scores_[s].loss, default=slacks[0])
-
-    def _train(
-        self, shared: Sequence[Feature], own: Sequence[Feature], settings: FitSettings
-    ) -> None:
-        fit = train(self._sample, settings)
-        self._settings, self.reweighted_ = settings, settings.reweight
-        self.solution_, self.slack_ = fit.solution, fit.slack
-        self.calibration_ = fit.slope, fit.offset
-        self.predictor_ = Predictor(shared, own, fit.model, Donors.of(self._sample.merged()))
-        columns = pd.Index(self._names())
-        table, intercept = in_user_units([*shared, *own], fit.model.theta, fit.model.intercept)
-        unused = list(columns.difference(table["column"]))
-        zeros = pd.DataFrame({"column": unused, "coefficient": 0.0, "scaled": 0.0}, index=unused)
-        table = pd.concat([table, zeros]) if unused else table
-        order = np.argsort(columns.get_indexer(table["column"]), kind="stable")
-        self.coefficients_ = table.iloc[order]
-        self._set_coefficients(self.coefficients_["coefficient"].to_numpy().copy(), intercept)
-
-    def _set_coefficients(self, coefficients: Array, intercept: float) -> None:
-        """Set ``coef_`` and ``intercept_``, in scikit-learn's shapes for this kind of estimator."""
+    def _with_label(self, roles: Roles, labels: Array, tables: Frames) -> Roles:
+        """The roles, with how to read these labels. It refuses what this estimator cannot fit."""
         raise NotImplementedError
 
-    def _labeled_rows(self, X: Any, y: Any, sample_weight: Any) -> CompleteRows:
-        """X's labeled rows, encoded."""
-        rows = self._rows(X, stacklevel=4)
-        known, labels = checked_labels(y, rows)
-        weights = checked_weights(sample_weight, len(known), "sample_weight")[known]
-        self._check_known(labels)
-        return CompleteRows(rows[known], self._coded(labels), weights)
+    def _relabeled(self, match: Match, y: pd.Series) -> Match:
+        return match
 
-    def _check_known(self, labels: Array) -> None:
-        """Refuse labels that the model could not have predicted."""
+    def _adopt(self, model: TableModel, fitted: Fitted | None) -> None:
+        """Set the attributes of a model: one just fitted, or one read from a file."""
+        predictor = model.predictor
+        self.table_model_, self._fit_result = model, fitted
+        self.shared_columns_, self.labeled_columns_, self.auxiliary_columns_ = (
+            [name for name in model.columns if name in {feature.name for feature in features}]
+            for features in (predictor.shared, predictor.labeled_only, predictor.auxiliary)
+        )
+        if fitted:
+            self.notices_ = list(map(with_arguments, fitted.notices))
+            self.reweighted_ = fitted.members[0].recipe.reweight
+        if len(predictor.models) > 1:
+            return
+        self.calibration_ = predictor.models[0].slope, predictor.models[0].offset
+        terms, intercept = model.coefficients()
+        self.intercept_: Any = intercept
+        unused = [name for name in model.columns if name not in set(terms["column"])]
+        zeros = pd.DataFrame({"column": unused, "coefficient": 0.0, "scaled": 0.0}, index=unused)
+        terms = pd.concat([terms, zeros]) if unused else terms
+        order = np.argsort(pd.Index(model.columns).get_indexer(terms["column"]), kind="stable")
+        self.coefficients_ = terms.iloc[order].rename_axis(None)
+        self.coef_ = self.coefficients_["coefficient"].to_numpy().copy()
+        if fitted:
+            (member,) = fitted.members
+            self.solution_, self.slack_ = member.solution, member.slack
+            self.cv_scores_, self.tuning_ = member.cv_scores, member.tuning
 
-    def _rows(self, X: Any, *, stacklevel: int = 3) -> Array:
+    def _fitted(self) -> Fitted:
         check_is_fitted(self)
-        completed = self.predictor_.complete(self._frame(X, reset=False))
-        for message in completed.unseen:
-            warnings.warn(message, stacklevel=stacklevel)
-        return completed.rows
+        if self._fit_result is None:
+            raise InputError("A model read from a file has no tables to work on. Fit it again.")
+        return self._fit_result
 
+    # New rows
 
-def fitted_members(estimator: JoinEstimator) -> list[JoinEstimator]:
-    """The estimators that hold a ``solution_``: one for each of many classes, or else itself."""
-    return list(getattr(estimator, "estimators_", [estimator]))
+    def _table(self, X: Any, y: Any = None) -> Table:
+        """The model's columns of X, and its label if y is given. Only shared ones are needed."""
+        check_is_fitted(self)
+        X, model, names = as_pandas(X), self.table_model_, self._names()
+        options, framed = model.options(ReadOptions()), isinstance(X, pd.DataFrame)
+        if framed and hasattr(self, "feature_names_in_"):
+            in_order = [name for name in names if name in X] == list(X.columns)
+            if self._in_order and not (in_order and set(self.shared_columns_) <= set(map(tidy, X))):
+                X = self._validated(X, reset=False)
+            wanted = set(map(options.key, (*model.names[1:], *model.identifiers)))
+            kept = X.loc[:, [options.key(name) in wanted for name in X.columns]]
+            X = kept if kept.shape[1] else X
+        elif columns := self._shared_only(X):
+            X = pd.DataFrame(np.asarray(X), columns=columns).infer_objects()
+        else:
+            X = self._validated(X, reset=False)
+        if y is not None:
+            X = X.assign(**{model.label.name: self._label_cells(inputs.checked_labels(y, X)).array})
+        return frame_table(X, "X", options)
+
+    def _label_cells(self, y: pd.Series) -> pd.Series:
+        return y
+
+    def _shared_only(self, X: Any) -> list[str]:
+        """The names of an array's columns, if it is as wide as the labeled table was."""
+        names, shape, shared = self._names(), inputs.shape_of(X), self.shared_columns_
+        if len(shape) != 2 or shape[1] >= len(names):
+            return []
+        first = names[: shape[1]]  # some may have been left out
+        if set(shared) <= set(first) and set(first).isdisjoint(self.auxiliary_columns_):
+            return first
+        return shared if shape[1] == len(shared) else []
+
+    def _scores(self, table: Table) -> Array:
+        model = self.table_model_
+        with _naming_arguments():
+            frame = model.read(table)
+        _warn(model.notices(table, frame), 3)
+        return model.predictor.scores(frame)
+
+    def _complete_rows(self, X: Any, y: Any, sample_weight: Any) -> CompleteRows:
+        fitted, X = self._fitted(), as_pandas(X)
+        table = self._table(X, inputs.checked_labels(y, X).array)
+        weights = inputs.checked_weights(sample_weight, X, "sample_weight")
+        with _naming_arguments():
+            complete, notices = fitted.complete_rows(table, weights)
+        _warn(notices, 3)
+        return complete

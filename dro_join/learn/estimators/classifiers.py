@@ -1,10 +1,9 @@
-"""The join as a scikit-learn classifier."""
+"""The join as scikit-learn classifiers."""
 
 import copy
 import warnings
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,17 +13,16 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from dro_join.arrays import Array, sigmoid
 from dro_join.errors import InputError
-from dro_join.learn.estimators.base import JoinEstimator
-from dro_join.learn.estimators.unstacking import checked_labels, checked_weights
-from dro_join.learn.files.cells import listed
-from dro_join.learn.fit.complete import CompleteRows
-from dro_join.learn.fit.encoding import Feature
-from dro_join.learn.fit.one_vs_rest import OneVsRest, log_probabilities
-from dro_join.learn.fit.targets import ClassTarget
-from dro_join.learn.fit.training import FitSettings
-from dro_join.learn.fit.tuning import check_enough, has_auxiliary, tune
+from dro_join.learn.estimators import inputs
+from dro_join.learn.estimators.base import Frames, JoinEstimator
+from dro_join.learn.files.cells import listed, name_key, tidy
+from dro_join.learn.files.labels import Classes, SeveralClasses
+from dro_join.learn.fit.fitting import Fitted
+from dro_join.learn.fit.matching import Match, Roles
+from dro_join.learn.fit.model_file import TableModel
+from dro_join.learn.fit.scorers import likeliest, log_probabilities
+from dro_join.learn.fit.settings import FairSettings
 from dro_join.problem.losses import as_loss
-from dro_join.problem.model import Model
 
 
 def _has_probabilities(classifier: "DataJoinClassifier") -> bool:
@@ -32,6 +30,7 @@ def _has_probabilities(classifier: "DataJoinClassifier") -> bool:
     return bool(classifier.calibrate) or str(classifier.loss) == "logistic"
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class DataJoinClassifier(ClassifierMixin, JoinEstimator):  # type: ignore[misc]
     """A linear classifier on a labeled table and a table of extra columns, with a certificate.
 
@@ -60,6 +59,12 @@ class DataJoinClassifier(ClassifierMixin, JoinEstimator):  # type: ignore[misc]
         The cost of moving the auxiliary columns by one unit, and of flipping a label.
     auxiliary_columns : list of names or positions, optional
         By default, the columns that most labeled rows lack.
+    categorical, numeric, ignore : lists of names or positions, optional
+        Columns whose numbers are codes; columns to use as numbers even if they look like
+        identifiers; and columns to leave out.
+    missing, not_missing : dict, optional
+        For each column, the label included, a value or a list: those that mean "missing", as in
+        ``{"income": 9999999}``, and those that only look so. A list of values is for every column.
     reweight : bool or "auto"
         Weight labeled rows by the share of auxiliary rows nearest to them; "auto" does so if
         ``detect_shift`` finds a shift.
@@ -68,9 +73,10 @@ class DataJoinClassifier(ClassifierMixin, JoinEstimator):  # type: ignore[misc]
         its formulation, only.
     cv, n_jobs, random_state
         Folds, joblib workers and seed, for choosing a slack and for ``compare``.
-    solver, tol, time_limit, progress
-        As in ``dj.solve``. "auto" is "fast", or "conic" for far more columns than rows and for
-        the problems that only it takes.
+    solver, tol, progress
+        As in ``dj.solve``.
+    time_limit : float, optional
+        Seconds for one call of ``fit``, ``tune`` or ``compare``.
     max_pairs : float, optional
         Replaces the limit on auxiliary × labeled rows, and lifts those on columns and cells.
 
@@ -90,68 +96,14 @@ class DataJoinClassifier(ClassifierMixin, JoinEstimator):  # type: ignore[misc]
         False. They then hold ``solution_``, ``calibration_``, ``tuning_``, ``slack_`` and
         ``cv_scores_``; ``coef_`` and ``intercept_`` have a row for each, and ``coefficients_`` is
         indexed by class and term.
-    slack_, reweighted_, cv_scores_, shared_columns_, auxiliary_columns_, classes_
+    notices_ : list of str
+        What the fit guessed, left out or doubts. Those that ask for action were warnings too.
+    shared_columns_, auxiliary_columns_, labeled_columns_
+        The last are those that only the labeled table has.
+    slack_, reweighted_, cv_scores_, classes_, table_model_
     """
 
-    def __init__(
-        self,
-        *,
-        loss: Any = "logistic",
-        l1: float = 0.0,
-        l2: float = 0.0,
-        constraints: Any = None,
-        support: bool = False,
-        formulation: Any = "matched",
-        slack: Any = "auto",
-        kappa_auxiliary: float = 2.0,
-        kappa_label: float = np.inf,
-        auxiliary_columns: Any = None,
-        reweight: bool | str = False,
-        calibrate: bool = True,
-        cv: int = 5,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-        solver: Any = "auto",
-        tol: float = 1e-6,
-        time_limit: float | None = None,
-        progress: Any = False,
-        max_pairs: float | None = None,
-    ) -> None:
-        self._keep(locals())
-
-    def tune(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Refit a fitted model with the slack and the plan that do best on complete rows.
-
-        Two tables cannot show how the label depends on the auxiliary columns once the shared ones
-        are known, and complete rows can. They guide which rows "matched" pairs, and join neither
-        table. Score the result on other rows.
-
-        Parameters
-        ----------
-        X, y, sample_weight
-            Rows as for ``predict``, their labels and their weights. Rows with no label or no
-            auxiliary value are not used. Each class needs ten that are.
-
-        Returns
-        -------
-        self
-            With a new ``solution_``, and the record of the choice in ``tuning_``.
-        """
-        complete = self._labeled_rows(X, y, sample_weight)
-        seen = has_auxiliary(self.predictor_, self._frame(X, reset=False))
-        complete = complete.subset(seen[checked_labels(y, seen)[0]] & (complete.weights > 0))
-        parts = [replace(complete, y=signs) for signs in self._sample.target.parts(complete.y)]
-        for part in parts:
-            check_enough(part)
-        if len(parts) == 1:
-            self._tune(complete)
-        else:
-            for member, part in zip(self.estimators_, parts, strict=True):
-                member._tune(part)
-            self._gather()
-        self._tuning_rows = complete
-        self._warn_if_constant()
-        return self
+    loss: Any = "logistic"
 
     def decision_function(self, X: Any) -> Array:
         """The calibrated score of each row.
@@ -159,15 +111,14 @@ class DataJoinClassifier(ClassifierMixin, JoinEstimator):  # type: ignore[misc]
         Parameters
         ----------
         X : DataFrame or array
-            It needs the shared columns. Missing auxiliary cells come from the nearest rows.
+            It needs the shared columns. Other missing cells are imputed from them by regression.
 
         Returns
         -------
         array of shape (rows,), or (rows, classes) for more than two classes
             The log-odds of ``classes_[1]``, or of each class against the rest.
         """
-        rows = self._rows(X)
-        return self.predictor_.model.decision_function(rows)
+        return self._scores(self._table(X))
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Array:
@@ -175,104 +126,145 @@ class DataJoinClassifier(ClassifierMixin, JoinEstimator):  # type: ignore[misc]
 
         With more than two, each class's probability against the rest is divided by their sum.
         """
-        scores = self.decision_function(X)
+        scores = self._scores(self._table(X))
         if scores.ndim > 1:
             return np.asarray(np.exp(log_probabilities(scores)))
         return np.column_stack([sigmoid(-scores), sigmoid(scores)])
 
     def predict(self, X: Any) -> Array:
         """Each row's likeliest class, for X as in ``decision_function``."""
-        return self._likeliest(self.decision_function(X))
+        chosen = likeliest(self._scores(self._table(X)))
+        return np.asarray(self.classes_[chosen])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on the rows of X that have a label in y, weighted by ``sample_weight``."""
-        predicted = self.predict(X)
-        known, labels = checked_labels(y, predicted)
-        weights = checked_weights(sample_weight, len(known), "sample_weight")
-        return float(np.average(predicted[known] == labels, weights=weights[known]))
+        table, label = self._table(X, y), self.table_model_.label
+        assert isinstance(label, Classes | SeveralClasses)
+        truth = label.read(table[label.name], other=-1)
+        weights = inputs.checked_weights(sample_weight, X, "sample_weight") * ~np.isnan(truth)
+        return float(np.average(likeliest(self._scores(table)) == truth, weights=weights))
 
-    def _likeliest(self, scores: Array) -> Array:
-        chosen = scores.argmax(axis=1) if scores.ndim > 1 else (scores > 0).astype(int)
-        return np.asarray(self.classes_[chosen])
-
-    def _find_target(self, labels: Array, weights: Array) -> ClassTarget:
+    def _with_label(self, roles: Roles, labels: Array, tables: Frames) -> Roles:
         if (loss := as_loss(self.loss)).real_label:
             raise InputError(
                 f"The loss {str(loss)!r} is for numbers. Use DataJoinRegressor, or the loss "
                 "'logistic' or 'hinge'."
             )
-        if labels.dtype.kind == "f" and np.isinf(labels).any():
+        if labels.dtype.kind != "f":
+            check_classification_targets(labels)
+        elif np.isinf(labels).any():
             raise InputError("Input y contains infinity. Mark unlabeled rows with NaN.")
-        if labels.dtype.kind == "f" and len(np.unique(labels)) > 2 and (labels % 1).any():
+        elif len(np.unique(labels)) > 2 and (labels % 1).any():
             raise InputError(
                 "Unknown label type: y is continuous. To predict a number, use DataJoinRegressor; "
                 "if these are classes, give them as text or whole numbers."
             )
-        if labels.dtype.kind != "f":
-            check_classification_targets(labels)
-        self.classes_: Array = np.unique(labels[weights > 0])
-        if len(self.classes_) < 2:
-            raise InputError(
-                "y has only one class among rows of positive weight. Add the other class."
-            )
-        return ClassTarget(loss=loss, classes=len(self.classes_))
+        if len(np.unique(labels)) < 2:
+            raise InputError("y has only one class among rows of positive weight. Add the other.")
+        return replace(roles, loss_needs="classes")
 
-    def _coded(self, labels: Array) -> Array:
-        if len(self.classes_) == 2:
-            return np.where(labels == self.classes_[1], 1.0, -1.0)
-        return np.searchsorted(self.classes_, labels).astype(float)
+    def _relabeled(self, match: Match, y: pd.Series) -> Match:
+        """The match with its classes in scikit-learn's order, which ``classes_`` then has."""
+        label, y = match.label, y.iloc[match.labeled.index]
+        assert isinstance(label, Classes | SeveralClasses)
+        found, first, codes = np.unique(match.y.astype(int), return_index=True, return_inverse=True)
+        if len(found) < len(label.shown):
+            return match  # a class has lost its rows, and the fit says which
+        self.classes_, rank = np.unique(inputs.natural(y.iloc[first]), return_inverse=True)
+        names = tuple(label.shown[k] for k in np.argsort(rank))
+        two = len(names) == 2
+        label = (
+            Classes(label.name, names[:1], names[1:]) if two else SeveralClasses(label.name, names)
+        )
+        return replace(match, label=label, y=rank[codes].astype(float))
 
-    def _check_known(self, labels: Array) -> None:
-        if stray := set(labels.tolist()) - set(self.classes_.tolist()):
-            raise InputError(
-                f"y holds {listed(stray)}, not among {listed(self.classes_)}. Recode it."
-            )
+    def _label_cells(self, y: pd.Series) -> pd.Series:
+        """Labels that equal a class, as 1 equals True, under that class's name."""
+        label = self.table_model_.label
+        assert isinstance(label, Classes | SeveralClasses)
+        names = y.astype(object).map(dict(zip(self.classes_.tolist(), label.shown, strict=True)))
+        return y.astype(object).where(names.isna(), names)
 
-    def _fit_encoded(
-        self, shared: Sequence[Feature], own: Sequence[Feature], settings: FitSettings
-    ) -> None:
-        if len(self.classes_) == 2:
-            super()._fit_encoded(shared, own, settings)
+    def _adopt(self, model: TableModel, fitted: Fitted | None) -> None:
+        super()._adopt(model, fitted)
+        if len(model.predictor.models) == 1:
+            self.coef_, self.intercept_ = self.coef_[None], np.array([self.intercept_])
             return
         members = []
-        for part in self._sample.parts():
+        for k, each in enumerate(model.predictor.models):
             member = copy.copy(self)  # it shares the parameters and the encoding
-            member.classes_, member._sample = np.array([False, True]), part
-            member._fit_encoded(shared, own, settings)
-            if member.solution_.status == "interrupted":
-                raise KeyboardInterrupt  # the remaining classes have no model to return
-            members.append(member)
-        self.estimators_: list[Self] = members
-        self._gather()
-
-    def _gather(self) -> None:
-        """Make one model of those of ``estimators_``."""
-        members = self.estimators_
-        models = [m.predictor_.model for m in members if isinstance(m.predictor_.model, Model)]
-        self.predictor_ = replace(members[0].predictor_, model=OneVsRest(tuple(models)))
-        self.reweighted_ = members[0].reweighted_
-        self.coefficients_ = pd.concat(
-            [m.coefficients_ for m in members], keys=self.classes_, names=["class", "term"]
-        )
-        self.coef_: Array = np.vstack([member.coef_ for member in members])
-        self.intercept_: Array = np.concatenate([member.intercept_ for member in members])
-
-    def _set_coefficients(self, coefficients: Array, intercept: float) -> None:
-        self.coef_, self.intercept_ = coefficients[None], np.array([intercept])
-
-    def _tune(self, complete: CompleteRows) -> None:
-        slack = self.slack_ if self.tuning_ is None else self.tuning_.trials[0].slack
-        untuned = replace(self._settings, slack=slack, guide=None, seed=self._seed)
-        slacks = None if isinstance(self.slack, str) else list(self.cv_scores_)
-        settings, tuning = tune(self._sample, untuned, complete, slacks, self.n_jobs)
-        self._train(self.predictor_.shared, self.predictor_.auxiliary, settings)
-        self.tuning_, self._tuning_rows = tuning, complete
-
-    def _warn_if_constant(self) -> None:
-        rows = np.hstack([self._sample.x_a, self._sample.a])
-        if len(np.unique(self._likeliest(self.predictor_.model.decision_function(rows)))) == 1:
-            warnings.warn(
-                "The model predicts only one class for every auxiliary row. Try a smaller slack "
-                "or another formulation; if one class is rare, rank rows by their probability.",
-                stacklevel=3,
+            member.__dict__.pop("estimators_", None)
+            member.classes_ = np.array([False, True])
+            own = replace(
+                model,
+                predictor=replace(model.predictor, models=[each]),
+                label=Classes(model.label.name, ("False",), ("True",)),
             )
+            member._adopt(own, fitted and fitted.part(k, own))
+            members.append(member)
+        self.estimators_ = members
+        self.coefficients_ = pd.concat(
+            [member.coefficients_ for member in members],
+            keys=self.classes_,
+            names=["class", "term"],
+        )
+        self.coef_ = np.vstack([member.coef_ for member in members])
+        self.intercept_ = np.concatenate([member.intercept_ for member in members])
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class FairDataJoinClassifier(FairSettings, DataJoinClassifier):
+    """The join with a penalty on the gap between two groups, known only in the auxiliary table.
+
+    The gap is in the mean log-probability given to true positives. Auxiliary columns other than
+    the group count as shared, the labeled rows taking them from their nearest auxiliary rows; the
+    certificate is for the tables so completed. There are two classes, and the loss is logistic.
+    Other parameters are ``DataJoinClassifier``'s, without ``loss`` and ``support``.
+
+    Parameters
+    ----------
+    group : name or position, optional
+        The column of two values; by default the only auxiliary column. ``groups_`` lists them.
+    eta : "auto" or float
+        The penalty's weight. It must be smaller than each group's share of positive rows; "auto"
+        is half the smaller share. ``solution_.problem.eta`` is the value used.
+    two_sided : bool
+        Penalise a gap in either direction. Otherwise a positive eta favours ``groups_[0]``.
+    use_group : bool
+        Whether the model may have a coefficient for the group.
+    """
+
+    group: Any = None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def _with_label(self, roles: Roles, labels: Array, tables: Frames) -> Roles:
+        roles = super()._with_label(roles, labels, tables)
+        labeled, auxiliary = tables
+        if len(classes := np.unique(labels)) > 2 and not self.missing:
+            raise InputError(
+                "Only binary classification is supported with a fairness penalty, which compares "
+                f"the groups' positives. y holds {listed(classes)}; merge them into two."
+            )
+        known = {*map(name_key, [*labeled, roles.label, *roles.ignore])}
+        own = [str(name) for name in auxiliary if name_key(name) not in known]
+        if not (named := self._named("group") or own):
+            warnings.warn(
+                "X has no group column, so no fairness penalty was applied. Name it with group=.",
+                stacklevel=4,
+            )
+            self.groups_ = np.array([])
+            return roles
+        if len(named) > 1:
+            raise InputError(f"Say which of {listed(named)} is the group, with group=.")
+        column = auxiliary.rename(columns=name_key).get(name_key(named[0]), pd.Series())
+        self.groups_ = np.unique(inputs.natural(column))
+        if len(self.groups_) != 2:
+            raise InputError(
+                f"The group {named[0]!r} must take two values in the auxiliary table, but takes "
+                f"{listed(self.groups_)}. Recode it, for example as column == value."
+            )
+        return replace(roles, group=named[0], group_value=tidy(self.groups_.tolist()[1]))

@@ -1,6 +1,6 @@
 """The join as a scikit-learn regressor."""
 
-import warnings
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,33 +9,39 @@ from sklearn.metrics import r2_score
 
 from dro_join.arrays import Array, finite_array
 from dro_join.errors import InputError
-from dro_join.learn.estimators.base import JoinEstimator
-from dro_join.learn.fit.logistic import FLAT
+from dro_join.learn.estimators import inputs
+from dro_join.learn.estimators.base import Frames, JoinEstimator
+from dro_join.learn.fit.fitting import Fitted
+from dro_join.learn.fit.matching import Roles
+from dro_join.learn.fit.model_file import TableModel
 from dro_join.learn.fit.targets import NumberTarget
 from dro_join.problem.losses import as_loss
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class DataJoinRegressor(RegressorMixin, JoinEstimator):  # type: ignore[misc]
     """Linear regression on a labeled table and a table of extra columns, with a certificate.
 
-    It is used as ``DataJoinClassifier`` is. The join is solved for y less its median, divided by
-    its spread: the median absolute deviation, scaled to match a standard deviation. So the unit
-    of y does not matter.
+    It is used as ``DataJoinClassifier`` is. The join is solved for y less its centre, divided by
+    its spread: a mean and a standard deviation that wild values cannot move. So the unit of y does
+    not matter.
 
     Parameters
     ----------
     loss : "huber", "absolute", dj.Huber(threshold) or dj.Quantile(level)
-        They estimate a mean that resists outliers, the median, and that quantile. A threshold is
-        in the units of y; the word "huber" takes one spread.
+        They estimate the mean, the median, a mean that resists outliers, and that quantile.
+        "huber" has a threshold of one spread; any other is in the units of y.
     kappa_label : float
         The cost of moving y by one spread.
     calibrate : bool
-        Fit a slope and offset to the scores, under the same loss. The certificate covers the
-        uncalibrated model, and its formulation, only.
+        Fit a slope and offset to the scores: by least squares for "huber", which keeps the mean,
+        and otherwise under the loss. The certificate covers the uncalibrated model only.
     slack : "auto", a number, "cv" or a list of numbers
         More is more cautious. "cv" and a list choose by held-out loss.
     l1, l2, constraints, support, formulation, kappa_auxiliary, auxiliary_columns, reweight
         As in ``DataJoinClassifier``.
+    categorical, numeric, ignore, missing, not_missing
+        Likewise.
     cv, n_jobs, random_state, solver, tol, time_limit, progress, max_pairs
         Likewise.
 
@@ -54,34 +60,11 @@ class DataJoinRegressor(RegressorMixin, JoinEstimator):  # type: ignore[misc]
     calibration_ : (slope, offset)
         The prediction is slope × the certified model's score + offset. Without calibration they
         are the spread and the centre.
-    slack_, reweighted_, cv_scores_, shared_columns_, auxiliary_columns_
+    tuning_, notices_, slack_, reweighted_, cv_scores_, table_model_
+    shared_columns_, auxiliary_columns_, labeled_columns_
     """
 
-    def __init__(
-        self,
-        *,
-        loss: Any = "huber",
-        l1: float = 0.0,
-        l2: float = 0.0,
-        constraints: Any = None,
-        support: bool = False,
-        formulation: Any = "matched",
-        slack: Any = "auto",
-        kappa_auxiliary: float = 2.0,
-        kappa_label: float = np.inf,
-        auxiliary_columns: Any = None,
-        reweight: bool | str = False,
-        calibrate: bool = True,
-        cv: int = 5,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-        solver: Any = "auto",
-        tol: float = 1e-6,
-        time_limit: float | None = None,
-        progress: Any = False,
-        max_pairs: float | None = None,
-    ) -> None:
-        self._keep(locals())
+    loss: Any = "huber"
 
     def predict(self, X: Any) -> Array:
         """The predicted y of each row.
@@ -89,50 +72,42 @@ class DataJoinRegressor(RegressorMixin, JoinEstimator):  # type: ignore[misc]
         Parameters
         ----------
         X : DataFrame or array
-            It needs the shared columns. Missing auxiliary cells come from the nearest rows.
+            It needs the shared columns. Other missing cells are imputed from them by regression.
 
         Returns
         -------
         array of shape (rows,)
         """
-        rows = self._rows(X)
-        return self.predictor_.model.decision_function(rows)
+        return self._scores(self._table(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² on the rows of X that have a value in y, weighted by ``sample_weight``."""
-        scored = self._labeled_rows(X, y, sample_weight)
-        predicted = self.predictor_.model.decision_function(scored.rows)
-        return float(r2_score(scored.y, predicted, sample_weight=scored.weights))
+        table = self._table(X, y)
+        truth = table[self.table_model_.label.name].numbers()
+        known, weights = ~np.isnan(truth), inputs.checked_weights(sample_weight, X, "sample_weight")
+        return float(
+            r2_score(truth[known], self._scores(table)[known], sample_weight=weights[known])
+        )
 
-    def _find_target(self, labels: Array, weights: Array) -> NumberTarget:
+    def _with_label(self, roles: Roles, labels: Array, tables: Frames) -> Roles:
         if not as_loss(self.loss).real_label:
             raise InputError(
                 f"The loss {str(self.loss)!r} is for classes. Use DataJoinClassifier, or the loss "
                 "'huber', 'absolute' or a dj.Quantile."
             )
-        if not (used := weights > 0).any():
-            raise InputError("Every labeled row has a weight of zero. Give some a weight.")
-        target = NumberTarget.of(self.loss, self._coded(labels)[used], weights[used])
-        self.y_centre_, self.y_spread_, self.loss_ = target.centre, target.scale, target.user_loss
-        return target
-
-    def _coded(self, labels: Array) -> Array:
-        if labels.dtype.kind in "OUS" and isinstance(labels[0], str | bytes):
+        if labels.dtype.kind not in "OUS":
+            finite_array(labels, "y")
+        elif not self.missing:
             raise InputError(
                 f"y holds text, such as {str(labels[0])!r}. Turn it into numbers or, for classes, "
                 "use DataJoinClassifier."
             )
-        return finite_array(labels, "y")
+        if len(labels) == 1:
+            raise InputError("There is only 1 sample with a label. Give more.")
+        return replace(roles, loss_needs="number")
 
-    def _set_coefficients(self, coefficients: Array, intercept: float) -> None:
-        self.coef_, self.intercept_ = coefficients, intercept
-
-    def _warn_if_constant(self) -> None:
-        sample = self._sample
-        predicted = self.predictor_.model.decision_function(np.hstack([sample.x_a, sample.a]))
-        if np.ptp(predicted) <= FLAT * self.y_spread_ and np.ptp(sample.y) > 0:
-            warnings.warn(
-                "The model predicts the same value for every auxiliary row. Try a smaller slack or "
-                "penalty, or another formulation.",
-                stacklevel=3,
-            )
+    def _adopt(self, model: TableModel, fitted: Fitted | None) -> None:
+        super()._adopt(model, fitted)
+        if fitted and isinstance(target := fitted.sample.target, NumberTarget):
+            self.y_centre_, self.y_spread_ = target.centre, target.scale
+            self.loss_ = target.user_loss

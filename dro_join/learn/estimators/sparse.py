@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from dro_join.api.solving import solve
 from dro_join.arrays import Array, flag, sigmoid, softplus
 from dro_join.errors import InputError
-from dro_join.learn.estimators.unstacking import checked_weights
+from dro_join.learn.estimators.inputs import check_order, checked_weights
 from dro_join.problem.inputs import Labeled
 from dro_join.problem.sparse import SparseProblem
 
@@ -93,9 +93,10 @@ class SparseRobustClassifier(ClassifierMixin, _SparseRobust):  # type: ignore[mi
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to dense or sparse rows. A weight of 2 counts as the row given twice."""
+        check_order(X, y, "y")
         x, y = validate_data(self, X, y, accept_sparse="csr", dtype=float)
         check_classification_targets(y)
-        weights = checked_weights(sample_weight, len(y), "sample_weight")
+        weights = checked_weights(sample_weight, y, "sample_weight")
         classes = np.unique(y[weights > 0])
         if len(classes) > 2:
             raise InputError(
@@ -167,12 +168,8 @@ class SparseRobustRegressor(RegressorMixin, _SparseRobust):  # type: ignore[misc
     ) -> None:
         self.loss, self.threshold, self.fit_intercept = loss, threshold, fit_intercept
         self.l1, self.radius, self.kappa, self.norm = l1, radius, kappa, norm
-        self.solver, self.tol, self.time_limit, self.warm_start = (
-            solver,
-            tol,
-            time_limit,
-            warm_start,
-        )
+        self.solver, self.tol, self.time_limit = solver, tol, time_limit
+        self.warm_start = warm_start
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to dense or sparse rows. A weight of 2 counts as the row given twice."""
@@ -181,8 +178,9 @@ class SparseRobustRegressor(RegressorMixin, _SparseRobust):  # type: ignore[misc
                 f"loss must be 'squared' or 'huber', not {self.loss!r}. For the logistic loss use "
                 "SparseRobustClassifier."
             )
+        check_order(X, y, "y")
         x, y = validate_data(self, X, y, accept_sparse="csr", dtype=float, y_numeric=True)
-        weights = checked_weights(sample_weight, len(y), "sample_weight")
+        weights = checked_weights(sample_weight, y, "sample_weight")
         self._solve(x, y, weights, loss=self.loss, threshold=self.threshold)
         self.coef_ = np.array(self.solution_.model.theta)
         self.intercept_ = self.solution_.model.intercept

@@ -17,7 +17,7 @@ from dro_join.learn.files.cells import Cell, Text, name_key
 MAX_BYTES = 250_000_000  # unpacked
 MAX_CELLS = 25_000_000
 TOP = 50  # the header is among this many rows
-MODEL_VERSION = 2
+MODEL_VERSION = 3
 FORMAT_REMEDY = "Save the table as CSV, xlsx, Parquet, .dta, .sav or .rds."
 SIZE_REMEDY = (
     "Give a random sample of its rows (to predict, split the file), or pass --large if the "

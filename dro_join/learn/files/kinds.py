@@ -9,7 +9,6 @@ from dro_join.learn.files import cells
 from dro_join.learn.files.cells import code_key, listed, spelling, tidy
 from dro_join.learn.files.columns import Column, spellings
 from dro_join.learn.files.grids import Declared
-from dro_join.learn.fit.suspects import number_notices
 
 FEW_LEVELS = 20  # with more, weak signs of a category are not enough
 _BAND = re.compile(r"\d+ ?(-|–|to) ?\d+")
@@ -33,7 +32,6 @@ def typed(
         return kind, _categories(columns, notices)
     values = [column.numbers() for column in columns]
     notices += [notice for column in columns for notice in column.limit_notices()]
-    notices += number_notices(columns, values)
     return kind, values
 
 
@@ -42,6 +40,8 @@ def guess_kind(columns: Sequence[Column], notices: list[str]) -> str:
     name = columns[-1].name
     if not any(c.is_numeric for c in columns) or any(map(is_declared_category, columns)):
         return "category"
+    if all(c.holds_numbers and c.field.declared is not Declared.NOMINAL for c in columns):
+        return "number"
     distinct = len({code_key(value) for column in columns for value in column.values})
     repeated = distinct <= sum(int(column.counts.sum()) for column in columns) / 2
     signs = [_sign_of_codes(column, few=distinct <= FEW_LEVELS) for column in columns]

@@ -5,11 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from dro_join.arrays import Array
 from dro_join.errors import InputError
 from dro_join.learn.files.cells import MISSING, as_number, listed, name_key, spelling, value_key
 from dro_join.learn.files.columns import Column, spellings
+
+FEWEST_PEOPLE = 5  # a model file and a report say nothing of any smaller set of people
 
 _YES = frozenset({"yes", "y", "true", "t", "positive", "pos", "present", "ja", "oui", "si", "sí"})
 _NO = frozenset({"no", "n", "false", "f", "negative", "neg", "absent", "nein", "non", "none"})
@@ -18,25 +21,31 @@ _LISTED_VALUE = re.compile(r'(?:"[^"]*"|[(\[][^()\[\]]*[)\]]|[^,])+')
 
 @dataclass(frozen=True)
 class Classes:
-    """The values of the column ``name`` that count as negative and as positive."""
+    """The values of the column ``name`` that count as negative and as positive.
+
+    With ``rest``, so does any other value count as negative: some were too rare to be named.
+    """
 
     name: str
     negative: tuple[str, ...]
     positive: tuple[str, ...]
+    rest: bool = False
 
     @property
     def shown(self) -> tuple[str, str]:
         """What a prediction of each class is called."""
         positive = " or ".join(self.positive)
-        return self.negative[0] if len(self.negative) == 1 else f"not {positive}", positive
+        alone = len(self.negative) == 1 and not self.rest
+        return self.negative[0] if alone else f"not {positive}", positive
 
-    def read(self, column: Column) -> Array:
-        """1 for positive, 0 for negative and NaN for missing."""
+    def read(self, column: Column, other: int | None = None) -> Array:
+        """1 for positive, 0 for negative, NaN for missing; for the rest, ``other`` or an error."""
         return _read_classes(
             column,
             (self.negative, self.positive),
             f"is neither negative ({listed(self.negative)}) nor positive "
             f"({listed(self.positive)}). Correct it, or fit with it in --positive.",
+            0 if self.rest else other,
         )
 
 
@@ -52,16 +61,19 @@ class SeveralClasses:
         """What a prediction of each class is called."""
         return self.classes
 
-    def read(self, column: Column) -> Array:
-        """Each row's position in ``classes``, or NaN."""
+    def read(self, column: Column, other: int | None = None) -> Array:
+        """Each row's position in ``classes``, or NaN; for the rest, ``other`` or an error."""
         return _read_classes(
             column,
             [(each,) for each in self.classes],
             f"is none of the classes {listed(self.classes)}. Correct it, or pass it to --missing.",
+            other,
         )
 
 
-def _read_classes(column: Column, classes: Sequence[Sequence[str]], complaint: str) -> Array:
+def _read_classes(
+    column: Column, classes: Sequence[Sequence[str]], complaint: str, other: int | None
+) -> Array:
     """For each row, the position of the class that has its value, or NaN."""
     code = {value_key(value): k for k, values in enumerate(classes) for value in values}
     column = column.knowing(value for values in classes for value in values)
@@ -70,7 +82,9 @@ def _read_classes(column: Column, classes: Sequence[Sequence[str]], complaint: s
         names = map(value_key, column.aliases(value))
         found.append(next((code[name] for name in names if name in code), None))
         if found[-1] is None and key not in MISSING:
-            raise column.fault(k, complaint)
+            if other is None:
+                raise column.fault(k, complaint)
+            found[-1] = other
     return np.asarray(np.array([*found, None], dtype=float)[column.codes])
 
 
@@ -129,6 +143,10 @@ def find_classes(column: Column, positive: str | None, flag: str = "--positive")
         raise InputError(
             f"{flag} {positive} must name some, but not all, of the values of {where}: {values}."
         )
+    rows = pd.Series(column.counts).groupby(column.keys).sum()
+    common = tuple(text for text in negative if rows[value_key(text)] >= FEWEST_PEOPLE)
+    if len(negative) > 1 and common != negative:
+        return Classes(column.name, common, tuple(chosen), rest=True)
     return Classes(column.name, negative, tuple(chosen))
 
 

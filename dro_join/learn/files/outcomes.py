@@ -61,8 +61,7 @@ def find_label(
         raise InputError(
             f"{flag} makes classes of {column.name!r}, but --loss is for a number. Leave one out."
         )
-    names = class_names(column)
-    if needed == "number" or not names:
+    if needed == "number" or not (names := class_names(column)):
         return _quantity(column, notices)
     if positive is not None or len(names) <= 2:
         return find_classes(column, positive)

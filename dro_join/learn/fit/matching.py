@@ -1,7 +1,8 @@
-"""Deciding what each column of two files is for, and saying so."""
+"""Deciding what each column of two tables is for, and saying so."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -12,10 +13,12 @@ from dro_join.learn.files.cells import counted, listed
 from dro_join.learn.files.columns import Column, split_mark
 from dro_join.learn.files.grids import ReadOptions
 from dro_join.learn.files.kinds import is_declared_category, typed
-from dro_join.learn.files.labels import Classes, find_classes
+from dro_join.learn.files.labels import FEWEST_PEOPLE, Classes, find_classes
 from dro_join.learn.files.outcomes import Kind, Label, Quantity, find_label
 from dro_join.learn.files.reading import Table
-from dro_join.learn.fit import identifiers
+from dro_join.learn.fit import identifiers, suspects
+from dro_join.learn.fit.folds import people
+from dro_join.learn.fit.notices import Remark, imputed_notices
 
 _KINDS = {"--categorical": "category", "--numeric": "number"}
 
@@ -43,7 +46,7 @@ class Use:
     """What became of one column."""
 
     name: str
-    role: str  # shared, auxiliary, label, group, weight or left out
+    role: str  # shared, auxiliary, labeled (in that table only), label, group, weight or left out
     kind: str  # number or category; or why it was left out
     labeled: str | None  # its name in each file
     auxiliary: str | None
@@ -63,78 +66,75 @@ class Match:
     group: Classes | None
     uses: tuple[Use, ...]
     notices: tuple[str, ...]
-    options: ReadOptions = field(default_factory=ReadOptions)  # to read further files alike
+    options: ReadOptions  # to read further files alike
+    suspects: tuple[str, ...]  # those of the notices that ask whether a value means "missing"
+    people: tuple[Array, Array]  # of each table's rows, as ``folds.people`` numbers them
+    order: tuple[str, ...]  # the columns but the label and the weights, as the user has them
 
     def named(self, role: str) -> list[str]:
         return [use.name for use in self.uses if use.role == role]
+
+    def check_codes(self) -> None:
+        """Refuse to go on while a value may mean "missing": no answer would be right both ways."""
+        if self.suspects:
+            raise InputError("\n".join(self.suspects))
 
 
 def match_tables(labeled: Table, auxiliary: Table, roles: Roles) -> Match:
     """Match columns by name, ignoring case and stray spaces. Nothing is left out in silence.
 
-    Parameters
-    ----------
-    labeled, auxiliary : Table
-    roles : Roles
-        What the user said of the columns. The rest is guessed.
-
-    Returns
-    -------
-    Match
+    ``roles`` is what the user said of the columns. The rest is guessed.
     """
     labeled, auxiliary = _sharing_value_labels(labeled, auxiliary)
     weights = _weight_names(labeled, auxiliary, roles)
     named = _named_columns(labeled, auxiliary, roles, weights)
     notices = [*labeled.notices, *auxiliary.notices]
     replicates = _replicates(labeled, auxiliary, named, notices)
+    label, y, questions = _label(labeled, roles, named, notices)
     left: dict[str, Array] = {}
     right: dict[str, Array] = {}
     uses = []
     # In order of name, so that the order of a file's columns cannot change the model.
-    for key in sorted({*labeled.columns, *auxiliary.columns}):
+    for key in sorted({*labeled.columns, *auxiliary.columns}, key=_naturally):
         ours, theirs = labeled.columns.get(key), auxiliary.columns.get(key)
         name = (theirs or ours or labeled[key]).name
         flags = {flag for flag, keys in named.items() if key in keys}
         role, kind = "left out", "replicate weight"
         if key not in replicates:
             role, kind = _role(ours, theirs, flags, roles, notices)
-        if role in ("shared", "auxiliary"):
-            columns = [labeled[key], auxiliary[key]] if role == "shared" else [auxiliary[key]]
+        sides = [(labeled, left)] * (role in ("shared", "labeled"))
+        sides += [(auxiliary, right)] * (role in ("shared", "auxiliary"))
+        if columns := [table[key] for table, _ in sides]:
             chosen = next((_KINDS[flag] for flag in flags if flag in _KINDS), None)
             kind, values = typed(columns, chosen, notices)
-            if kind == "number" and not flags:
-                notices += _doubts(columns[-1])
-            right[name] = values[-1]
-            if role == "shared":
-                left[name] = values[0]
-        spelled = [None if column is None else column.name for column in (ours, theirs)]
+            for (_, side), part in zip(sides, values, strict=True):
+                side[name] = part
+            if kind == "number":
+                asked, doubts = suspects.check_numbers(columns, values, y if name in left else None)
+                questions += asked
+                notices += doubts + ([] if flags else _doubts(columns[-1]))
+        kind = "number" if role == "label" and isinstance(label, Quantity) else kind
+        spelled = [column.name if column else None for column in (ours, theirs)]
         uses.append(Use(name, role, kind, spelled[0], spelled[1]))
-    if not left:
+    if not left.keys() & right.keys():
         single = any(t.is_delimited and len(t.names) == 1 for t in (labeled, auxiliary))
         raise InputError(
             f"{labeled.path} and {auxiliary.path} share no usable column. The first has "
             f"{listed(labeled.names, 12)}; the second has {listed(auxiliary.names, 12)}. Give the "
-            "columns that they have in common the same names, or join them with --pair; to keep "
-            "one that was left out, list it in --shared."
+            "columns that they have in common the same names (see --pair); to keep one that was "
+            "left out, name it in --numeric or --categorical."
             + " If its cells were not told apart, give --delimiter."
             * single
         )
-    if len(right) == len(left) and roles.group is None:
+    if right.keys() <= left.keys() and roles.group is None:
         notices.append(
-            f"{auxiliary.path} adds no column, only unlabeled rows. To treat some columns as "
-            "auxiliary, list the others in --shared."
+            Remark(f"{auxiliary.path} adds no column, only unlabeled rows (see --shared).")
         )
-    label: Label | None = None
     group = None
-    y = np.full(len(labeled), np.nan)
     keep_left, keep_right = np.ones(len(labeled), bool), np.ones(len(auxiliary), bool)
-    if roles.label is not None:
-        label = _label(labeled[roles.label], roles, named, notices)
-        if isinstance(label, Quantity):
-            uses = [replace(use, kind="number") if use.role == "label" else use for use in uses]
-        y = label.read(labeled[roles.label])
+    if label is not None:
         _leave_out(labeled, keep_left, np.isnan(y), f"no {label.name!r}", notices)
-    _leave_out(labeled, keep_left, _empty(left), "no value in any shared column", notices)
+    _leave_out(labeled, keep_left, _empty(left), "no value in any column used", notices)
     _leave_out(auxiliary, keep_right, _empty(right), "no value in any column used", notices)
     if roles.group is not None:
         group = find_classes(auxiliary[roles.group], roles.group_value, "--group-value")
@@ -143,22 +143,28 @@ def match_tables(labeled: Table, auxiliary: Table, roles: Roles) -> Match:
             auxiliary, keep_right, np.isnan(right[group.name]), f"no {group.name!r}", notices
         )
     for classes in (label, group):
-        if isinstance(classes, Classes) and len(classes.negative + classes.positive) > 2:
+        if (
+            isinstance(classes, Classes)
+            and len(classes.negative + classes.positive) + classes.rest > 2
+        ):
             notices.append(
                 f"{classes.name!r} was split into {listed(classes.positive)} against "
-                f"{listed(classes.negative)}."
+                f"{'the rest' if classes.rest else listed(classes.negative)}."
             )
     frames = typed_frame(left)[keep_left], typed_frame(right)[keep_right]
     uses = [
         replace(use, missing=sum(int(f[use.name].isna().sum()) for f in frames if use.name in f))
         for use in uses
     ]
-    if gaps := [f"{use.name!r} {use.missing:,}" for use in uses if use.missing]:
-        total = counted(sum(use.missing for use in uses), "missing cell")
-        notices.append(f"{total} imputed with the column's mean: {', '.join(gaps)}.")
+    notices += imputed_notices({use.name: use.missing for use in uses})
     if weights.count(None) == 1:
         unweighted = auxiliary if weights[0] else labeled
         notices.append(f"{unweighted.path} has no weight column, so its rows count equally.")
+    names = {
+        labeled.options.key(use.name): use.name
+        for use in uses
+        if use.role not in ("label", "weight")
+    }
     return Match(
         frames[0],
         y[keep_left],
@@ -168,9 +174,27 @@ def match_tables(labeled: Table, auxiliary: Table, roles: Roles) -> Match:
         label,
         group,
         tuple(uses),
-        tuple(notices),
+        (*notices, *questions),
         labeled.options,
+        tuple(questions),
+        (_people(labeled, frames[0], uses), _people(auxiliary, frames[1], uses)),
+        tuple(names[key] for key in auxiliary.columns | labeled.columns if key in names),
     )
+
+
+def _naturally(name: str) -> list[str]:
+    """A key that puts x2 before x10."""
+    return [part.zfill(20 * part.isdigit()) for part in re.split(r"(\d+)", name)]
+
+
+def _people(table: Table, frame: pd.DataFrame, uses: Sequence[Use]) -> Array:
+    unused = [use for use in uses if use.kind in ("identifier", "ignored") and use.name in table]
+    ids = [
+        table[use.name]
+        for use in unused
+        if use.kind != "ignored" or identifiers.is_named_id(use.name)
+    ]
+    return people(frame, [column.codes[frame.index] for column in ids])
 
 
 def typed_frame(columns: dict[str, Array]) -> pd.DataFrame:
@@ -238,10 +262,20 @@ def _named_columns(
     return named
 
 
-def _label(column: Column, roles: Roles, named: dict[str, set[str]], notices: list[str]) -> Label:
+def _label(
+    labeled: Table, roles: Roles, named: dict[str, set[str]], notices: list[str]
+) -> tuple[Label | None, Array, list[str]]:
+    """The label, its value in each row, and questions about values that may mean "missing"."""
+    if roles.label is None:
+        return None, np.full(len(labeled), np.nan), []
+    column = labeled[roles.label]
     kinds: dict[str, Kind] = {"--categorical": "classes", "--numeric": "number"}
     kind = next((kind for flag, kind in kinds.items() if column.key in named[flag]), None)
-    return find_label(column, roles.positive, kind, roles.loss_needs, notices)
+    label = find_label(column, roles.positive, kind, roles.loss_needs, notices)
+    y = label.read(column)
+    if isinstance(label, Quantity):
+        return label, y, suspects.check_numbers([column], [y])[0]
+    return label, y, suspects.check_classes(column, getattr(label, "positive", ()))
 
 
 def _replicates(
@@ -303,20 +337,32 @@ def _role(
                     "into a number, such as an age, or take the column out of --shared."
                 )
             return left_out("dates", "it holds dates or times; turn them into numbers to use it")
-        if theirs is not None and not is_declared_category(theirs):
-            theirs.check_units()
-        if not named and all(c.values for c in columns) and identifiers.is_identifier(columns):
+        if not is_declared_category(columns[-1]):
+            columns[-1].check_units()
+        # A person's number in the labeled table alone would let the model learn people by heart.
+        alone = theirs is None and identifiers.is_named_id(name) and len(columns[0].values) > 2
+        if alone or (
+            not named and all(c.values for c in columns) and identifiers.is_identifier(columns)
+        ):
             why = "it looks like an identifier (to keep it, name it in --numeric or --categorical)"
             return left_out("identifier", why)
-    if theirs is None:
-        return left_out("labeled only", f"it is only in {columns[0].table.path} (see --pair)")
-    for column in columns if named else [theirs]:
-        if column.missing_share == 1:
-            if named:
-                raise InputError(
-                    f"{column.table.path}, column {name!r} has no values. Take it out of --shared."
-                )
-            return left_out("empty", f"it has no values in {column.table.path}")
+    empty = [column for column in columns if column.missing_share == 1]
+    if named and empty:
+        raise InputError(
+            f"{empty[0].table.path}, column {name!r} has no values. Take it out of --shared."
+        )
+    if len(empty) == len(columns):
+        return left_out("empty", f"it has no values in {columns[-1].table.path}")
+    if theirs is None or theirs in empty:
+        if columns[0].counts.sum() < FEWEST_PEOPLE:
+            return left_out("empty", f"it has hardly any values, all in {columns[0].table.path}")
+        notices.append(
+            Remark(
+                f"Only {columns[0].table.path} has {name!r} (see --pair). The model uses it, and "
+                "imputes it for new rows that lack it; to leave it out, name it in --ignore."
+            )
+        )
+        return "labeled", ""
     if ours is None or named:
         return "shared" if named else "auxiliary", ""
     if roles.shared is not None:
@@ -345,7 +391,7 @@ def _leave_out(table: Table, keep: Array, rows: Array, why: str, notices: list[s
 
 
 def row_weights(table: Table, name: str | None) -> Array:
-    """The weight column scaled to a mean of 1, so that its unit cannot matter; or all ones."""
+    """The weight column scaled so that its positive cells average 1, whatever its unit; or ones."""
     if name is None or name not in table:
         return np.ones(len(table))
     weights = table[name].numbers()
@@ -356,4 +402,4 @@ def row_weights(table: Table, name: str | None) -> Array:
         )
     if not weights.any():
         raise InputError(f"{table.path}, column {name!r}: every weight is 0. Give some a weight.")
-    return np.asarray(weights / weights.mean())
+    return np.asarray(weights / weights[weights > 0].mean())

@@ -1,4 +1,4 @@
-"""The model file of ``dro-join fit``: versioned JSON that reads new files as it read the first."""
+"""The model file: versioned JSON that reads new tables as it read the first, and holds no one."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -7,19 +7,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dro_join.arrays import finite_array, flag, number
+from dro_join.api.solution import Solution
+from dro_join.arrays import Array, finite_array, flag, number
 from dro_join.errors import InputError
-from dro_join.learn.files.cells import listed
+from dro_join.learn.files.cells import counted, listed
 from dro_join.learn.files.grids import MODEL_VERSION, ReadOptions, ValueLabels
 from dro_join.learn.files.labels import Classes, SeveralClasses
 from dro_join.learn.files.outcomes import Label, Quantity
 from dro_join.learn.files.reading import Table
-from dro_join.learn.fit.encoding import Feature, fills
+from dro_join.learn.fit.encoding import Feature, fills, in_user_units
 from dro_join.learn.fit.matching import typed_frame
-from dro_join.learn.fit.one_vs_rest import combined
 from dro_join.learn.fit.pairing import Donors
-from dro_join.learn.fit.predictor import Predictor, calibrated
+from dro_join.learn.fit.predictor import Predictor
+from dro_join.learn.fit.regression import LinearImputer
+from dro_join.learn.fit.scorers import Calibrated
 from dro_join.problem.model import Model
+from dro_join.storage.documents import decode_file, encode
 from dro_join.storage.files import PathLike, read_json
 from dro_join.version import __version__
 
@@ -28,25 +31,27 @@ FORMAT = "dro_join.table_model"
 
 @dataclass(frozen=True, eq=False)
 class TableModel:
-    """A predictor, with what is needed to read a file for it and to name its answers."""
+    """A predictor, with what is needed to read a table for it and to name its answers."""
 
     predictor: Predictor
     label: Label
-    group: Classes | None
-    identifiers: tuple[str, ...]
-    missing: tuple[str, ...]  # the user's own marks for a missing cell
+    group: Classes | None = None
+    identifiers: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()  # the user's own marks for a missing cell
     not_missing: tuple[str, ...] = ()
     pairs: tuple[tuple[str, str], ...] = ()
     value_labels: Mapping[str, ValueLabels] = field(default_factory=dict)
-    version: int = MODEL_VERSION
+    columns: tuple[str, ...] = ()  # the tables' own, used or not, in the order of the coefficients
     log_odds: bool = True  # whether a class's score is its log-odds; an uncalibrated hinge's is not
+    nonnegative: bool = False  # whether the label is a number that was never below 0
+    version: int = MODEL_VERSION
 
     @property
     def names(self) -> list[str]:
         return [self.label.name, *(feature.name for feature in self.predictor.features)]
 
     def options(self, given: ReadOptions) -> ReadOptions:
-        """The user's options for a new file, with those of the fit."""
+        """The user's options for a new table, with those of the fit."""
         pairs = (*self.pairs, *given.pairs)
         key = replace(given, pairs=pairs).key
         return replace(
@@ -58,67 +63,73 @@ class TableModel:
             model_version=self.version,
         )
 
-    def notices(self, table: Table) -> list[str]:
-        """What ``read`` makes of top-coded numbers in ``table``."""
-        numbers = [f.name for f in self.predictor.features if not f.is_category and f.name in table]
-        return [notice for name in numbers for notice in table[name].limit_notices()]
-
-    def read(self, table: Table, *, auxiliary: bool = True) -> pd.DataFrame:
-        """The model's columns of ``table``, typed as in training. Auxiliary ones may be absent."""
-        features = self.predictor.features if auxiliary else self.predictor.shared
+    def read(self, table: Table) -> pd.DataFrame:
+        """The model's columns of ``table``, typed as in training. Only shared ones are needed."""
         if absent := [f.name for f in self.predictor.shared if f.name not in table]:
             raise InputError(
                 f"{table.path} lacks the shared columns {listed(absent, 20)}. "
-                f"{table.remedy(absent[0])} Add them (an empty one is imputed), or join them to "
-                "its own names with --pair."
+                f"{table.remedy(absent[0])} Add or rename them (see --pair); an empty one is "
+                "imputed."
             )
         return typed_frame(
             {
-                f.name: table[f.name].categories((*f.levels, *f.others))
+                f.name: table[f.name].categories(f.categories)
                 if f.is_category
                 else table[f.name].numbers()
-                for f in features
+                for f in self.predictor.features
                 if f.name in table
             }
         )
 
+    def notices(self, table: Table, frame: pd.DataFrame) -> list[str]:
+        """What was guessed or imputed, or looks wrong, in a table that was ``read`` as frame."""
+        numbers = [f.name for f in self.predictor.features if not f.is_category and f.name in table]
+        limits = [notice for name in numbers for notice in table[name].limit_notices()]
+        return [*table.notices, *limits, *self.predictor.notices(frame)]
 
-def model_entry(certified: Model, calibration: tuple[float, float]) -> dict[str, Any]:
-    """What prediction needs of one certified model."""
-    return {
-        "theta": certified.theta,
-        "intercept": certified.intercept,
-        "calibration": dict(zip(("slope", "offset"), calibration, strict=True)),
-    }
+    def sign_notices(self, scores: Array, rows: str = "row") -> list[str]:
+        """A notice if these predictions are of a sign that no label had."""
+        if not (self.nonnegative and (below := int((scores < 0).sum()))):
+            return []
+        return [
+            f"The prediction is negative for {counted(below, rows)} of {len(scores):,}, though no "
+            "label was: the model is linear. Raising those to 0 would overstate the total."
+        ]
+
+    def coefficients(self, k: int = 0) -> tuple[pd.DataFrame, float]:
+        """The k-th calibrated model in the user's units: its terms, and its intercept."""
+        model = self.predictor.models[k].model
+        return in_user_units(self.predictor.features, model.theta, model.intercept)
 
 
-def entries_of(document: dict[str, Any]) -> list[dict[str, Any]]:
-    """The entry of each of many classes or, for a single model, the document itself."""
-    return list(document.get("models", [document]))
-
-
-def to_document(
-    model: TableModel, entries: Sequence[dict[str, Any]], *, rows: bool
-) -> dict[str, Any]:
-    """The file's content, given each ``model_entry``. Without ``rows`` it holds no donors."""
-    donors = model.predictor.donors
+def to_document(model: TableModel, solutions: Sequence[Solution] = ()) -> dict[str, Any]:
+    """The file's content. ``solutions``, one for each of its models, add both tables' rows."""
+    predictor, entries = model.predictor, []
+    for k, each in enumerate(predictor.models):
+        terms, intercept = model.coefficients(k)
+        entries.append(
+            {
+                "theta": each.certified.theta,
+                "intercept": each.certified.intercept,
+                "calibration": {"slope": each.slope, "offset": each.offset},
+                "coefficients": terms.reset_index().to_dict("records"),
+                "user_intercept": intercept,
+            }
+            | ({"solution": encode(solutions[k])} if solutions else {})
+        )
+    imputer = predictor.imputer and asdict(predictor.imputer)
+    plain = "identifiers", "missing", "not_missing", "pairs", "value_labels", "columns"
     return {
         "format": FORMAT,
-        "version": MODEL_VERSION,
+        "version": model.version,
         "dro_join": __version__,
         "label": asdict(model.label)
         | ({"number": True} if isinstance(model.label, Quantity) else {}),
         "group": model.group and asdict(model.group),
-        "identifiers": model.identifiers,
-        "missing": model.missing,
-        "not_missing": model.not_missing,
-        "pairs": model.pairs,
-        "value_labels": model.value_labels,
-        "shared": [asdict(feature) for feature in model.predictor.shared],
-        "auxiliary": [asdict(feature) for feature in model.predictor.auxiliary],
-        "log_odds": model.log_odds,
-        **(entries[0] if len(entries) == 1 else {"models": list(entries)}),
-        "donors": asdict(donors) if rows and donors and donors.a.size else None,
+        **{name: getattr(model, name) for name in (*plain, "log_odds", "nonnegative")},
+        **{name: list(map(asdict, getattr(predictor, name))) for name in _ROLES},
+        "imputation" if model.version > 2 else "donors": imputer,
+        **(entries[0] if len(entries) == 1 else {"models": entries}),
     }
 
 
@@ -144,28 +155,37 @@ def from_document(document: dict[str, Any], path: PathLike) -> TableModel:
         raise InputError(f"{path} is damaged ({cause}). Restore it, or fit again.") from error
 
 
+def stored_solutions(document: dict[str, Any], path: PathLike) -> list[Solution]:
+    """The solution of each of the file's models; none if it holds no rows."""
+    entries = document.get("models", [document])
+    if not all("solution" in entry for entry in entries):
+        return []
+    return [decode_file(entry["solution"], path) for entry in entries]
+
+
+_ROLES = "shared", "labeled_only", "auxiliary"
+# What a file of an earlier version means by lacking a key, with the version that brought the key.
+_BEFORE: dict[int, dict[str, Any]] = {
+    2: {"not_missing": [], "pairs": [], "value_labels": {}},
+    3: {"labeled_only": [], "columns": [], "nonnegative": False, "log_odds": True},
+}
+
+
 def _parsed(document: dict[str, Any]) -> TableModel:
-    if document["version"] == 1:
-        document = document | {"not_missing": [], "pairs": [], "value_labels": {}}
-    shared, own = ([_feature(each) for each in document[key]] for key in ("shared", "auxiliary"))
-    m1, m2 = len(fills(shared)), len(fills(own))
+    version = document["version"]
+    for since, implied in _BEFORE.items():
+        document = implied | document if version < since else document
+    shared, only, own = ([_feature(each) for each in document[key]] for key in _ROLES)
+    m1, others = len(fills(shared)), len(fills([*only, *own]))
     if not m1:
         raise ValueError("it has no shared column")
     label = _label(document["label"])
-    models = [_calibrated_model(entry, m1 + m2) for entry in entries_of(document)]
+    models = [_calibrated(entry, m1 + others) for entry in document.get("models", [document])]
     if len(models) != (needed := len(label.classes) if isinstance(label, SeveralClasses) else 1):
         raise ValueError(f"it holds {len(models)} models where its label needs {needed}")
-    donors = None
-    if document["donors"] is not None:
-        x, a, weights = (
-            finite_array(document["donors"][k], "donors") for k in ("x", "a", "weights")
-        )
-        n = len(weights)
-        if (x.shape, a.shape, weights.shape) != ((n, m1), (n, m2), (n,)) or np.any(weights <= 0):
-            raise ValueError("the donors do not fit the columns")
-        donors = Donors(x, a, weights)
+    predictor = Predictor(shared, only, own, _imputer(document, m1, others), models)
     return TableModel(
-        Predictor(shared, own, combined(models), donors),
+        predictor,
         label,
         None if document["group"] is None else _classes(document["group"]),
         _texts(document["identifiers"]),
@@ -176,24 +196,42 @@ def _parsed(document: dict[str, Any]) -> TableModel:
             name: dict(zip(labels, _texts(list(labels.values())), strict=True))
             for name, labels in document["value_labels"].items()
         },
-        document["version"],
-        flag(document.get("log_odds", True), "log_odds"),
+        _texts(document["columns"]) or tuple(feature.name for feature in predictor.features),
+        flag(document["log_odds"], "log_odds"),
+        flag(document["nonnegative"], "nonnegative"),
+        version,
     )
 
 
-def _calibrated_model(entry: dict[str, Any], width: int) -> Model:
+def _imputer(document: dict[str, Any], m1: int, others: int) -> LinearImputer | Donors | None:
+    def arrays(key: str, **shapes: tuple[int, ...]) -> list[Array]:
+        found = [finite_array(document[key][name], key) for name in shapes]
+        if [each.shape for each in found] != list(shapes.values()):
+            raise ValueError(f"its {key!r} does not fit the columns")
+        return found
+
+    if document["version"] > 2:
+        return LinearImputer(*arrays("imputation", slopes=(m1, others), offsets=(others,)))
+    if document["donors"] is None:
+        return None
+    n = len(document["donors"]["weights"])
+    donors = Donors(*arrays("donors", x=(n, m1), a=(n, others), weights=(n,)))
+    if np.any(donors.weights <= 0):
+        raise ValueError("one of its donors has no weight")
+    return donors
+
+
+def _calibrated(entry: dict[str, Any], width: int) -> Calibrated:
     certified = Model(entry["theta"], entry["intercept"])
     if len(certified.theta) != width:
         raise ValueError(f"{len(certified.theta)} coefficients for {width} encoded columns")
     if "solution" in entry:
         solved = entry["solution"]["model"]
-        if [*solved["theta"][:width], solved["intercept"]] != [
-            *certified.theta,
-            certified.intercept,
-        ]:
+        same = solved["theta"][:width] == certified.theta.tolist()
+        if not (same and solved["intercept"] == certified.intercept):
             raise ValueError("its coefficients are not those of its certificate")
     slope, offset = (number(entry["calibration"][key], key) for key in ("slope", "offset"))
-    return calibrated(certified, slope, offset)
+    return Calibrated(certified, slope, offset)
 
 
 def _label(entry: dict[str, Any]) -> Label:
@@ -215,9 +253,10 @@ def _texts(values: Any) -> tuple[str, ...]:
 
 def _classes(entry: dict[str, Any]) -> Classes:
     negative, positive = _texts(entry["negative"]), _texts(entry["positive"])
-    if not (negative and positive):
+    rest = flag(entry.get("rest", False), "rest")
+    if not ((negative or rest) and positive):
         raise ValueError("a class has no name")
-    return Classes(_texts([entry["name"]])[0], negative, positive)
+    return Classes(_texts([entry["name"]])[0], negative, positive, rest)
 
 
 def _feature(entry: dict[str, Any]) -> Feature:
@@ -225,10 +264,8 @@ def _feature(entry: dict[str, Any]) -> Feature:
     fill = finite_array(entry["fill"], "fill")
     if fill.shape != (len(levels) or 1,) or len({*levels, *others}) < len(levels + others):
         raise ValueError(f"the categories of {name!r} are inconsistent")
-    centre, scale = (
-        number(entry["centre"], "centre"),
-        number(entry["scale"], "scale", low=0, above=True),
-    )
+    centre = number(entry["centre"], "centre")
+    scale = number(entry["scale"], "scale", low=0, above=True)
     extent = None
     if entry.get("extent") is not None:
         low, high = (number(end, "extent") for end in entry["extent"])

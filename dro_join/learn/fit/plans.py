@@ -1,20 +1,20 @@
-"""The estimators' own plans for "matched": sparse (auxiliary, labeled) matrices that sum to 1."""
+"""The fit's own plans for "matched": sparse (auxiliary, labeled) matrices that sum to 1."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from dro_join.arrays import Array, sigmoid
+from dro_join.arrays import Array
 from dro_join.learn.fit.pairing import NEIGHBOURS, shares
-from dro_join.learn.fit.samples import Sample
+from dro_join.learn.fit.samples import CompleteRows, Sample
 from dro_join.problem.model import Model
 
 # A guided plan needs enough neighbours to find the values of a that suit each label. It takes
-# fewer for a large labeled table, so that the solve has about GUIDED_PAIRS pairs.
+# fewer for a large labeled table, so that the solve has about MANY_PAIRS pairs.
 GUIDED_NEIGHBOURS = 20
-GUIDED_PAIRS = 200_000
-MOST_LOG_ODDS = 30.0  # keeps every likelihood above 0, so that no labeled row loses its mass
+MANY_PAIRS = 200_000
 
 
 def default_plan(sample: Sample) -> Any:
@@ -25,27 +25,50 @@ def default_plan(sample: Sample) -> Any:
     return sparse.coo_array((forward + back.T) / 2)
 
 
-def guided_plan(sample: Sample, guide: Model) -> Any:
+def guided_plan(sample: Sample, guide: Model, complete: CompleteRows) -> Any:
     """Each labeled row's mass, shared among its neighbours by how well their a explains its label.
 
     πᵢⱼ ∝ uᵢ·Pr[yⱼ | xⱼ, aᵢ] under ``guide``, with Σᵢ πᵢⱼ ∝ vⱼ. This is Bayes' rule for a given
-    (xⱼ, yⱼ), with the nearest auxiliary rows as the prior.
+    (xⱼ, yⱼ), with the nearest auxiliary rows as the prior. ``complete`` shows the guide's errors.
     """
     x_a, x_p = _by_relevance(sample)
-    k = int(np.clip(GUIDED_PAIRS // len(sample.v), NEIGHBOURS, GUIDED_NEIGHBOURS))
+    k = int(np.clip(MANY_PAIRS // len(sample.v), NEIGHBOURS, GUIDED_NEIGHBOURS))
     near = sparse.coo_array(shares(x_p, x_a, sample.u, k).T)
-    i, j = near.row, near.col
-    margins = sample.y[j] * pair_scores(sample, guide, near)
-    mass = near.data * sigmoid(margins.clip(min=-MOST_LOG_ODDS))
+    i, j, usual = near.row, near.col, guide.decision_function(complete.rows)
+    scores = pair_scores(sample, guide, near)
+    logs = sample.target.log_likelihood(sample.y[j], scores, complete.y, usual)
+    best = np.full(len(sample.v), -np.inf)
+    np.maximum.at(best, j, logs)
+    mass = near.data * np.exp(logs - best[j])
+    kept = mass > 1e-9 * near.data
+    i, j, mass = i[kept], j[kept], mass[kept]
     mass *= (sample.v / sample.v.sum() / np.bincount(j, mass))[j]
     return sparse.coo_array((mass, (i, j)), near.shape)
 
 
 def pair_scores(sample: Sample, model: Model, plan: Any) -> Array:
-    """The score s(xⱼ, aᵢ) of each pair of a plan in COO format."""
-    theta_1, theta_2 = np.split(model.theta, [sample.x_p.shape[1]])
-    on_p, on_a = sample.x_p @ theta_1 + model.intercept, sample.a @ theta_2
+    """The score s(xⱼ, bⱼ, aᵢ) of each pair of a plan in COO format."""
+    theta_1, theta_2 = np.split(model.theta, [sample.own.shape[1]])
+    on_p, on_a = sample.own @ theta_1 + model.intercept, sample.a @ theta_2
     return np.asarray(on_p[plan.col] + on_a[plan.row])
+
+
+def borrowed(sample: Sample, plan: Any) -> tuple[Sample, Any]:
+    """The sample in which b is shared, and the plan for it. No pair's distance changes.
+
+    It has an auxiliary row for each pair, with the b of that pair's labeled row. Where ties make
+    far more pairs than rows, they are first thinned by systematic sampling.
+    """
+    plan = sparse.coo_array(sparse.csc_array(plan))  # in order of labeled row
+    i, j, mass = plan.row, plan.col, plan.data / plan.data.sum()
+    if len(mass) > (most := max(MANY_PAIRS, 10 * sum(plan.shape))):
+        drawn = np.searchsorted(np.cumsum(mass), (np.arange(most) + 0.5) / most)
+        kept, times = np.unique(drawn, return_counts=True)
+        i, j, mass = i[kept], j[kept], times / most
+    pairs = sample.auxiliary(i)
+    x_a, u = np.hstack([pairs.x_a, sample.b[j]]), mass * sample.u.sum()
+    pairs = replace(pairs, x_a=x_a, u=u, x_p=sample.own, b=sample.b[:, :0], imputer=None)
+    return pairs, sparse.coo_array((mass, (np.arange(len(j)), j)), (len(j), len(sample.v)))
 
 
 def _by_relevance(sample: Sample) -> tuple[Array, Array]:

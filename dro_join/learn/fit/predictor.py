@@ -1,81 +1,86 @@
-"""Everything that prediction needs: the encoding, the model, and rows to borrow columns from."""
+"""Everything that prediction needs: the encoding, the models, and a way to impute columns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from dro_join.arrays import Array
 from dro_join.learn.files.cells import counted, listed, tidy
-from dro_join.learn.fit.encoding import Encoded, Feature, encode, fills
-from dro_join.learn.fit.one_vs_rest import Scorer
+from dro_join.learn.fit.encoding import Feature, encode, fills, imputed
+from dro_join.learn.fit.notices import imputed_notices
 from dro_join.learn.fit.pairing import Donors
+from dro_join.learn.fit.regression import LinearImputer
+from dro_join.learn.fit.scorers import Calibrated, Scorer, combined
 from dro_join.learn.fit.suspects import MOST_CODES, is_code, missing_codes
-from dro_join.problem.model import Model
 
+BLOCK_CELLS = 2_000_000  # encoded at one time
 FAR = 10  # standard deviations, for a model that does not know its training range
-OUTSIDE_SHARE = 0.05  # of the rows, for a few-valued column to seem coded otherwise
-_MEAN = "with the column's mean"
-
-
-@dataclass(frozen=True, eq=False)
-class Completed:
-    """Encoded rows (x, a) with no gaps, and what had to be done to them."""
-
-    rows: Array
-    unseen: list[str]
-    imputed: list[str]
-    unusual: list[str]
+OUTSIDE_SHARE = 0.1  # of the rows, for a few-valued column to seem coded otherwise
+_HOW = {
+    LinearImputer: "by regression on the shared columns",
+    Donors: "from the nearest auxiliary rows",
+    type(None): "with the column's mean",
+}
 
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    """Without ``donors``, a missing auxiliary cell takes its column's mean."""
+    """Scores frames of typed columns, by one of ``models``, or one for each of many classes.
+
+    A missing shared cell takes its column's mean, and any other is given by ``imputer``. Model
+    files before version 3 impute from ``Donors``, or else by the mean.
+    """
 
     shared: Sequence[Feature]
+    labeled_only: Sequence[Feature]
     auxiliary: Sequence[Feature]
-    model: Scorer
-    donors: Donors | None
+    imputer: LinearImputer | Donors | None
+    models: Sequence[Calibrated] = ()
 
     @property
     def features(self) -> tuple[Feature, ...]:
-        return (*self.shared, *self.auxiliary)
+        return (*self.shared, *self.labeled_only, *self.auxiliary)
 
-    def complete(self, frame: pd.DataFrame) -> Completed:
-        left, right = encode(self.shared, frame), encode(self.auxiliary, frame)
-        x, a = left.values, right.values
-        np.copyto(x, fills(self.shared), where=np.isnan(x))
-        gaps = np.isnan(a).any(axis=1)
-        lent = fills(self.auxiliary) if self.donors is None else self.donors.lend(x[gaps])
-        a[gaps] = np.where(np.isnan(a[gaps]), lent, a[gaps])
-        source = _MEAN if self.donors is None else "from the nearest auxiliary rows"
-        rows = np.hstack([x, a])
-        imputed = _imputed(left, _MEAN) + _imputed(right, source)
-        return Completed(rows, _unseen(left) + _unseen(right), imputed, self._unusual(frame))
+    @cached_property
+    def model(self) -> Scorer:
+        """The calibrated model, on whole encoded rows."""
+        return combined([each.model for each in self.models])
 
-    def without_unseen(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """The frame of typed columns, with missing cells for categories not seen in training."""
-        frame = frame.copy()
-        for f in self.features:
-            if f.is_category and f.name in frame:
-                frame[f.name] = frame[f.name].where(frame[f.name].isin([*f.levels, *f.others]))
-        return frame
+    def rows(self, frame: pd.DataFrame) -> Array:
+        """Whole encoded rows (x, b, a)."""
+        others = (*self.labeled_only, *self.auxiliary)
+        x, rest = imputed(self.shared, frame), encode(others, frame)
+        gaps = np.isnan(rest).any(axis=1)
+        lent = fills(others) if self.imputer is None else self.imputer.lend(x[gaps])
+        rest[gaps] = np.where(np.isnan(rest[gaps]), lent, rest[gaps])
+        return np.hstack([x, rest])
 
-    def gaps(self, frame: pd.DataFrame) -> list[str]:
-        """Notices of the cells that encoding the frame's own columns has to impute."""
-        encoded = encode([feature for feature in self.features if feature.name in frame], frame)
-        return _unseen(encoded) + _imputed(encoded, _MEAN)
+    def scores(self, frame: pd.DataFrame) -> Array:
+        """The calibrated scores. Rows are encoded a block at a time, to bound the memory."""
+        step = BLOCK_CELLS // len(fills(self.features)) + 1
+        blocks = (frame.iloc[k : k + step] for k in range(0, len(frame) or 1, step))
+        return np.concatenate([self.model.decision_function(self.rows(each)) for each in blocks])
 
-    def _unusual(self, frame: pd.DataFrame) -> list[str]:
-        """Notices of numbers unlike those seen in training, in the columns that matter."""
-        owners = [feature for feature in self.features for _ in feature.fill]
-        notices = []
-        used = np.ravel(np.atleast_2d(self.model.theta).any(axis=0))
-        for feature, matters in zip(owners, used, strict=False):
-            if matters and not feature.is_category and feature.name in frame:
-                values = frame[feature.name].to_numpy(dtype=float, na_value=np.nan)
-                notices += _outside(feature, values[~np.isnan(values)])
+    def notices(self, frame: pd.DataFrame) -> list[str]:
+        """What ``rows`` imputes, and the numbers unlike training's in the columns that matter."""
+        notices: list[str] = []
+        frame = frame.reindex(columns=[feature.name for feature in self.features])
+        used = iter(np.any([each.model.theta for each in self.models], axis=0))
+        for feature in self.features:
+            column, matters = frame[feature.name].dropna(), [next(used) for _ in feature.fill]
+            if feature.is_category and len(unseen := column[~column.isin(feature.categories)]):
+                notices.append(
+                    f"{feature.name!r} has categories not seen in training, or too rare there, "
+                    f"read as missing in {counted(len(unseen), 'row')}: {listed(unseen.unique())}."
+                )
+            elif not feature.is_category and any(matters) and len(column):
+                notices += _outside(feature, column.to_numpy(dtype=float))
+        gaps, m = frame.isna().sum(), len(self.shared)
+        for part, imputer in ((gaps.iloc[:m], None), (gaps.iloc[m:], self.imputer)):
+            notices += imputed_notices(part.to_dict(), _HOW[type(imputer)])
         return notices
 
 
@@ -85,9 +90,9 @@ def _outside(feature: Feature, values: Array) -> list[str]:
     if extent is None and feature.fill[0]:  # it took two values
         extent = feature.centre, feature.centre + feature.scale
     codes = missing_codes(values)
+    distance = np.abs(values - feature.centre) / feature.scale
     if extent is None:
         seen = f"mean {feature.centre:.3g}, standard deviation {feature.scale:.3g}"
-        distance = np.abs(values - feature.centre) / feature.scale
         far = (distance > FAR) | (np.isin(values, codes) & (distance > FAR / 4))
     else:
         low, high = extent
@@ -101,8 +106,9 @@ def _outside(feature: Feature, values: Array) -> list[str]:
                 f"{counted(len(outside), 'row')}. Check that it is coded alike."
             ]
         unlike = (beyond > width / 4) | ((values < 0) & (low >= 0))
-        codes += [value for value in np.unique(values[unlike]) if is_code(value)]
-        far = (beyond > width) | (np.isin(values, codes) & (beyond > 0))
+        whole = values % 1 == 0
+        codes += [value for value in np.unique(values[unlike & whole]) if is_code(value)]
+        far = (beyond > 2 * width) | (np.isin(values, codes) & (beyond > 0))
     if not far.any():
         return []
     subject = f"Most values of {name!r}" if far.mean() > 0.5 else f"Some values of {name!r}"
@@ -111,21 +117,3 @@ def _outside(feature: Feature, values: Array) -> list[str]:
         f"{listed(np.unique(values[far]), 4)}, in {counted(int(far.sum()), 'row')}. Check their "
         "units, and pass any code for a missing value to --missing."
     ]
-
-
-def calibrated(model: Model, slope: float, offset: float) -> Model:
-    return Model(slope * model.theta, slope * model.intercept + offset)
-
-
-def _unseen(encoded: Encoded) -> list[str]:
-    return [
-        f"{name!r} has categories not seen in training, read as missing in "
-        f"{counted(counts.total(), 'row')}: {listed(counts)}."
-        for name, counts in encoded.unseen.items()
-    ]
-
-
-def _imputed(encoded: Encoded, how: str) -> list[str]:
-    total = counted(sum(encoded.missing.values()), "missing cell")
-    each = ", ".join(f"{name!r} {number:,}" for name, number in encoded.missing.items())
-    return [f"{total} imputed {how}: {each}."] if encoded.missing else []

@@ -84,7 +84,7 @@ def observed_support(features: Sequence[Feature], sample: Sample) -> Support:
 
     A category with imputed or pooled cells has rows at no level, so its columns get only limits.
     """
-    tables = np.vstack([sample.x_a, sample.x_p]), sample.a
+    tables = np.vstack([sample.x_a, sample.x_p]), sample.b, sample.a
     columns = [column for table in tables for column in table.T]
     blocks, start = [], 0
     for feature in features:

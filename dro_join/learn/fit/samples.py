@@ -1,20 +1,27 @@
-"""Both tables as encoded arrays, with weights that count as repeated rows."""
+"""The tables as encoded arrays, with weights that count as repeated rows."""
 
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from dro_join.arrays import Array
+from dro_join.arrays import Array, assign
+from dro_join.learn.fit.folds import Splits, folds
+from dro_join.learn.fit.regression import LinearImputer
 from dro_join.learn.fit.targets import ClassTarget, Target
 from dro_join.problem.inputs import Auxiliary, Labeled
 from dro_join.problem.problems import JoinProblem
 from dro_join.problem.support import Support
 from dro_join.problem.transport.neighbours import distinct
 
+_UNSET = np.empty(0)
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Auxiliary rows (x_a, a) of weight u, and labeled rows (x_p, y) of weight v > 0."""
+    """Auxiliary rows (x_a, a) of weight u > 0, and labeled rows (x_p, b, y) of weight v > 0.
+
+    Only the labeled table has the columns b. A model reads whole rows (x, b, a).
+    """
 
     x_a: Array
     a: Array
@@ -24,6 +31,40 @@ class Sample:
     v: Array
     group: Array | None = None  # 0/1 for each auxiliary row
     target: Target = field(default_factory=ClassTarget)  # what y holds; by default, ±1
+    b: Array = field(default_factory=lambda: _UNSET)  # by default, no column
+    person: Array = field(default_factory=lambda: _UNSET)  # by default, one for each labeled row
+    imputer: LinearImputer | None = None  # of (b, a); see ``with_imputer``
+
+    def __post_init__(self) -> None:
+        if self.b is _UNSET:
+            assign(self, b=self.x_p[:, :0])
+        if self.person is _UNSET:
+            assign(self, person=np.arange(len(self.y)))
+
+    @property
+    def own(self) -> Array:
+        """The labeled rows (x, b)."""
+        return np.hstack([self.x_p, self.b])
+
+    def with_imputer(self) -> "Sample":
+        """With the regressions of b and a on x. They see no label, so folds may share them."""
+        rows = self.merged()
+        b, a = (
+            LinearImputer.of(rows.x_p, rows.b, rows.v),
+            LinearImputer.of(rows.x_a, rows.a, rows.u),
+        )
+        both = LinearImputer(np.hstack([b.slopes, a.slopes]), np.append(b.offsets, a.offsets))
+        return replace(self, imputer=both)
+
+    def labeled_rows(self) -> Array:
+        """The labeled rows, made whole by regression."""
+        assert self.imputer is not None
+        return np.hstack([self.own, self.imputer.lend(self.x_p)[:, self.b.shape[1] :]])
+
+    def auxiliary_rows(self) -> Array:
+        """The auxiliary rows, made whole by regression."""
+        assert self.imputer is not None
+        return np.hstack([self.x_a, self.imputer.lend(self.x_a)[:, : self.b.shape[1]], self.a])
 
     def parts(self) -> list["Sample"]:
         """The sample of each problem to solve: itself, or one for each of many classes."""
@@ -33,8 +74,12 @@ class Sample:
             replace(self, y=y, target=ClassTarget(loss=self.target.loss)).sorted() for y in labels
         ]
 
+    def folds(self, many: int, seed: int) -> Splits:
+        return folds(self.target.strata(self.y), self.person, many, seed)
+
     def labeled(self, rows: Array) -> "Sample":
-        return replace(self, x_p=self.x_p[rows], y=self.y[rows], v=self.v[rows])
+        names = "x_p", "b", "y", "v", "person"
+        return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
     def auxiliary(self, rows: Array) -> "Sample":
         group = None if self.group is None else self.group[rows]
@@ -42,17 +87,13 @@ class Sample:
 
     def _keys(self) -> tuple[Array, Array]:
         extra = [] if self.group is None else [self.group]
-        return np.column_stack([self.x_a, self.a, *extra]), np.column_stack([self.x_p, self.y])
+        return np.column_stack([self.x_a, self.a, *extra]), np.column_stack([self.own, self.y])
 
     def merged(self) -> "Sample":
-        """Distinct rows in sorted order, so that neither order nor repetition can matter.
-
-        Weights that average less than 1 are scaled up to it.
-        """
+        """Distinct rows in sorted order, so that neither order nor repetition can matter."""
         (left, to_left), (right, to_right) = map(distinct, self._keys())
         u, v = np.bincount(to_left, self.u), np.bincount(to_right, self.v)
-        sample = self.auxiliary(left).labeled(right)
-        return replace(sample, u=u / min(1.0, u.mean()), v=v / min(1.0, v.mean()))
+        return replace(self.auxiliary(left).labeled(right), u=u, v=v)
 
     def sorted(self) -> "Sample":
         left, right = (np.argsort(distinct(keys)[1], kind="stable") for keys in self._keys())
@@ -74,7 +115,7 @@ class Sample:
     def problem(
         self, kappa_a: float = 2.0, kappa_p: float = np.inf, support: Support | None = None
     ) -> JoinProblem:
-        """The join without radii, in the 2-norm; or in the 1-norm, which a support needs."""
+        """The join on x and a, without radii, in the 2-norm; with a support, in the 1-norm."""
         norm = 2 if support is None else 1
         return JoinProblem(
             Auxiliary(self.x_a, self.a, kappa=kappa_a, weights=self.u, norm=norm),
@@ -83,3 +124,21 @@ class Sample:
             loss=self.target.loss,
             support=support,
         )
+
+
+@dataclass(frozen=True, eq=False)
+class CompleteRows:
+    """Whole ``rows`` (x, b, a), with labels, weights and people as in a ``Sample``."""
+
+    rows: Array
+    y: Array
+    weights: Array
+    person: Array
+    observed: Array  # whether the row has some auxiliary value, or the model reads none
+
+    def subset(self, kept: Array) -> "CompleteRows":
+        return CompleteRows(**{name: values[kept] for name, values in vars(self).items()})
+
+    def order(self) -> Array:
+        """An order of the rows that does not depend on the one given."""
+        return np.lexsort([self.weights, *self.rows.T, self.y])

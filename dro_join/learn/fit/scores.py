@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from dro_join.arrays import Array, softplus
-from dro_join.learn.fit.one_vs_rest import log_probabilities
+from dro_join.learn.fit.scorers import log_probabilities
 
 CONSTANTS = ("always the commoner class", "always the commonest class", "the best constant")
 _TIE = 1e-12
@@ -92,7 +92,7 @@ class Scoreboard:
                 errors = s.loss, s.mean_absolute_error, s.root_mean_squared_error
                 figures = "".join(f"{each:11.5g}" for each in errors) + f" {_optional(s.r2):>7}"
             lines.append(f"{s.method:30}{figures}")
-        return "\n".join([*header, *lines, self.basis, self.verdict])
+        return "\n".join([*header, *lines, self.basis, *[self.verdict] * bool(self.scores)])
 
 
 def class_scores(scores: dict[str, Array], y: Array, weights: Array) -> tuple[ClassScore, ...]:

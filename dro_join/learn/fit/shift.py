@@ -1,6 +1,6 @@
 """Whether the two tables come from one population, and weights for when they do not."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from dro_join.problem.transport.plans import dense_plan
 
 ROWS = 200
 PERMUTATIONS = 99
+ENOUGH = 10  # of them, as far apart as the tables, settle that there is no shift
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Shift:
     distance: float
     expected: float  # the median over the permutations
     p_value: float
+    permutations: int
 
     @property
     def detected(self) -> bool:
@@ -30,7 +32,7 @@ class Shift:
         verdict = "Shift detected" if self.detected else "No shift detected"
         return (
             f"{verdict}: samples of the tables are {self.distance:.3g} apart, where chance gives "
-            f"{self.expected:.3g} (p = {self.p_value:.2f}, {PERMUTATIONS} permutations)."
+            f"{self.expected:.3g} (p = {self.p_value:.2f}, {self.permutations} permutations)."
         )
 
 
@@ -40,8 +42,13 @@ def transport_distance(cost: Array, u: Array, v: Array) -> float:
 
 
 def detect_shift(sample: Sample, seed: int = 0) -> Shift:
-    """A permutation test on W, with at most ``ROWS`` rows of each table."""
-    few = sample.at_most(ROWS, ROWS, seed)
+    """A permutation test on W, with at most ``ROWS`` rows of each table.
+
+    It stops early as in Besag and Clifford, "Sequential Monte Carlo p-values" (1991).
+    """
+    _, first, person = np.unique(sample.person, return_index=True, return_inverse=True)
+    each = replace(sample, v=np.bincount(person, sample.v)[person])  # one row stands for a person
+    few = each.labeled(np.sort(first)).at_most(ROWS, ROWS, seed)
     rows = np.vstack([few.x_a, few.x_p])
     weights = np.concatenate([few.u / few.u.mean(), few.v / few.v.mean()])
     cost = distances(rows, rows, 2.0)
@@ -52,9 +59,23 @@ def detect_shift(sample: Sample, seed: int = 0) -> Shift:
 
     rng = np.random.default_rng(seed)
     seen = distance(np.arange(len(rows)))
-    chance = np.array([distance(rng.permutation(len(rows))) for _ in range(PERMUTATIONS)])
-    beaten = int((chance >= seen * (1 - 1e-9)).sum())
-    return Shift(seen, float(np.median(chance)), (1 + beaten) / (1 + PERMUTATIONS))
+    chance: list[float] = []
+    beaten = 0
+    while len(chance) < PERMUTATIONS and beaten < ENOUGH:
+        chance.append(distance(rng.permutation(len(rows))))
+        beaten += chance[-1] >= seen * (1 - 1e-9)
+    p_value = beaten / len(chance) if beaten == ENOUGH else (1 + beaten) / (1 + PERMUTATIONS)
+    return Shift(seen, float(np.median(chance)), p_value, len(chance))
+
+
+def far_apart(sample: Sample) -> Array:
+    """Which columns of x have means that differ by over two standard deviations of either table."""
+    tables = (sample.x_a, sample.u), (sample.x_p, sample.v)
+    means = [np.average(x, axis=0, weights=w) for x, w in tables]
+    spreads = [
+        np.average((x - m) ** 2, axis=0, weights=w) for (x, w), m in zip(tables, means, strict=True)
+    ]
+    return np.asarray((means[0] - means[1]) ** 2 > 4 * np.maximum(*spreads) + 1e-12)
 
 
 def shifted_weights(sample: Sample) -> Array:

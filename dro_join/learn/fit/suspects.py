@@ -2,13 +2,14 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from dro_join.arrays import Array
-from dro_join.learn.files.cells import counted, tidy
-from dro_join.learn.files.columns import Column
+from dro_join.learn.files.cells import any_number, counted, spelling, tidy, value_key
+from dro_join.learn.files.columns import Column, split_mark
 
 MOST_CODES = 10  # a column with no more distinct values may be a coded answer
 NEIGHBOURS = 5  # the nearest ordinary values, which show how values are usually spaced
@@ -24,39 +25,92 @@ _NO_ANSWER = re.compile(
 )
 
 
-def number_notices(columns: Sequence[Column], values: Sequence[Array]) -> list[str]:
-    """What looks wrong in a column of numbers, given as it stands in each file."""
-    suspects = set(missing_codes(np.concatenate(values)))
-    notices = missing_code_notices(columns, values, suspects)
-    if len(columns) == 2:
-        ordinary = [part[~np.isnan(part) & ~np.isin(part, list(suspects))] for part in values]
-        if all(map(len, ordinary)):
-            notices += _coding_notices(columns, ordinary)
-    return notices
+def check_numbers(
+    columns: Sequence[Column], values: Sequence[Array], y: Array | None = None
+) -> tuple[list[str], list[str]]:
+    """What looks wrong in a column of numbers, given as it stands in each file.
 
-
-def missing_code_notices(
-    columns: Sequence[Column], values: Sequence[Array], suspects: set[float]
-) -> list[str]:
-    """A notice of ``suspects``, and of values with a label such as "Refused", as they are typed."""
-    found: dict[str, int] = {}
+    The first list is of likely codes for a missing value, and the second of lesser doubts. ``y``
+    holds the labels of the first file's rows, if it has any.
+    """
+    codes, notices = missing_codes(np.concatenate(values)), []
+    ordinary = [part[~np.isnan(part) & ~np.isin(part, codes)] for part in values]
+    if len(columns) == 2 and all(map(len, ordinary)):
+        notices += _coding_notices(columns, ordinary)
+    if codes and y is not None and _is_top_code(values[0], y, codes):
+        notices.append(
+            f"{columns[-1].name!r} has {tidy(top := codes.pop())} far above its other values. The "
+            f"labels of those rows continue the trend, so it was used as a number. If it means "
+            f"missing, pass {_marks('--missing', columns[-1], [tidy(top)])}"
+        )
+    found: Counter[str] = Counter()
     for column, numbers in zip(columns, values, strict=True):
-        rows = np.isin(numbers, list(suspects))
+        suspect = np.unique(column.codes[np.isin(numbers, codes)]).tolist()
         if column.value_labels:
-            labelled = [k for k, text in enumerate(column.shown) if _NO_ANSWER.search(str(text))]
-            rows |= np.isin(column.codes, labelled) & ~np.isnan(numbers)
-        for k in np.unique(column.codes[rows]):
-            text = tidy(column.values[k])
-            found[text] = found.get(text, 0) + int(column.counts[k])
-    if not found:
+            suspect += [
+                k for k in _no_answers(column) if not np.isnan(numbers[column.codes == k][0])
+            ]
+        found.update({spelling(column.values[k]): int(column.counts[k]) for k in suspect})
+    return _questions(columns[-1], found, "a code for a missing value"), notices
+
+
+def check_classes(column: Column, chosen: Sequence[str]) -> list[str]:
+    """The values of a label, other than those ``chosen``, that seem to mean "no answer"."""
+    if len(set(column.keys)) <= 2:
         return []
-    name = columns[-1].name
-    seen = ", ".join(f"{text} in {counted(rows, 'row')}" for text, rows in sorted(found.items()))
-    flags = " ".join(f"--missing {shlex.quote(f'{name}={text}')}" for text in sorted(found))
+    numbers = np.array([any_number(value) for value in column.values], dtype=float)
+    codes = [] if column.is_labelled else missing_codes(np.repeat(numbers, column.counts))
+    suspect = {*np.flatnonzero(np.isin(numbers, codes)), *_no_answers(column)}
+    named = set(map(value_key, chosen))
+    found = {
+        spelling(column.shown[k]): int(column.counts[k])
+        for k in suspect
+        if column.keys[k] not in named
+    }
+    return _questions(column, found, "a mark of no answer")
+
+
+def _no_answers(column: Column) -> list[int]:
+    return [k for k, text in enumerate(column.shown) if _NO_ANSWER.search(str(text))]
+
+
+def _questions(column: Column, found: Mapping[str, int], what: str) -> list[str]:
+    """A question about the values in ``found``, less those that the user has called real."""
+    options = column.table.options
+    entries = map(split_mark, options.not_missing)
+    real = {
+        value_key(value) for name, value in entries if not name or options.key(name) == column.key
+    }
+    texts = sorted(t for t in found if real.isdisjoint(map(value_key, column.aliases(t))))
+    if not texts:
+        return []
+    seen = ", ".join(f"{text} in {counted(found[text], 'row')}" for text in texts)
     return [
-        f"{name!r} has {seen}, which looks like a code for a missing value but was used as a "
-        f"number. If it is one, pass {flags}"
+        f"{column.name!r} has {seen}, which looks like {what}. If it is a real value, pass "
+        f"{_marks('--not-missing', column, texts)}; if not, pass "
+        f"{_marks('--missing', column, texts)}"
     ]
+
+
+def _marks(flag: str, column: Column, texts: Sequence[str]) -> str:
+    return " ".join(f"{flag} {shlex.quote(f'{column.name}={text}')}" for text in texts)
+
+
+def _is_top_code(values: Array, y: Array, codes: Sequence[float]) -> bool:
+    """Whether the last of ``codes`` stands for "this much or more", as Adult's 99999 does.
+
+    Rows with a missing answer have labels like anyone's. Top-coded ones are like the next highest.
+    """
+    known = ~np.isnan(values) & ~np.isnan(y)
+    coded, others = known & (values == codes[-1]), known & ~np.isin(values, codes)
+    if coded.sum() < SPIKE or not others.any():
+        return False
+    if not values[others].max() < codes[-1] < 10 * values[others].max():
+        return False
+    highest = np.argsort(-values[others], kind="stable")[: coded.sum()]
+    top, next_highest = (part.mean() - y[others].mean() for part in (y[coded], y[others][highest]))
+    error = y[others].std() / np.sqrt(coded.sum())
+    return bool(top * next_highest > 0 and min(abs(top), abs(next_highest)) > 4 * error)
 
 
 def is_code(value: float) -> bool:

@@ -1,36 +1,32 @@
 """Choosing the slack and the plan on complete rows."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 from joblib import Parallel, delayed
 
-from dro_join.arrays import Array, softplus
-from dro_join.errors import InputError
-from dro_join.learn.fit.complete import CompleteRows
-from dro_join.learn.fit.logistic import folds
-from dro_join.learn.fit.predictor import Predictor
-from dro_join.learn.fit.samples import Sample
-from dro_join.learn.fit.training import FitSettings, trial_model
+from dro_join.arrays import Array
+from dro_join.learn.fit.folds import folds
+from dro_join.learn.fit.samples import CompleteRows, Sample
+from dro_join.learn.fit.settings import Deadline, FairSettings
+from dro_join.learn.fit.targets import ClassTarget, Target
+from dro_join.learn.fit.training import Recipe, Trained, train, trial_model
 
 FOLDS = 3
-FEWEST_PER_CLASS = 10
+FEWEST_PER_CLASS = 10  # a number needs as many rows as two classes do
 SLACK_FACTOR = 4.0
 
 
 @dataclass(frozen=True)
 class TuningTrial:
-    """One candidate's score on complete rows that had no part in fitting it.
+    """One candidate's mean loss on complete rows that had no part in fitting it.
 
-    ``guided`` says whether the other complete rows guided its plan.
+    For classes that is the log loss. ``guided`` says whether the other rows guided its plan.
     """
 
     guided: bool
     slack: float
-    log_loss: float
-    accuracy: float
+    loss: float
 
 
 @dataclass(frozen=True)
@@ -47,96 +43,80 @@ class Tuning:
             return f"{start}: nothing was clearly better than the untuned model, which was kept."
         plan = ", and a plan guided by those rows" if self.chosen.guided else ""
         return (
-            f"{start}: slack {self.chosen.slack:.3g}{plan}. Their log loss fell from "
-            f"{self.trials[0].log_loss:.3f} to {self.chosen.log_loss:.3f}."
+            f"{start}: slack {self.chosen.slack:.3g}{plan}. Their loss fell from "
+            f"{self.trials[0].loss:.4g} to {self.chosen.loss:.4g}."
         )
 
 
-def check_enough(complete: CompleteRows) -> None:
-    """Refuse rows with too few of either class."""
-    fewest = int(min((complete.y > 0).sum(), (complete.y < 0).sum()))
-    if fewest < FEWEST_PER_CLASS:
-        raise InputError(
-            f"Tuning needs {FEWEST_PER_CLASS} rows of each class that have a label and auxiliary "
-            f"values, but one class has {fewest}. Give more rows, or use the model untuned."
-        )
+def lack(complete: CompleteRows, target: Target) -> str | None:
+    """What tuning needs, if these rows are too few."""
+    y = complete.y[np.unique(complete.person, return_index=True)[1]]
+    if not isinstance(target, ClassTarget):
+        return None if len(y) >= 2 * FEWEST_PER_CLASS else f"{2 * FEWEST_PER_CLASS} rows"
+    fewest = min(int((part == sign).sum()) for part in target.parts(y) for sign in (-1, 1))
+    return None if fewest >= FEWEST_PER_CLASS else f"{FEWEST_PER_CLASS} rows of each class"
 
 
-def tune(
-    sample: Sample,
-    untuned: FitSettings,
-    complete: CompleteRows,
-    slacks: Sequence[float] | None,
-    n_jobs: int | None,
-) -> tuple[FitSettings, Tuning]:
-    """The settings of least log loss, if it beats ``untuned`` by over one paired standard error.
+def tuning_half(complete: CompleteRows, target: Target, seed: int = 0) -> Array:
+    """A mask of a random half of the rows that can tune, keeping people whole and the mix of y."""
+    order = complete.order()
+    order = order[complete.observed[order]]
+    chosen = np.zeros(len(complete.y), dtype=bool)
+    if len(order):
+        for _, half in folds(target.strata(complete.y[order]), complete.person[order], 2, seed)[:1]:
+            chosen[order[half]] = True
+    return chosen
 
-    ``untuned.slack`` must be a number. The others tried are ``slacks`` or, if that is None, a
-    smaller and a larger one.
-    """
-    complete = complete.sorted()
-    candidates = _candidates(sample, untuned, complete, slacks)
-    scores = Parallel(n_jobs=n_jobs)(
-        delayed(_scores)(sample, each, complete) for each in candidates
+
+def tuned(first: Trained, complete: CompleteRows, deadline: Deadline) -> Trained:
+    """The candidate of least loss, if it beats ``first`` by over one paired standard error."""
+    complete, sample = complete.subset(complete.order()), first.sample
+    candidates, search = _candidates(first), deadline.share(1.25)
+    scores = Parallel(n_jobs=first.recipe.settings.n_jobs)(
+        delayed(_scores)(sample, each, complete, guided, search) for each, guided in candidates
     )
-    margins, w = complete.y * np.array(scores), complete.weights / complete.weights.sum()
-    losses, right = softplus(-margins), (np.array(scores) > 0) == (complete.y > 0)
+    losses = sample.target.losses(complete.y, np.array(scores))
+    w = complete.weights / complete.weights.sum()
     trials = tuple(
-        TuningTrial(each.guide is not None, each.slack or 0.0, float(loss), float(accuracy))
-        for each, loss, accuracy in zip(candidates, losses @ w, right @ w, strict=True)
+        TuningTrial(guided, recipe.slack or 0.0, float(loss))
+        for (recipe, guided), loss in zip(candidates, losses @ w, strict=True)
     )
     best = int(np.argmin(losses @ w))
     gain = losses[0] - losses[best]
     if w @ gain <= np.linalg.norm(w * (gain - w @ gain)):
-        best = 0
-    return candidates[best], Tuning(len(w), trials, trials[best])
+        return replace(first, tuning=Tuning(len(w), trials, trials[0]))
+    recipe, guided = candidates[best]
+    found = train(sample, replace(recipe, guide=complete if guided else None), deadline)
+    return replace(found, cv_scores=first.cv_scores, tuning=Tuning(len(w), trials, trials[best]))
 
 
-def _candidates(
-    sample: Sample, untuned: FitSettings, complete: CompleteRows, slacks: Sequence[float] | None
-) -> list[FitSettings]:
-    assert untuned.slack is not None
-    if slacks is not None:
-        plain = guided = [untuned.slack, *slacks]
-    else:
+def _candidates(first: Trained) -> list[tuple[Recipe, bool]]:
+    """Recipes, each with whether to guide its plan. Unless slacks were given, they vary too."""
+    settings, slack = first.recipe.settings, first.slack
+    plain = guided = [slack, *settings.slack]
+    if not settings.slack:
         # More slack lends the auxiliary columns weight, which a guided plan does directly.
-        guided = [untuned.slack, untuned.slack / SLACK_FACTOR]
-        plain = [*guided, untuned.slack * SLACK_FACTOR]
-    candidates = [replace(untuned, slack=slack) for slack in dict.fromkeys(plain)]
-    if untuned.formulation == "matched" and untuned.fairness is None and sample.a.shape[1]:
-        candidates += [
-            replace(untuned, slack=slack, guide=complete) for slack in dict.fromkeys(guided)
-        ]
-    return candidates
+        guided = [slack, slack / SLACK_FACTOR]
+        plain = [*guided, slack * SLACK_FACTOR]
+    fair = isinstance(settings, FairSettings)
+    if settings.formulation != "matched" or fair or not first.sample.a.shape[1]:
+        guided = []
+    return [
+        (replace(first.recipe, slack=each), is_guided)
+        for is_guided, slacks in ((False, plain), (True, guided))
+        for each in dict.fromkeys(slacks)
+    ]
 
 
-def _scores(sample: Sample, settings: FitSettings, complete: CompleteRows) -> Array:
+def _scores(
+    sample: Sample, recipe: Recipe, complete: CompleteRows, guided: bool, deadline: Deadline
+) -> Array:
     """Each complete row's score, from a model whose plan that row did not guide."""
-    if settings.guide is None:
-        return trial_model(sample, settings).decision_function(complete.rows)
-    scores = np.empty(len(complete.y))
-    for kept, held in folds(complete.y, FOLDS, settings.seed, every=True):
-        model = trial_model(sample, replace(settings, guide=complete.subset(kept)))
+    if not guided:
+        return trial_model(sample, recipe, deadline).decision_function(complete.rows)
+    scores, strata = np.empty(len(complete.y)), sample.target.strata(complete.y)
+    seed = recipe.settings.random_state
+    for kept, held in folds(strata, complete.person, FOLDS, seed, every=True):
+        model = trial_model(sample, replace(recipe, guide=complete.subset(kept)), deadline)
         scores[held] = model.decision_function(complete.rows[held])
     return scores
-
-
-def has_auxiliary(predictor: Predictor, frame: pd.DataFrame) -> Array:
-    """Which rows have a value in some auxiliary column; all, if the model reads none."""
-    names = [feature.name for feature in predictor.auxiliary]
-    return np.asarray(frame.reindex(columns=names).notna().any(axis=1) | (not names))
-
-
-def tuning_half(rows: Array, y: Array, usable: Array, count: int = 2, seed: int = 0) -> Array:
-    """A mask of a random half of each class's usable rows; of none, if those would be too few.
-
-    y numbers the ``count`` classes from 0. Rows are sorted first, so their order cannot matter.
-    """
-    order = np.lexsort(rows.T)
-    classes = [order[(usable & (y == k))[order]] for k in reversed(range(count))]
-    chosen = np.zeros(len(y), dtype=bool)
-    if min(map(len, classes)) >= 2 * FEWEST_PER_CLASS:
-        rng = np.random.default_rng(seed)
-        for members in classes:
-            chosen[rng.permutation(members)[: len(members) // 2]] = True
-    return chosen

@@ -8,7 +8,7 @@ from scipy.special import chdtrc
 
 from dro_join.arrays import Array
 from dro_join.learn.files.columns import Column
-from dro_join.learn.fit.encoding import Feature, imputed, is_numeric
+from dro_join.learn.fit.encoding import Feature, imputed
 from dro_join.learn.fit.samples import Sample
 from dro_join.learn.fit.shift import ROWS, detect_shift
 
@@ -22,7 +22,7 @@ def is_filled(column: Column) -> Array:
 
 
 def is_category(cells: pd.Series) -> bool:
-    return not is_numeric(cells) or cells.nunique() <= 2
+    return bool(cells.dtype == object or cells.nunique() <= 2)
 
 
 def unasked(shared: pd.DataFrame, filled: Array) -> Array:

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from dro_join.arrays import Array
+from dro_join.learn.files.labels import FEWEST_PEOPLE
+from dro_join.learn.fit.encoding import count_holders
 
 MOST_BARS = 6
 MOST_BANDS = 16  # a scale with its rarer steps pooled would mislead, so bands get more bars
@@ -24,19 +26,24 @@ _ABOVE = re.compile(r"[>≥+]|\b(over|above|more|older)\b")
 _UNITS = {None: 1.0, "k": 1e3, "m": 1e6}
 
 
-def panel(name: str, columns: tuple[pd.Series, pd.Series], weights: Array) -> dict[str, Any]:
+def panel(
+    name: str, columns: tuple[pd.Series, pd.Series], weights: Array, person: Array
+) -> dict[str, Any]:
     """A column's histogram in each table, and their total variation distance, as ``apart``.
 
-    ``weights`` are those of the first column's rows and then the second's.
+    ``weights`` and ``person`` are those of the first column's rows and then the second's. No bar
+    is of fewer than ``FEWEST_PEOPLE``.
     """
     both = pd.concat(columns, ignore_index=True)
+    holders = count_holders(both, person)
     if not pd.api.types.is_numeric_dtype(both):
-        codes, labels = _categories(both)
-    elif both.nunique() <= MOST_BARS:
+        codes, labels = _categories(both, set(holders.index[holders >= FEWEST_PEOPLE]))
+    elif len(holders) <= MOST_BARS:
         codes, values = pd.factorize(both, sort=True)
         labels = [_shown(value) for value in values]
     else:
         codes, labels = _bins(both.to_numpy(dtype=float))
+    sizes = count_holders(pd.Series(codes).where(both.notna()), person)
     codes, weights = codes.clip(0), weights * both.notna().to_numpy()
     shares = []
     for rows in (slice(len(columns[0])), slice(len(columns[0]), None)):
@@ -44,7 +51,11 @@ def panel(name: str, columns: tuple[pd.Series, pd.Series], weights: Array) -> di
         shares.append(totals / (totals.sum() or 1.0))
     return {
         "name": name,
-        "bars": list(zip(labels, *shares, strict=True)),
+        "bars": [
+            bar
+            for k, bar in enumerate(zip(labels, *shares, strict=True))
+            if sizes.get(k, 0) >= FEWEST_PEOPLE
+        ],
         "top": float(np.max(shares)) or 1.0,
         "apart": float(np.abs(shares[0] - shares[1]).sum() / 2),
     }
@@ -57,17 +68,15 @@ def round_step(size: float, *, whole: bool = False) -> float:
     return next(step for step in steps if step >= size and (step.is_integer() or not whole))
 
 
-def _categories(column: pd.Series) -> tuple[Array, list[str]]:
+def _categories(column: pd.Series, common: set[str]) -> tuple[Array, list[str]]:
     """The commonest categories, in order of value if most are bands such as "25-34"."""
-    levels = list(column.value_counts().index)
+    levels = [level for level in column.value_counts().index if level in common]
     starts = {level: start for level in levels if (start := _band_start(level)) is not None}
     if 2 * len(starts) > len(levels):
         shown = sorted(levels[:MOST_BANDS], key=lambda level: starts.get(level, (math.inf, 0)))
     else:
         shown = levels[:MOST_BARS]
     codes = pd.Index(shown, dtype=object).get_indexer(column)
-    if len(shown) == len(levels):
-        return codes, shown
     return np.where(codes < 0, len(shown), codes), [*shown, "(others)"]
 
 
@@ -91,8 +100,9 @@ def _bins(values: Array) -> tuple[Array, list[str]]:
     """Bins of a round width. Each holds its lower edge, and the outer two are open."""
     known = values[~np.isnan(values)]
     whole = bool((known == np.round(known)).all())
-    low, high = np.quantile(known, [0.02, 0.98])
-    low, high = (low, high) if low < high else (known.min(), known.max())
+    tail = np.clip(FEWEST_PEOPLE / len(known), 0.02, 0.25)
+    low, high = np.quantile(known, [tail, 1 - tail])
+    low, high = (low, high) if low < high else np.quantile(np.unique(known), [0.1, 0.75])
     step = round_step(float(high - low) / MOST_BARS, whole=whole)
     first = math.floor(low / step) + 1
     edges = step * np.arange(first, max(math.ceil(high / step), first + 1))

@@ -9,7 +9,8 @@ import jinja2
 import numpy as np
 
 from dro_join.digits import down, up
-from dro_join.learn.fit.matching import Match
+from dro_join.learn.fit.fitting import Fitted
+from dro_join.learn.fit.notices import without_cells
 from dro_join.learn.report.audits import joint_shares
 from dro_join.learn.report.histograms import panel, round_step
 from dro_join.learn.report.text import coefficient_unit, label_summary
@@ -19,18 +20,24 @@ MOST_PANELS = 12
 MOST_TERMS = 30  # the others are folded away
 
 
-def render(found: dict[str, Any], match: Match) -> str:
-    """The page for the findings of a fit to the tables of ``match``."""
+def render(found: dict[str, Any], fitted: Fitted) -> str:
+    """The page for the findings of a fit. Of the tables' cells, it names only the model's own."""
+    match, predictor = fitted.match, fitted.model.predictor
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters.update(f=format, down=down, up=up, file=os.path.basename)
     template = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
     weights = np.concatenate([match.labeled_weight, match.auxiliary_weight])
-    panels = [panel(n, (match.labeled[n], match.auxiliary[n]), weights) for n in match.labeled]
+    person = np.append(match.people[0], len(match.labeled) + match.people[1])
+    panels = [
+        panel(f.name, (match.labeled[f.name], match.auxiliary[f.name]), weights, person)
+        for f in predictor.shared
+    ]
     panels.sort(key=lambda each: -each["apart"])
     page = environment.from_string(template).render(
         found,
+        notices=[without_cells(notice, _public_words(fitted)) for notice in found["notices"]],
         version=__version__,
         joint_shares=joint_shares,
         label_summary=label_summary,
@@ -39,6 +46,16 @@ def render(found: dict[str, Any], match: Match) -> str:
         models=[_section(found, model) for model in found.get("models", [found])],
     )
     return page.encode(errors="replace").decode()  # a file's name may not be valid Unicode
+
+
+def _public_words(fitted: Fitted) -> set[str]:
+    """The names of columns, the categories and classes that the model has, and its settings."""
+    model, uses = fitted.model, fitted.match.uses
+    words = {name for use in uses for name in (use.labeled, use.auxiliary) if name}
+    words.update(*(feature.categories for feature in model.predictor.features))
+    for side in ("negative", "positive", "classes"):
+        words.update(getattr(model.label, side, ()), getattr(model.group, side, ()))
+    return words | {"exact", "relaxed", "matched"}
 
 
 def _section(found: dict[str, Any], model: dict[str, Any]) -> dict[str, Any]:
@@ -54,7 +71,8 @@ def _section(found: dict[str, Any], model: dict[str, Any]) -> dict[str, Any]:
         "terms": terms[:MOST_TERMS],
         "more_terms": terms[MOST_TERMS:],
         "strongest": abs(terms[0]["scaled"]) or 1.0,
-        "chart": _chart(model["worst_case"]["points"], certificate["uninformed"]["loss"]),
+        "chart": model["worst_case"]
+        and _chart(model["worst_case"]["points"], certificate["uninformed"]["loss"]),
     }
 
 

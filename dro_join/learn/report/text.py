@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from dro_join.digits import down, up
-from dro_join.learn.files.cells import tidy
-from dro_join.learn.fit.scores import ClassScore, RegressionScore, Scoreboard
+from dro_join.learn.fit.scores import Scoreboard
 from dro_join.learn.report.audits import joint_shares
 
 Findings = dict[str, Any]
@@ -59,10 +58,7 @@ def label_summary(label: Findings) -> str:
     if "classes" in label:
         sizes = ", ".join(f"{name} ({rows:,})" for name, rows in label["classes"].items())
         return f"in {len(label['classes'])} classes: {sizes}"
-    least, median, greatest = (
-        tidy(float(f"{label[k]:.10g}")) for k in ("least", "median", "greatest")
-    )
-    return f"from {least} to {greatest}, with a median of {median}"
+    return f"with mean {label['mean']:.4g} and standard deviation {label['standard_deviation']:.4g}"
 
 
 def coefficient_unit(found: Findings, certificate: Findings) -> str:
@@ -73,8 +69,8 @@ def coefficient_unit(found: Findings, certificate: Findings) -> str:
     return "the score" if raw and certificate["loss"] != "logistic" else "the log-odds"
 
 
-def fitted(found: Findings) -> str:
-    parts = [overlap(found)]
+def models(found: Findings) -> str:
+    parts = []
     for model in found.get("models", [found]):
         if "class" in model:
             parts.append(f"== {found['label']['column']} = {model['class']}, against the rest ==")
@@ -84,11 +80,11 @@ def fitted(found: Findings) -> str:
             rows = [[f"{figure:.4g}" for figure in each.values()] for each in tried]
             parts.append("Slacks tried:\n" + _table([header, *rows], ">>>"))
         parts += [_prose(model["tuning"]["summary"])] if model["tuning"] else []
-    parts += [audit(found["audit"])] if found["audit"] else []
-    kind: Any = RegressionScore if "median" in found["label"] else ClassScore
-    scores = tuple(kind(**score) for score in found["comparison"]["scores"])
-    comparison = str(Scoreboard(scores, found["comparison"]["basis"]))
-    return "\n\n".join([*parts, "\n".join(map(_prose, comparison.splitlines()))])
+    return "\n\n".join(parts)
+
+
+def comparison(board: Scoreboard) -> str:
+    return "\n".join(map(_prose, str(board).splitlines()))
 
 
 def _certificate(c: Findings) -> str:
@@ -97,9 +93,9 @@ def _certificate(c: Findings) -> str:
     settings += [f"{name} {c[name]:.3g}" for name in ("l1", "l2") if c[name]]
     settings += [] if c["eta"] is None else [f"eta {c['eta']:.3g}"]
     settings += [name for name in ("support", "reweighted") if c[name]]
+    title = "Solve" if c["formulation"] == "matched" else "Certificate"
     return (
-        f"Certificate ({', '.join(settings)}): {c['status']}, [{down(c['lower'], '.7f')}, "
-        f"{up(c['upper'], '.7f')}], gap {c['gap']:.1e}\n{_prose(c['scope'])}"
+        f"{title} ({', '.join(settings)}): {c['status']}, gap {c['gap']:.1e}\n{_prose(c['scope'])}"
     )
 
 

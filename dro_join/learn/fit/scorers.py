@@ -1,4 +1,4 @@
-"""More than two classes, as one linear model for each class against the rest."""
+"""From certified models to scores: calibration, and one model for each of many classes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,15 +11,24 @@ from dro_join.problem.model import Model
 
 
 @dataclass(frozen=True, eq=False)
+class Calibrated:
+    """Predictions use slope × the ``certified`` model's score + offset."""
+
+    certified: Model
+    slope: float
+    offset: float
+
+    @property
+    def model(self) -> Model:
+        theta, intercept = self.certified.theta, self.certified.intercept
+        return Model(self.slope * theta, self.slope * intercept + self.offset)
+
+
+@dataclass(frozen=True, eq=False)
 class OneVsRest:
     """The k-th of ``models`` scores the log-odds of class k against all the others."""
 
     models: Sequence[Model]
-
-    @property
-    def theta(self) -> Array:
-        """The coefficients, of shape (classes, columns)."""
-        return np.array([model.theta for model in self.models])
 
     def decision_function(self, rows: Array) -> Array:
         """The scores, of shape (rows, classes)."""
@@ -31,6 +40,11 @@ Scorer = Model | OneVsRest
 
 def combined(models: Sequence[Model]) -> Scorer:
     return models[0] if len(models) == 1 else OneVsRest(tuple(models))
+
+
+def likeliest(scores: Array) -> Array:
+    """Each row's class, counted from 0."""
+    return np.asarray(scores.argmax(axis=1) if scores.ndim > 1 else scores > 0, dtype=int)
 
 
 def log_probabilities(scores: Array) -> Array:

@@ -1,0 +1,314 @@
+"""``fit``: from matched tables to a certified model. The command and the estimators call it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+
+import numpy as np
+
+from dro_join.arrays import Array
+from dro_join.errors import InputError
+from dro_join.learn.files.cells import listed, value_key
+from dro_join.learn.files.columns import split_mark
+from dro_join.learn.files.labels import FEWEST_PEOPLE, Classes
+from dro_join.learn.files.outcomes import Quantity
+from dro_join.learn.files.reading import Table
+from dro_join.learn.fit import comparison, tuning
+from dro_join.learn.fit.folds import folds, people
+from dro_join.learn.fit.matching import Match
+from dro_join.learn.fit.model_file import TableModel
+from dro_join.learn.fit.notices import OpenGap
+from dro_join.learn.fit.predictor import Predictor
+from dro_join.learn.fit.restrictions import encoded_constraints, observed_support
+from dro_join.learn.fit.samples import CompleteRows, Sample
+from dro_join.learn.fit.scorers import likeliest
+from dro_join.learn.fit.scores import Scoreboard
+from dro_join.learn.fit.settings import Deadline, FairSettings, OutOfTime, Settings, checked
+from dro_join.learn.fit.shift import Shift, detect_shift, far_apart
+from dro_join.learn.fit.tables import encode_tables, signed
+from dro_join.learn.fit.targets import FLAT, ClassTarget, NumberTarget, Target
+from dro_join.learn.fit.training import Recipe, Trained, check_size, train
+from dro_join.problem.formulations import as_formulation
+from dro_join.problem.losses import as_loss
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """A model, with the tables and the solves behind it: one, or one for each of many classes."""
+
+    match: Match
+    sample: Sample
+    members: Sequence[Trained]
+    model: TableModel
+    table_notices: Sequence[str]
+    tuned_on: CompleteRows | None = None
+
+    @property
+    def settings(self) -> Settings:
+        return self.members[0].recipe.settings
+
+    @cached_property
+    def shift(self) -> Shift:
+        return detect_shift(self.sample, self.settings.random_state)
+
+    @cached_property
+    def notices(self) -> list[str]:
+        """Those of the tables, and then those of the model."""
+        notices = list(self.table_notices)
+        for solution in (member.solution for member in self.members):
+            if solution.status != "optimal":
+                remedy = " Raise --time-limit." * (solution.status == "time_limit")
+                notices.append(
+                    OpenGap(
+                        f"A solve ended {solution.status} with a gap of {solution.gap:.1e}, so its "
+                        f"model may not be the best. Its bounds are true.{remedy}"
+                    )
+                )
+        if self.is_constant and isinstance(self.model.label, Quantity):
+            notices.append(
+                "The model predicts the same value for every auxiliary row. Try a smaller slack or "
+                "penalty, or another formulation."
+            )
+        elif self.is_constant:
+            notices.append(
+                "The model predicts only one class for every auxiliary row. Try a smaller slack "
+                "or another formulation; if one class is rare, rank rows by their probability."
+            )
+        return notices + self.model.sign_notices(self._auxiliary_scores, "auxiliary row")
+
+    @cached_property
+    def _auxiliary_scores(self) -> Array:
+        return self.model.predictor.model.decision_function(self.sample.auxiliary_rows())
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether every auxiliary row gets the same prediction."""
+        if isinstance(self.model.label, Quantity):
+            return bool(np.ptp(self._auxiliary_scores) <= FLAT * self.sample.target.scale)
+        return not np.ptp(likeliest(self._auxiliary_scores))
+
+    def part(self, k: int, model: TableModel) -> "Fitted":
+        """The fit of class k against the rest, whose model is ``model``."""
+        rows = self.tuned_on and replace(
+            self.tuned_on, y=self.sample.target.parts(self.tuned_on.y)[k]
+        )
+        member = self.members[k]
+        return replace(self, sample=member.sample, members=[member], model=model, tuned_on=rows)
+
+    def complete_rows(self, table: Table, weights: Array) -> tuple[CompleteRows, list[str]]:
+        """A table's rows that have a label and a weight, and notices of how they were read."""
+        model = self.model
+        y = model.label.read(table[model.label.name])
+        if np.isnan(y).all():
+            raise InputError(f"{table.path} has no row with a label. Give other rows.")
+        kept = ~np.isnan(y) & (weights > 0)
+        frame = model.read(table)[kept]
+        notices = model.notices(table, frame)
+        if lost := int(np.isnan(y).sum()):
+            notices.append(f"{lost:,} rows have no label and were not used.")
+        names = [feature.name for feature in model.predictor.auxiliary]
+        observed = frame.reindex(columns=names).notna().any(axis=1).to_numpy() | (not names)
+        person = people(frame, [table[n].codes[kept] for n in model.identifiers if n in table])
+        rows, y = model.predictor.rows(frame), signed(y[kept], model.label)
+        return CompleteRows(
+            rows, y, weights[kept] / weights[kept].mean(), person, observed
+        ), notices
+
+    def tuned(self, complete: CompleteRows, deadline: Deadline) -> "Fitted":
+        """The fit with the slacks and plans that do best on these rows. See ``tuning.lack``."""
+        parts, members = self.sample.target.parts(complete.y), []
+        try:
+            for k, (member, y) in enumerate(zip(self.members, parts, strict=True)):
+                own = deadline.share(len(parts) - k)
+                members.append(tuning.tuned(member, replace(complete, y=y), own))
+        except OutOfTime:
+            notice = "The time limit left no time for tuning, so the model is untuned."
+            return replace(self, table_notices=[*self.table_notices, notice])
+        predictor = replace(self.model.predictor, models=[each.calibrated for each in members])
+        model = replace(self.model, predictor=predictor)
+        return replace(self, members=members, model=model, tuned_on=complete)
+
+    def compare(self, scoring: CompleteRows | None, deadline: Deadline) -> Scoreboard:
+        """The model beside tuned baselines: on these rows, or else on held-out labeled rows."""
+        try:
+            return self._held_out(deadline) if scoring is None else self._on(scoring, deadline)
+        except OutOfTime:
+            return Scoreboard((), "The time limit ended the comparison with baselines.")
+
+    def _held_out(self, deadline: Deadline) -> Scoreboard:
+        deadline.check()
+        joins = {comparison.JOIN: [member.recipe for member in self.members]}
+        shifted = self.shift.detected
+        found = comparison.held_out(self.sample, joins, deadline, rivals=True, shifted=shifted)
+        if self.members[0].cv_scores:
+            return replace(found, basis=found.basis + " The slack was chosen on the same rows.")
+        return found
+
+    def _on(self, scoring: CompleteRows, deadline: Deadline) -> Scoreboard:
+        seed = self.settings.random_state
+        models = {comparison.JOIN: self.model.predictor.model}
+        models |= comparison.baselines(self.sample, seed, self.tuned_on, deadline)
+        scores = {name: each.decision_function(scoring.rows) for name, each in models.items()}
+        basis = f"Scored on {len(scoring.y):,} validation rows."
+        return self.sample.target.scoreboard(scores, scoring.y, scoring.weights, basis)
+
+
+def fit(tables: Match, settings: Settings) -> Fitted:
+    """Encode the tables, choose the radii, solve and calibrate.
+
+    ``FairSettings`` add the penalty on the gap between the tables' groups, if they have any.
+    Otherwise the group stays out of the model.
+    """
+    deadline = Deadline.after(settings.time_limit)
+    fair = isinstance(settings, FairSettings)
+    settings = checked(settings, fair=fair and tables.group is not None)
+    tables.check_codes()
+    if fair and not isinstance(tables.label, Classes):
+        raise InputError(
+            "Only binary classification is supported with a fairness penalty, which compares the "
+            "groups' positives. Merge the label's values into two (see --positive)."
+        )
+    check_size(len(tables.auxiliary), len(tables.labeled), settings)
+    target, notices = _target(tables, settings)
+    use_group = isinstance(settings, FairSettings) and settings.use_group
+    predictor, sample, lost = encode_tables(tables, large=settings.large, use_group=use_group)
+    sample = replace(sample, target=target, group=sample.group if fair else None)
+    sample = sample.sorted().with_imputer()
+    shifted = cache(lambda: detect_shift(sample, settings.random_state).detected)
+    features = predictor.features
+    recipe = Recipe(
+        settings=settings,
+        reweight=shifted() if settings.reweight == "auto" else bool(settings.reweight),
+        constraints=encoded_constraints(settings.constraints, features, tables.order, target.scale),
+        support=observed_support(features, sample) if settings.support else None,
+    )
+    parts = sample.parts()
+    members = [
+        _member(part, recipe, deadline.share(len(parts) - k), shifted, notices)
+        for k, part in enumerate(parts)
+    ]
+    name = as_formulation(settings.formulation).name
+    if name != "matched" and shifted():
+        _refuse_if_useless(members, name)
+    notices += _overlap_notices(sample, predictor)
+    models = [member.calibrated for member in members]
+    predictor = replace(predictor, imputer=sample.imputer, models=models)
+    model = _table_model(tables, predictor, settings, target)
+    return Fitted(tables, sample, members, model, [*tables.notices, *lost, *dict.fromkeys(notices)])
+
+
+def _target(tables: Match, settings: Settings) -> tuple[Target, list[str]]:
+    """What to fit the label with, and notices of the label."""
+    label, used = tables.label, tables.labeled_weight > 0
+    y, weights = tables.y[used], tables.labeled_weight[used]
+    assert label is not None
+    if isinstance(label, Quantity):
+        target = NumberTarget.of(settings.loss or "huber", y, weights)
+        sizes = weights * ((y - np.average(y, weights=weights)) / target.scale) ** 2
+        if not (
+            target.mean and settings.calibrate and len(y) >= 20 and sizes.max() > 0.75 * sizes.sum()
+        ):
+            return target, []
+        return target, [
+            f"One value of {label.name!r}, {listed([y[sizes.argmax()]])}, makes most of its "
+            "variance, and the model keeps the mean. If it is a mistake, correct it; or predict "
+            "the median, with --loss absolute"
+        ]
+    sizes = np.bincount(y.astype(int), minlength=len(label.shown))
+    if lost := [name for name, size in zip(label.shown, sizes, strict=True) if not size]:
+        raise InputError(
+            f"Every row with {listed(lost)} in {label.name!r} was left out or has weight 0. "
+            "Add rows of that class, or pass it to --missing."
+        )
+    return ClassTarget(loss=as_loss(settings.loss or "logistic"), classes=len(sizes)), [
+        f"The class {name!r} has fewer than {FEWEST_PEOPLE} rows, and the model names it."
+        for name, size in zip(label.shown, sizes, strict=True)
+        if size < FEWEST_PEOPLE
+    ]
+
+
+def _member(
+    part: Sample, recipe: Recipe, deadline: Deadline, shifted: Callable[[], bool], said: list[str]
+) -> Trained:
+    """Solve one problem, at the given slack, the best of several, or the default."""
+    slacks, scores = recipe.settings.slack, {}
+    if len(slacks) > 1:
+        try:
+            scores = comparison.sweep_slacks(part, recipe, deadline.share(1.25), shifted=shifted())
+            slacks = [min(scores, key=lambda slack: scores[slack].loss)]
+        except OutOfTime:
+            said.append("The time limit ended the search for a slack, so the default was used.")
+            slacks = []
+    trained = train(part, replace(recipe, slack=slacks[0] if slacks else None), deadline)
+    return replace(trained, cv_scores=scores)
+
+
+def _refuse_if_useless(members: Sequence[Trained], name: str) -> None:
+    """Refuse a model that has lost most of what a plain regression finds in the labeled rows."""
+    for member in members:
+        sample, target = member.sample, member.sample.target
+        scores = member.calibrated.certified.decision_function(sample.labeled_rows())
+        slope, offset = target.calibration(scores, sample.y, sample.v, (0.0, np.inf))
+        rival = np.zeros(len(scores))
+        for kept, held in folds(target.strata(sample.y), sample.person, 5, 0, every=True):
+            part = sample.labeled(kept)
+            rival[held] = target.regress(part.own, part.y, part.v, 1.0).decision_function(
+                sample.own[held]
+            )
+        constant = np.full(len(scores), target.constant(0.0, sample.y, sample.v))
+        ours, plain, none = (
+            sample.v @ target.losses(sample.y, each)
+            for each in (slope * scores + offset, rival, constant)
+        )
+        if plain < 0.8 * none and none - ours < (none - plain) / 2:
+            other = "relaxed" if name == "exact" else "matched"
+            raise InputError(
+                f"The tables are shifted, and {name!r} must guard against every pairing of their "
+                "rows, however unlike. Its model has lost most of what the labeled rows show, and "
+                f"reweighting does not repair that. Use --formulation {other} or a smaller slack, "
+                "and check the model on complete rows."
+            )
+
+
+def _overlap_notices(sample: Sample, predictor: Predictor) -> list[str]:
+    owners = np.array([feature.name for feature in predictor.shared for _ in feature.fill])
+    if not (names := dict.fromkeys(owners[far_apart(sample)])):
+        return []
+    return [
+        f"The tables hardly overlap in {listed(names)}, so the model extrapolates. Check it on "
+        "complete rows, beside its baselines and --formulation relaxed, which may do far better."
+    ]
+
+
+def _table_model(
+    tables: Match, predictor: Predictor, settings: Settings, target: Target
+) -> TableModel:
+    """The predictor, with what it takes to read new tables as these were read."""
+    label, options = tables.label, tables.options
+    assert label is not None
+    words = {feature.name: set(feature.categories) for feature in predictor.features}
+    for each in (label, tables.group):
+        if isinstance(each, Classes):
+            words[each.name] = {*each.negative, *each.positive}
+        elif each is not None:
+            words[each.name] = set(getattr(each, "classes", ()))
+    marks = {split_mark(entry)[1] for entry in options.missing}
+    labels = {}
+    for name, known in words.items():  # the label of any other code may name a rare category
+        keys = {value_key(text) for word in known | marks for text in (word, word.split(" (")[0])}
+        given = options.value_labels.get(options.key(name), {})
+        labels[name] = {code: text for code, text in given.items() if value_key(text) in keys}
+    number = isinstance(label, Quantity)
+    return TableModel(
+        predictor,
+        label,
+        tables.group,
+        tuple(use.name for use in tables.uses if use.kind == "identifier"),
+        options.missing,
+        options.not_missing,
+        options.pairs,
+        {name: each for name, each in labels.items() if each},
+        tables.order,
+        log_odds=not number and (settings.calibrate or target.loss.name == "logistic"),
+        nonnegative=number and bool(tables.y.min() >= 0),
+    )
