@@ -1,6 +1,6 @@
 r"""
-A new solver, a set of your own, and a convergence figure
-=========================================================
+From a new solver to a figure and a table
+=========================================
 
 Problem (5) has few variables once the worst plan is left to a transport solver: the model
 :math:`\theta`, its intercept, and the prices :math:`\alpha_A` and :math:`\alpha_P`. That suits the
@@ -8,7 +8,6 @@ ellipsoid method. We write it, test it on problems of our choosing, and compare 
 """
 
 import tempfile
-import warnings
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -80,9 +79,16 @@ tables = dj.Auxiliary(x[:18], a[:18], kappa=2), dj.Labeled(x[18:], y[18:], kappa
 problem = dj.JoinProblem(*tables).with_slack(0.1)
 problems = {"mine": (problem, "relaxed")} | dj.problem_family("join", [(12, 8)], "relaxed")
 
+solvers = {
+    "ellipsoid method": ellipsoid,
+    "the paper's PGD": dj.PGD.paper(),
+    "accelerated PGD": dj.PGD(steps=1500),
+}
 with tempfile.TemporaryDirectory() as folder:
-    reference = dj.make_reference_set(problems, folder)[0].load()
-    report = dj.validate(ellipsoid, corpus=folder, tol=1e-6, trace_points=12, isolate=False)
+    dj.make_reference_set(problems, folder)
+    options = {"corpus": folder, "tol": 1e-6, "trace_points": 30, "isolate": False}
+    reports = {name: dj.validate(solver, **options) for name, solver in solvers.items()}
+report = reports["ellipsoid method"]
 print(report)
 assert report.passed
 
@@ -90,18 +96,12 @@ assert report.passed
 # The figure
 # ----------
 # Suboptimality is the objective less the reference's proved lower bound, so no curve can flatter
-# its solver. A step of the ellipsoid method serves both branches; PGD's are its best branch's.
+# its solver. Each point is what a run stopped at that step would answer, and a step serves both
+# branches.
 
-with warnings.catch_warnings():
-    warnings.simplefilter("ignore", dj.ConvergenceWarning)  # the paper's steps stop short
-    runs = {
-        "ellipsoid method": report,
-        "the paper's PGD": dj.solve(problem, "relaxed", solver=dj.PGD.paper()),
-        "default PGD": dj.solve(problem, "relaxed", solver="pgd", tol=1e-5),
-    }
 _, panels = plt.subplots(1, 2, figsize=(10, 4.2), sharey=True, layout="constrained")
 for panel, along in zip(panels, ["step", "seconds"], strict=True):
-    plots.plot_convergence(runs, reference=reference, instance="mine", x=along, ax=panel)
+    plots.plot_convergence(reports, instance="mine", x=along, ax=panel)
 plt.show()
 
 # %%
@@ -109,6 +109,16 @@ plt.show()
 # weakness is the number of columns: with :math:`n` variables, the steps that a digit takes grow as
 # :math:`n^2`.
 #
+# The table
+# ---------
+# ``dj.standings`` is a DataFrame, so pandas writes it as LaTeX. Say in your caption how the times
+# are averaged: an instance that never reaches a level counts as the time limit.
+
+table = dj.standings(reports, levels=[1e-2, 1e-4]).filter(regex="attempted| to ")
+caption = "Shares solved, and shifted geometric mean times in which a miss counts as 60 s."
+print(table.to_latex(float_format="%.3g", escape=True, index_names=False, caption=caption))
+
+# %%
 # Exercise
 # --------
 # Make a family with ``shared_columns=10``, and compare ``report.mean_seconds_to(1e-4)`` with that

@@ -16,6 +16,7 @@ BLUE, RED, GREEN, PURPLE, ORANGE, SKY = (
 )  # fmt: skip
 BLACK, GREY = "#000000", "#767676"
 _COLOURS = (BLUE, RED, GREEN, PURPLE, BLACK, ORANGE, SKY)
+_STRONG = 5  # the colours after these resemble earlier ones
 _MARKERS, _DASHES = "osD^vP", ("-", "--", "-.", ":")
 _SOLVER_SERIES: dict[str, int] = {}  # of each solver that has been drawn
 T = TypeVar("T")
@@ -42,7 +43,8 @@ def solver_looks(names: Iterable[Any], ax: Axes) -> dict[Any, dict[str, Any]]:
         present = [_SOLVER_SERIES[one] % n for one in keys.values() if one in _SOLVER_SERIES]
         present += [k for k in range(n) for line in ax.lines if line.get_color() == _COLOURS[k]]
         ever, first = [k % n for k in _SOLVER_SERIES.values()], zlib.crc32(key.encode())
-        colour = min(range(n), key=lambda k: (present.count(k), ever.count(k), (k - first) % n))
+        order = [*((first + k) % _STRONG for k in range(_STRONG)), *range(_STRONG, n)]
+        colour = min(order, key=lambda k: (present.count(k), ever.count(k)))
         _SOLVER_SERIES[key] = colour + n * ever.count(colour)  # with another marker and dash
     return {name: series(_SOLVER_SERIES[key]) for name, key in keys.items()}
 

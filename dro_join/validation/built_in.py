@@ -10,6 +10,7 @@ from dro_join.monitor import Progress
 from dro_join.solvers.methods import check_support
 from dro_join.solvers.settings import Settings
 from dro_join.validation.answers import Answer, TracedAnswer, as_answer
+from dro_join.validation.references import quietly
 from dro_join.validation.traces import stopped_at
 
 
@@ -31,7 +32,8 @@ class BuiltIn:
             raise NotImplementedError from error
         # Half of tol is left for the reference's own gap.
         tol = min(self.tol / 2, self.settings.capabilities.tol)
-        return traced_solve(problem, formulation, self.settings, tol)
+        with quietly():  # the harness gives its own verdict
+            return traced_solve(problem, formulation, self.settings, tol)
 
 
 def traced_solve(problem: Any, formulation: Any, solver: Any, tol: float | None = None) -> Answer:

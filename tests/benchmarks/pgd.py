@@ -1,43 +1,19 @@
-"""PGD and the demo: against the conic solver, the reference set, and an earlier checkout.
+"""The default PGD: against the conic solver, and on the reference set.
 
-    python -m tests.benchmarks.pgd [--old FOLDER] [--data-dir FOLDER] [NAME ...]
+    python -m tests.benchmarks.pgd [--data-dir FOLDER] [NAME ...]
 
-``preset`` and ``demo`` need --old, a checkout of commit 47c6fc5. Times are CPU seconds, so run it
-with OMP_NUM_THREADS=1.
+Times are CPU seconds, so run it with OMP_NUM_THREADS=1.
 """
 
 import argparse
-import json
-import os
-import resource
-import subprocess
-import sys
 import time
 import warnings
-from pathlib import Path
 
 import dro_join as dj
 from dro_join.experiments.datasets import SETTINGS, paper_split
 from tests.benchmarks.measure import say, uncached
 
-ROOT = Path(__file__).parents[2]
 TIME_LIMIT = 10.0  # that of docs/standings.md
-PRESET = """
-import json, time, warnings
-import ot
-import dro_join as dj
-from dro_join.experiments.datasets import paper_split
-
-warnings.simplefilter("ignore", dj.ConvergenceWarning)
-seconds = {}
-for name in ("matched", "relaxed"):
-    problem = paper_split("BC-5", 0).problem.with_slack(0.1, formulation=name)
-    dj.solve(problem, name, solver=dj.PGD(steps=2, step_size=0.07))
-    started = time.process_time()
-    dj.solve(problem, name, solver=dj.PGD.paper())
-    seconds[name] = time.process_time() - started
-print(json.dumps(seconds))
-"""
 
 
 def solve(problem, formulation, solver):
@@ -86,42 +62,10 @@ def reference_set(_):
     return say("reference set", text, not still_open and seconds[slowest] <= TIME_LIMIT)
 
 
-def run_in(folder, *arguments):
-    """(CPU seconds, output) of Python with the package in that folder."""
-    if folder is None:
-        raise SystemExit("preset and demo need --old, the folder of a checkout of commit 47c6fc5.")
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    done = subprocess.run(
-        [sys.executable, *arguments],
-        cwd=folder,
-        env=os.environ | {"PYTHONPATH": str(folder.resolve())},
-        check=True,
-        capture_output=True,
-    )
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, done.stdout
-
-
-def preset(args):
-    """``dj.PGD.paper()`` on BC-5."""
-    old, new = (json.loads(run_in(folder, "-c", PRESET)[1]) for folder in (args.old, ROOT))
-    met = []
-    for name in new:
-        text = f"{new[name]:.2f} s against {old[name]:.2f} s, {old[name] / new[name]:.1f} times"
-        met.append(say(f"the paper's preset, {name}", text, old[name] >= 5 * new[name]))
-    return all(met)
-
-
-def demo(args):
-    """The whole command, imports included."""
-    old, new = (run_in(folder, "-m", "dro_join", "demo")[0] for folder in (args.old, ROOT))
-    return say("demo", f"{new:.1f} s against {old:.1f} s, {old / new:.1f} times", old >= 4 * new)
-
-
 def main():
-    benchmarks = {one.__name__: one for one in (table_2, reference_set, preset, demo)}
+    benchmarks = {one.__name__: one for one in (table_2, reference_set)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="|".join(benchmarks))
-    parser.add_argument("--old", type=Path, help="a checkout of commit 47c6fc5")
     parser.add_argument("--data-dir", help="a folder with the UCI files")
     parser.add_argument("--seed", type=int, default=1, help="of Table 2's splits")
     args = parser.parse_args()

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import dro_join as dj
-from dro_join.validation.reports import LEVELS
+from dro_join.validation.instances import instances_to_solve
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Direct:
 
 
 SOLVERS = {
-    "conic": ("default conic path", "conic"),
+    "conic": ("conic", "conic"),
     "fast": ("fast", "fast"),
     "clarabel": ("Clarabel, direct", Direct("CLARABEL")),
     "ecos": ("ECOS, direct", Direct("ECOS")),
@@ -53,19 +53,19 @@ SOLVERS = {
 
 
 def table(title, reports, **choice):
-    names = {one.name for one in dj.reference_set(**choice) if "modeling" not in one.tags}
-    print(f"\n## {title} ({len(names)} instances)\n")
-    print("| solver | attempted | 1e-2 | 1e-4 | 1e-6 | no answer | mean seconds | median seconds |")
+    names = {one.name for one in instances_to_solve(**choice)}
+    parts = [
+        replace(whole, outcomes=tuple(one for one in whole.outcomes if one.name in names))
+        for whole in reports
+    ]
+    frame = dj.standings([part for part in parts if part.attempted])
+    shares, times = frame.filter(like="solved"), frame.filter(like="seconds")
+    print(f"\n## {title}\n\n{len(names)} instances, timed on {frame['common'].iloc[0]}.\n")
+    print("| " + " | ".join(["solver", "attempted", *shares, *times]) + " |")
     print("|---|" + "--:|" * 7)
-    for whole in reports:
-        report = replace(whole, outcomes=tuple(o for o in whole.outcomes if o.name in names))
-        if tried := report.attempted:
-            times = sorted(one.seconds for one in tried if one.seconds is not None)
-            cells = [report.solver, len(tried)]
-            cells += [f"{report.success_rate(level):.0%}" for level in LEVELS]
-            cells += [sum(one.error == math.inf for one in tried)]
-            cells += [f"{report.mean_seconds:.3f}", f"{times[len(times) // 2]:.3f}"]
-            print("| " + " | ".join(map(str, cells)) + " |")
+    for name in frame.index:
+        cells = [name, str(frame.attempted[name]), *(f"{share:.0%}" for share in shares.loc[name])]
+        print("| " + " | ".join([*cells, *(f"{t:.2g}" for t in times.loc[name])]) + " |")
 
 
 def main():
@@ -81,7 +81,7 @@ def main():
         path = args.output and args.output / f"{key}.json"
         if key in (args.solvers or SOLVERS):
             reports[key] = dj.validate(
-                solver, time_limit=args.time_limit, exclude="modeling", diagnose=False, label=label
+                solver, time_limit=args.time_limit, tol=1e-6, diagnose=False, label=label
             )
             print(reports[key].summary(), file=sys.stderr, flush=True)
             if path:
