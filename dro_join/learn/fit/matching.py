@@ -274,7 +274,9 @@ def _label(
     label = find_label(column, roles.positive, kind, roles.loss_needs, notices)
     y = label.read(column)
     if isinstance(label, Quantity):
-        return label, y, suspects.check_numbers([column], [y])[0]
+        questions, doubts = suspects.check_numbers([column], [y])
+        notices += doubts
+        return label, y, questions
     return label, y, suspects.check_classes(column, getattr(label, "positive", ()))
 
 

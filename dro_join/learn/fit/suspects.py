@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from dro_join.arrays import Array
-from dro_join.learn.files.cells import any_number, counted, spelling, tidy, value_key
+from dro_join.learn.files.cells import any_number, counted, listed, spelling, tidy, value_key
 from dro_join.learn.files.columns import Column, split_mark
 
 MOST_CODES = 10  # a column with no more distinct values may be a coded answer
@@ -42,6 +42,12 @@ def check_numbers(
             f"{columns[-1].name!r} has {tidy(top := codes.pop())} far above its other values. The "
             f"labels of those rows continue the trend, so it was used as a number. If it means "
             f"missing, pass {_marks('--missing', columns[-1], [tidy(top)])}"
+        )
+    if codes and not are_beyond_doubt(np.concatenate(values), codes):
+        texts, codes = list(map(tidy, codes)), []
+        notices.append(
+            f"{columns[-1].name!r} has {listed(texts)} at the edge of its values, used as a number. "
+            f"If that means missing, give it to --missing."
         )
     found: Counter[str] = Counter()
     for column, numbers in zip(columns, values, strict=True):
@@ -94,6 +100,21 @@ def _questions(column: Column, found: Mapping[str, int], what: str) -> list[str]
 
 def _marks(flag: str, column: Column, texts: Sequence[str]) -> str:
     return " ".join(f"{flag} {shlex.quote(f'{column.name}={text}')}" for text in texts)
+
+
+def are_beyond_doubt(numbers: Array, codes: Sequence[float]) -> bool:
+    """Whether one of ``codes`` cannot be a column's own tail, so that a fit must stop and ask.
+
+    A tail's values are near the others, and either occur once or twice or follow them step by step.
+    """
+    others = numbers[~np.isnan(numbers) & ~np.isin(numbers, codes)]
+    for code in codes:
+        far = np.abs(others - code).min() > np.ptp(others)
+        in_step = np.isin(code - np.sign(code) * np.array([1, 2]), numbers).all()
+        rows, beside = ((numbers == each).sum() for each in (code, code - np.sign(code)))
+        if far or (rows >= 3 and (not in_step or rows >= SPIKE * beside)):
+            return True
+    return False
 
 
 def _is_top_code(values: Array, y: Array, codes: Sequence[float]) -> bool:

@@ -1,0 +1,105 @@
+"""A time limit covers the whole fit, and a start is used."""
+
+import contextlib
+import json
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import dro_join as dj
+from dro_join.learn.fit import fitting, settings, training
+from tests.commands.running import run
+from tests.files.people import auxiliary, labeled, patients, people
+
+L, A = labeled().drop(columns="id"), auxiliary().drop(columns="id")
+FIT = "fit --labeled l.csv --auxiliary a.csv --label ill --out m.json"
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path):
+    with contextlib.chdir(tmp_path):
+        for name, frame in (("l", L), ("a", A), ("v", people(100, 3))):
+            frame.to_csv(f"{name}.csv", index=False)
+        yield
+
+
+@pytest.fixture
+def limits(monkeypatch):
+    """The limit given to each solve, on a clock that only solves advance, by 100 s each."""
+    given, solve = [], training.solve
+
+    def timed(*arguments, time_limit, **options):
+        given.append(time_limit)
+        return solve(*arguments, **options)
+
+    now = settings.time.time()
+    monkeypatch.setattr(training, "solve", timed)
+    monkeypatch.setattr(settings.time, "time", lambda: now + 100 * len(given))
+    return given
+
+
+def test_a_fit_with_no_time_says_so_and_has_true_bounds():
+    with pytest.warns(UserWarning) as caught:  # noqa: PT030
+        model = dj.DataJoinClassifier(time_limit=0).fit_tables(L, "ill", A)
+    assert dj.ConvergenceWarning in [each.category for each in caught]
+    assert model.solution_.status == "time_limit"
+    assert dj.verify(model.solution_).valid
+    assert "time limit" in model.compare().basis
+
+
+def test_classes_share_the_limit(limits):
+    many = patients(40, 1)
+    dj.DataJoinClassifier(time_limit=600).fit_tables(many[["age", "smoker"]], many.ward, A)
+    assert limits == pytest.approx([200, 250, 400])
+
+
+def test_the_limit_ends_the_comparison_and_keeps_the_model(limits):
+    result = run(f"{FIT} --time-limit 250 --report r.html")
+    assert limits == pytest.approx([250, 150, 50])
+    assert result.code == 0
+    assert "The time limit ended the comparison" in result.out
+    assert "Worst-case loss against slack" not in Path("r.html").read_text(encoding="utf-8")
+    assert run("predict m.json l.csv").code == 0
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"), [("--slack cv", "default was used"), ("--validation v.csv", "untuned")]
+)
+def test_a_search_that_runs_out_of_time_gives_the_plain_model(limits, flags, said):
+    found = json.loads(run(f"{FIT} {flags} --time-limit 250 --json").out)
+    assert len(limits) == 3
+    assert said in " ".join(found["notices"])
+    plain = json.loads(run(f"{FIT} --no-comparison --json").out)
+    assert found["coefficients"] == plain["coefficients"]
+
+
+def test_no_comparison_takes_one_solve(limits):
+    assert json.loads(run(f"{FIT} --no-comparison --json").out)["comparison"]["scores"] == []
+    assert limits == [None]
+
+
+def test_the_model_is_written_before_the_comparison(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(fitting.Fitted, "compare", interrupt)
+    assert run(FIT).code == 130
+    assert run("predict m.json l.csv").code == 0
+
+
+@pytest.mark.parametrize("kind", [dj.SparseRobustClassifier, dj.SparseRobustRegressor])
+def test_the_sparse_estimators_heed_the_limit_and_the_last_fit(kind):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(80, 30))
+    y = 1.0 * (x[:, 0] + rng.normal(size=80) > 0)
+    with pytest.warns(dj.ConvergenceWarning):
+        cold = kind(time_limit=0).fit(x, y).solution_
+    assert cold.status == "time_limit"
+    model = kind(warm_start=True).fit(x, y)
+    best = model.solution_.upper
+    with warnings.catch_warnings(action="ignore"):
+        warm = model.set_params(time_limit=0).fit(x, y).solution_
+    assert warm.upper == pytest.approx(best, abs=1e-5)
+    assert cold.upper > best + 0.01
