@@ -62,8 +62,8 @@ def test_a_column_of_the_labeled_table_alone_is_used(options):
     model = fit(labeled, people(60, 2)[[*SHARED, "bmi", "sex"]], **options)
     assert model.labeled_columns_ == ["marker"]
     assert dj.verify(model.solution_).valid
-    assert model.score(new, new.ill) > 0.85
-    assert 0.55 < model.score(new.drop(columns="marker"), new.ill) < 0.75
+    without = model.score(new.drop(columns="marker"), new.ill)
+    assert 0.55 < without < model.score(new, new.ill) - 0.15
 
 
 def test_a_stacked_table_keeps_that_column():

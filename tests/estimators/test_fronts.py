@@ -31,13 +31,37 @@ UNTIDY = L.assign(
 # The tables, the label, the flags and the estimator that says the same.
 CASES = {
     "clean": (L, A, "ill", "", dj.DataJoinClassifier()),
-    "untidy": (UNTIDY, A.assign(ill="no", income=A.income / 1e3), "ill", "", dj.DataJoinClassifier()),
-    "households": (households.L, households.A, "owns", "--categorical sex --l2 0.1", dj.DataJoinClassifier(categorical="sex", l2=0.1)),
-    "a code": (L.assign(age=L.age.mask(L.index < 5, 999)), A, "ill", "--missing age=999 --ignore city", dj.DataJoinClassifier(missing={"age": 999}, ignore=["city"])),
+    "untidy": (
+        UNTIDY,
+        A.assign(ill="no", income=A.income / 1e3),
+        "ill",
+        "",
+        dj.DataJoinClassifier(),
+    ),
+    "households": (
+        households.L,
+        households.A,
+        "owns",
+        "--categorical sex --l2 0.1",
+        dj.DataJoinClassifier(categorical="sex", l2=0.1),
+    ),
+    "a code": (
+        L.assign(age=L.age.mask(L.index < 5, 999)),
+        A,
+        "ill",
+        "--missing age=999 --ignore city",
+        dj.DataJoinClassifier(missing={"age": 999}, ignore=["city"]),
+    ),
     "a number": (P.drop(columns="ward"), A, "cost", "", dj.DataJoinRegressor()),
-    "three classes": (P.drop(columns="cost"), A, "ward", "--categorical ward", dj.DataJoinClassifier()),
+    "three classes": (
+        P.drop(columns="cost"),
+        A,
+        "ward",
+        "--categorical ward",
+        dj.DataJoinClassifier(),
+    ),
     "fair": (L, A, "ill", "--group sex --eta auto", dj.FairDataJoinClassifier(group="sex")),
-}  # fmt: skip
+}
 
 
 @pytest.fixture(autouse=True)

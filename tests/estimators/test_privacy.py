@@ -27,7 +27,7 @@ def table(rows, seed):
         debt=rng.lognormal(9, 1, rows).round(2),
         bonus=np.where(table.index == 3, 87654.32, 0),
         cost=(table.age * 100 + rng.lognormal(6, 1, rows)).round(2),
-        job=np.select([table.index == 4, table.index < 9], RARE[2:4], rng.choice(["a", "b"], rows)),
+        job=np.select([table.index == 4, table.index < 3], RARE[2:4], rng.choice(["a", "b"], rows)),
         state=np.where(
             table.index == 5,
             RARE[4],

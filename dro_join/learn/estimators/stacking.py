@@ -124,7 +124,8 @@ def unstack(
     left, right = used & known, used & ~known
     if right.any() and present.all(axis=None):  # an imputer may have filled the absent columns
         flat, also = (frame[rows].nunique() == 1 for rows in (left, right))
-        present.loc[left, flat & ~also], present.loc[right, also & ~flat] = False, False
+        present.loc[left, flat & ~also if named is None else list(named)] = False
+        present.loc[right, also & ~flat] = False
         if named is None and (filled := list(frame.columns[flat & ~also])):
             notices.append(
                 f"{listed(filled)} count as auxiliary: every labeled row has the same value there, "

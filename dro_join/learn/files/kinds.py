@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+import pandas as pd
+
 from dro_join.arrays import Array
 from dro_join.errors import InputError
 from dro_join.learn.files import cells
@@ -69,7 +71,11 @@ def _sign_of_codes(column: Column, *, few: bool) -> str | None:
         return f"it has {listed(bands, 3)}"
     if few and column.field.declared is Declared.NOMINAL and len(column.values) > 2:
         return f"{column.table.path} says that it is nominal"
-    if column.is_marked_as_text:
+    # In a typed column, one "?" or "90+" is reason enough for all its cells to be text.
+    explained = not column.table.is_delimited and not all(
+        map(cells.is_number, pd.unique(column.field.cells[column.field.filled]))
+    )
+    if column.is_marked_as_text and not explained:
         stored = "quotes them" if column.table.is_delimited else "stores them as text"
         return f"{column.table.path} {stored}, unlike its numbers"
     padded = [text for text in texts if re.match(r"0\d", text) and _CODE.fullmatch(text)]

@@ -30,7 +30,8 @@ def imputed_notices(cells: Mapping[str, int], how: str = "with the column's mean
 
 
 _QUOTED = re.compile(r"""(?<!\w)(\{[^{}]*\}|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
-_MARKS = re.compile(r"--((?:not-)?missing)(?: (?:'[^']*=[^']*'|\S+=\S*[^\s.,;])(?: --\1)?)+")
+_ENTRY = r"""(?:'[^']*=[^']*'(?:"'"'[^']*')*|[^\s']+=[^\s;]*)"""  # COLUMN=VALUE, as shlex quotes it
+_MARKS = re.compile(rf"--((?:not-)?missing) {_ENTRY}(?: --\1 {_ENTRY})*")
 _ARGUMENTS = {
     "--large": "max_pairs=inf",
     "--weight": "labeled_weight=, auxiliary_weight=",

@@ -46,8 +46,8 @@ def check_numbers(
     if codes and not are_beyond_doubt(np.concatenate(values), codes):
         texts, codes = list(map(tidy, codes)), []
         notices.append(
-            f"{columns[-1].name!r} has {listed(texts)} at the edge of its values, used as a number. "
-            f"If that means missing, give it to --missing."
+            f"{columns[-1].name!r} has {listed(texts)} at the edge of its values, used as a "
+            "number. If that means missing, give it to --missing."
         )
     found: Counter[str] = Counter()
     for column, numbers in zip(columns, values, strict=True):
