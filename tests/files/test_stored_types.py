@@ -11,7 +11,7 @@ import pytest
 from dro_join.errors import InputError
 from dro_join.learn.files.grids import ReadOptions
 from dro_join.learn.files.kinds import is_declared_category
-from dro_join.learn.files.labels import Classes
+from dro_join.learn.files.labels import Classes, find_classes
 from dro_join.learn.files.reading import frame_table, read_table
 from tests.files.households import A, L, assert_same, with_column
 
@@ -61,6 +61,8 @@ def test_two_codes_with_one_label(write):
     # A model that has one level for both still reads them.
     assert list(column.categories(["Cook", "Lake"])) == ["Lake", "Lake", "Cook"]
     assert list(Classes("county", ("Cook",), ("Lake",)).read(column)) == [1, 1, 0]
+    for named, positive in (("Lake", ("Lake (1)", "lake (2)")), ("2", ("lake (2)",))):
+        assert find_classes(column, named).positive == positive
     for mark, left in (("Lake", [3]), ("Lake (1)", [2, 3]), ("2", [1, 3])):
         assert read_table("t", options=ReadOptions(missing=(mark,)))["county"].values == left
 

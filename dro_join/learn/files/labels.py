@@ -105,13 +105,19 @@ def _ordered(column: Column, positive: Sequence[str]) -> dict[str, str]:
     named = set(map(value_key, positive))
     answers = {key: text for key, text in found.items() if key not in MISSING - named}
     found = answers if len(answers) == 2 else found  # beside two classes, a quoted NA is missing
-    codes = _codes(column)
+    codes = dict(zip(column.keys, map(value_key, column.values), strict=True))
     return {key: found[key] for key in sorted(found, key=lambda key: _order(key, codes[key]))}
 
 
-def _codes(column: Column) -> dict[str, str]:
-    """Labelled values are in the order of their codes, and may be named by them."""
-    return dict(zip(column.keys, map(value_key, column.values), strict=True))
+def _called(name: str, column: Column, found: dict[str, str]) -> list[str]:
+    """The values in ``found`` that are shown as ``name``, or else have it as label or code."""
+    if (wanted := value_key(name)) in found:
+        return [found[wanted]]
+    return [
+        found[key]
+        for key, value in zip(column.keys, column.values, strict=True)
+        if key in found and wanted in map(value_key, column.aliases(value))
+    ] or [spelling(name)]
 
 
 def find_classes(column: Column, positive: str | None, flag: str = "--positive") -> Classes:
@@ -120,9 +126,8 @@ def find_classes(column: Column, positive: str | None, flag: str = "--positive")
     By default the positive one is a word like "yes", or else the larger number or later word.
     """
     parts = _named_values(column, positive or "")
-    found, codes = _ordered(column, parts), _codes(column)
+    found = _ordered(column, parts)
     keys = list(found)
-    by_name = {codes[key]: text for key, text in found.items()} | found
     where = f"{column.table.path}, column {column.name!r}"
     values = listed(found[key] for key in keys)
     if len(keys) < 2:
@@ -137,7 +142,7 @@ def find_classes(column: Column, positive: str | None, flag: str = "--positive")
             )
         chosen = [found[keys[1]]]
     else:
-        chosen = list(dict.fromkeys(by_name.get(value_key(part), spelling(part)) for part in parts))
+        chosen = list(dict.fromkeys(t for part in parts for t in _called(part, column, found)))
     negative = tuple(found[key] for key in keys if found[key] not in chosen)
     if len(negative) in (0, len(keys)):
         raise InputError(
