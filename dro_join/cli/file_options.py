@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from dro_join.learn.files.grids import ReadOptions
     from dro_join.learn.files.outcomes import Kind
     from dro_join.learn.files.reading import Table
-    from dro_join.learn.fit.matching import Match
+    from dro_join.learn.fit.matching import Match, Roles
     from dro_join.learn.fit.model_file import TableModel
     from dro_join.storage.files import PathLike
 
@@ -102,8 +102,12 @@ def add_tables(parser: argparse.ArgumentParser, *, required: bool) -> Any:
     add = group.add_argument
     add("--labeled", required=required, metavar="FILE", help="the table with the label")
     add("--auxiliary", required=required, metavar="FILE", help="the table with extra columns")
-    add("--group", metavar="COL", help="a column of the auxiliary table with two groups to audit")
-    add("--group-value", metavar="VALUE", help="the value, or values, that make up group 1")
+    add("--group", metavar="COL", help="a column of the auxiliary table whose groups are audited")
+    add(
+        "--group-value",
+        metavar="VALUE",
+        help="the value, or values, of one group, against the rest",
+    )
     add(
         "--weight",
         action="append",
@@ -115,8 +119,10 @@ def add_tables(parser: argparse.ArgumentParser, *, required: bool) -> Any:
     return group
 
 
-def add_matching(parser: argparse.ArgumentParser, *, label_required: bool) -> Any:
-    group = add_tables(parser, required=True)
+def add_matching(
+    parser: argparse.ArgumentParser, *, label_required: bool, files_required: bool = True
+) -> Any:
+    group = add_tables(parser, required=files_required)
     add = group.add_argument
     add(
         "--label",
@@ -221,27 +227,34 @@ def weight_names(
     return weight_of(args, "labeled", labeled), weight_of(args, "auxiliary", auxiliary)
 
 
-def match(
-    args: argparse.Namespace, labeled: Table, auxiliary: Table, loss_needs: Kind | None = None
-) -> Match:
-    """The two tables, matched as the flags say."""
-    from dro_join.learn.fit.matching import Roles, match_tables
+def roles(args: argparse.Namespace, labeled: Table, auxiliary: Table) -> Roles:
+    """What the flags say of the two tables' columns."""
+    from dro_join.learn.fit.matching import Roles
 
     weights = weight_names(args, labeled, auxiliary)
-    roles = Roles(
+    return Roles(
         label=args.label,
         positive=args.positive,
-        loss_needs=loss_needs,
         shared=args.shared,
         categorical=args.categorical or (),
         numeric=args.numeric or (),
         ignore=args.ignore or (),
         group=args.group,
         group_value=args.group_value,
+        two_groups=args.group_value is not None or getattr(args, "eta", None) is not None,
         labeled_weight=weights[0],
         auxiliary_weight=weights[1],
     )
-    return match_tables(labeled, auxiliary, roles)
+
+
+def match(
+    args: argparse.Namespace, labeled: Table, auxiliary: Table, loss_needs: Kind | None = None
+) -> Match:
+    """The two tables, matched as the flags say."""
+    from dro_join.learn.fit.matching import match_tables
+
+    named = replace(roles(args, labeled, auxiliary), loss_needs=loss_needs)
+    return match_tables(labeled, auxiliary, named)
 
 
 def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> None:

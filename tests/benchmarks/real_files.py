@@ -97,9 +97,10 @@ def main():
             print(pd.DataFrame(found["comparison"]["scores"]).round(4).to_string(index=False))
             print(found["comparison"]["verdict"])
             if found["audit"]:
-                for metric, entry in found["audit"]["metrics"].items():
-                    ends = (f"[{i['low']:.3f}, {i['high']:.3f}]" for i in entry["intervals"])
-                    print(metric, *ends)
+                for metric, gaps in found["audit"]["gaps"].items():
+                    print(
+                        metric, *(f"{g['group']} [{g['low']:.3f}, {g['high']:.3f}]" for g in gaps)
+                    )
                 print(held_out_gaps(model, args.data_dir, folder), flush=True)
     print("\nmet:" if within else "\nMISSED:", "every run under 4 GiB")
     return 0 if within else 1

@@ -15,7 +15,6 @@ import pytest
 
 import dro_join as dj
 from dro_join.digits import down, up
-from dro_join.learn.estimators.workflow import audit_problem, encoded_sample
 from dro_join.learn.fit.model_file import load_model
 from dro_join.storage.documents import decode
 from tests.commands.running import run
@@ -184,20 +183,6 @@ def test_inspect_measures_w_and_shift():
     assert found["distance"] == pytest.approx(0.5 - 0.05)
     assert found["shift"]["detected"]
     assert "W = 0.45 " in run(line).out
-
-
-@pytest.mark.slow
-def test_the_audited_model_is_the_one_that_predicts():
-    assert run(f"{FIT} --out all.json").code == 0
-    predictor = load_model("all.json").predictor
-    group, weights = (A.sex == "M").to_numpy(float), (np.ones(40), np.ones(60))
-    sample = encoded_sample(predictor, L, (L.ill == "no").to_numpy(float), A, group, weights)
-    problem, model, _ = audit_problem(sample, predictor, "SEX")
-    assert problem.use_group
-    np.testing.assert_allclose(
-        model.decision_function(problem.auxiliary.x, problem.auxiliary.a),
-        predictor.model.decision_function(sample.x_a, sample.a),
-    )
 
 
 @pytest.mark.parametrize("fault", [OSError(28, "No space left on device"), KeyboardInterrupt()])

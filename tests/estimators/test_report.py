@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import dro_join as dj
-from dro_join.learn.report import audits, text
+from dro_join.learn.report import sensitivity
 from dro_join.learn.report.histograms import panel
 from dro_join.learn.report.page import guarantee
 
@@ -89,7 +89,9 @@ def test_joint_shares_are_not_passed_off_as_rates_within_a_group():
     x, group = np.arange(20.0), np.arange(20) >= 16
     y = np.isin(x, [0, 1, 2, 3, 16, 17])  # the small group has fewer positives, but a higher rate
     problem = dj.FairProblem(dj.Auxiliary(x, group), dj.Labeled(x, y), eta=0.0)
-    found = audits.audit(problem, dj.Model([0.0, 0.0]), metrics=["log_probability"], slacks=[0.0])
-    said = " ".join(text.audit(found | {"groups": ["old", "young"], "basis": ""}).split())
+    found = sensitivity.analyse(
+        problem, dj.Model([0.0, 0.0]), metrics=["log_probability"], slacks=[0.0]
+    )
+    said = " ".join(sensitivity.text(found | {"groups": ["old", "young"], "basis": ""}).split())
     assert "p0 = 20.0% are taken to be positive and in (old), and p1 = 10.0%" in said
     assert "25.0% of (old) positive, and 50.0% of (young)" in said

@@ -1,8 +1,9 @@
-"""``dro-join audit``: how differently a model can be treating two groups."""
+"""``dro-join audit``: how differently a model, or past decisions, can be treating groups."""
 
 from __future__ import annotations
 
 import argparse
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from dro_join.cli import file_options
@@ -10,12 +11,14 @@ from dro_join.cli.exits import Exit
 from dro_join.errors import InputError
 
 if TYPE_CHECKING:
-    from dro_join.problem.model import Model
-    from dro_join.problem.problems import FairProblem
+    from dro_join.learn.fit.model_file import TableModel
+    from dro_join.learn.report.sensitivity import Subject
 
-    Subject = tuple[FairProblem, Model, dict[str, Any]]  # and how to describe them
+    Results = tuple[dict[str, Any] | None, Subject | None]  # intervals, and what --slack analyses
 
-METRICS = ["log_probability", "true_positive_rate"]
+RATES = ("true_positive_rate", "false_positive_rate", "selection_rate")
+BY_SLACK = ("log_probability", "true_positive_rate")
+_ON_TABLES = ("labeled", "auxiliary", "group", "group_value", "label", "weight", "rows")
 
 
 def _slacks(text: str) -> list[float]:
@@ -28,64 +31,97 @@ def _slacks(text: str) -> list[float]:
 def register(subparsers: Any) -> None:
     parser = subparsers.add_parser(
         "audit",
-        help="bound a model's gap between two groups that its labeled data does not record",
-        description="Bound the gap between two groups' true positives, from slack 0 upward. FILE "
-        "is a model from dro-join fit (with --labeled, --auxiliary and --group, unless it was "
-        "fitted with --group), a stored fair solution, or a stored FairProblem with --model.",
+        help="confidence intervals for gaps between groups that the labeled data does not record",
+        description="Give confidence intervals for each group's true-positive, false-positive and "
+        "selection rate, less that of the rest: of a model from dro-join fit, or of a column of "
+        "past decisions. A stored fair problem or solution gets the sensitivity analysis instead.",
     )
     add = parser.add_argument
-    add("file", metavar="FILE", help="a fitted model, a fair solution or a FairProblem")
-    add("--model", metavar="FILE", help="a stored dj.Model or solution, to audit on FILE's problem")
-    add("--metric", choices=METRICS, action="append", help="default: both")
-    add("--slack", type=_slacks, metavar="S,S", help="slacks besides 0 (default: 0.001,0.01,0.05)")
-    add("--bootstrap", type=int, nargs="?", const=100, metavar="N", help="resample N times (100)")
-    add("--level", type=float, default=0.95, help="of the bootstrap (default: 0.95)")
-    add("--seed", type=int, default=0, help="of the bootstrap")
+    add("file", nargs="?", metavar="FILE", help="a fitted model, a fair solution or a FairProblem")
+    add("--decision", metavar="COL", help="in place of FILE, a column of either table or of both")
+    add("--selected", metavar="VALUE", help="the decision that counts, unless it is 1 or yes")
+    add("--metric", choices=[*RATES, BY_SLACK[0]], action="append", help="default: all that apply")
+    add("--level", type=float, help="of confidence (default: 0.95)")
     add("--json", action="store_true", help="print JSON instead of text")
-    tables = file_options.add_tables(parser, required=False)
-    tables.add_argument(
-        "--rows",
-        type=int,
-        metavar="N",
-        help="sample N rows of each file (default: 400 auxiliary and 200 labeled)",
-    )
+    file_options.add_matching(parser, files_required=False, label_required=False)
+    add = parser.add_argument_group("sensitivity analysis, conditional on radii").add_argument
+    add("--slack", type=_slacks, metavar="S,S", help="add it, at slack 0 and these: 0.001,0.01")
+    add("--rows", type=int, metavar="N", help="of each file (default: 200 labeled, 400 auxiliary)")
+    add("--bootstrap", type=int, nargs="?", const=100, metavar="N", help="resample N times (100)")
+    add("--seed", type=int, default=0, help="of the bootstrap")
+    add("--model", metavar="FILE", help="a stored dj.Model or solution, to audit on FILE's problem")
     file_options.add_reading(parser, ["labeled", "auxiliary"])
     parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> Exit:
     from dro_join.learn.fit.model_file import FORMAT
-    from dro_join.learn.report import audits, text
+    from dro_join.learn.report import audits, sensitivity
     from dro_join.storage.files import read_json
 
-    document = read_json(args.file, large=args.large)
-    if document.get("format") == FORMAT:
-        problem, model, about = _fitted(document, args)
+    if (args.file is None) == (args.decision is None):
+        raise InputError("Give either a FILE to audit, or a column of decisions in --decision.")
+    document = None if args.file is None else read_json(args.file, large=args.large)
+    subject: Subject | None
+    if document is not None and document.get("format") != FORMAT:
+        found, subject = None, _stored_problem(args)
+    elif args.model is not None:
+        raise InputError("--model goes with a stored FairProblem only. Leave it out.")
+    elif document is not None and not _names_tables(args):
+        found, subject = _stored_audit(document, args)
     else:
-        problem, model, about = _stored(args)
-    found = about | audits.audit(
-        problem,
-        model,
-        metrics=args.metric or METRICS,
-        slacks=args.slack,
-        bootstrap=None if args.bootstrap is None else (args.bootstrap, args.level, args.seed),
-    )
+        found, subject = _on_tables(document, args)
+
+    result: dict[str, Any] = {"disparity": found}
+    texts = [audits.text(found)] if found else []
+    if subject is not None:
+        problem, model, about = subject
+        if not (metrics := _metrics(args, BY_SLACK)):
+            raise InputError(f"A sensitivity analysis takes --metric {' or '.join(BY_SLACK)}.")
+        resampling = {"resamples": args.bootstrap, "level": _level(args), "seed": args.seed}
+        bootstrap = None if args.bootstrap is None else resampling
+        result |= about | sensitivity.analyse(problem, model, metrics, args.slack, bootstrap)
+        texts.append(sensitivity.text(result))
     if args.json:
-        file_options.print_json(found)
+        file_options.print_json(result)
     else:
-        print(text.audit(found))
+        print(*texts, sep="\n\n")
+    if args.slack and subject is None:
+        raise InputError(f"{args.file} holds no rows, so --slack needs --labeled and --auxiliary.")
     return Exit.OK
 
 
-def _stored(args: argparse.Namespace) -> Subject:
+def _names_tables(args: argparse.Namespace) -> bool:
+    return any(getattr(args, name) is not None for name in _ON_TABLES)
+
+
+def _metrics(args: argparse.Namespace, offered: Sequence[str]) -> list[str]:
+    return [metric for metric in dict.fromkeys(args.metric or offered) if metric in offered]
+
+
+def _level(args: argparse.Namespace) -> float:
+    return 0.95 if args.level is None else float(args.level)
+
+
+def _rates(args: argparse.Namespace) -> Sequence[str]:
+    """The metrics that are to have confidence intervals."""
+    if not args.slack and (args.bootstrap or args.rows or BY_SLACK[0] in (args.metric or ())):
+        raise InputError(
+            "--bootstrap, --rows and --metric log_probability belong to the sensitivity analysis. "
+            "Add --slack 0.001,0.01 for that, or leave them out for confidence intervals alone."
+        )
+    return _metrics(args, RATES) or RATES
+
+
+def _stored_problem(args: argparse.Namespace) -> Subject:
     from dro_join.problem.model import Model
     from dro_join.problem.problems import FairProblem
     from dro_join.storage.documents import load
 
-    if args.labeled or args.auxiliary or args.group or args.rows is not None:
+    if _names_tables(args):
         raise InputError(
             f"{args.file} is not a model from dro-join fit, so it cannot read other tables. "
-            "Leave out --labeled, --auxiliary, --group and --rows."
+            "Leave out --labeled, --auxiliary, --rows and the flags that name columns."
         )
     stored = load(args.file)
     problem = getattr(stored, "problem", stored)
@@ -103,57 +139,68 @@ def _stored(args: argparse.Namespace) -> Subject:
     return problem, model, {"groups": ["group 0", "group 1"], "basis": ""}
 
 
-def _fitted(document: dict[str, Any], args: argparse.Namespace) -> Subject:
-    import numpy as np
+def _stored_audit(document: dict[str, Any], args: argparse.Namespace) -> Results:
+    """What ``fit --group`` left in a model file: its intervals and, if it has rows, a problem."""
+    from dro_join.learn.report import audits, sensitivity
 
-    from dro_join.arrays import count
-    from dro_join.learn.estimators.workflow import AUDIT_ROWS, audit_problem, encoded_sample
-    from dro_join.learn.files.cells import name_key
-    from dro_join.learn.files.labels import Classes, find_classes
-    from dro_join.learn.fit.matching import row_weights
+    group, found, kept = _model(document, args).group, document.get("disparity"), None
+    try:
+        if document.get("audit") and (args.slack or not found):
+            kept = sensitivity.from_entry(document["audit"], group)
+        if found:
+            found |= {"gaps": {metric: found["gaps"][metric] for metric in _rates(args)}}
+            audits.text(found)
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError, IndexError) as error:
+        raise InputError(
+            f"The audit in {args.file} is damaged. Restore it, or fit again."
+        ) from error
+    if not (found or kept) or (found and args.level not in (None, found["level"])):
+        raise InputError(f"To audit {args.file} so, give --labeled, --auxiliary and --group.")
+    return found, kept
+
+
+def _model(document: dict[str, Any], args: argparse.Namespace) -> TableModel:
+    from dro_join.learn.files.labels import Classes
     from dro_join.learn.fit.model_file import from_document
-    from dro_join.learn.report.audits import describe
-    from dro_join.storage.documents import decode
 
     model = from_document(document, args.file)
     if not isinstance(model.label, Classes):
         raise InputError(
-            f"An audit compares two groups' positives, but {args.file} is not a model of two "
-            "classes. Fit one, splitting the label with --positive."
+            f"An audit compares groups' positives, but {args.file} is not a model of two classes. "
+            "Fit one, splitting the label with --positive."
         )
-    if args.model is not None:
-        raise InputError(f"{args.file} is a model already. Leave out --model.")
-    given = (
-        args.labeled or args.auxiliary or args.group or args.group_value or args.rows is not None
+    return model
+
+
+def _on_tables(document: dict[str, Any] | None, args: argparse.Namespace) -> Results:
+    from dro_join.learn.report import audits, sensitivity
+
+    metrics, model = _rates(args), None if document is None else _model(document, args)
+    if model is None and (args.slack or not args.label):
+        raise InputError("--decision needs --label, and takes no --slack, which is for a model.")
+    if document and isinstance(stored := document.get("disparity"), dict):
+        args.group = args.group or str(stored.get("group"))
+    if model and (fitted := model.group) and args.group in (None, fitted.name):
+        args.group = fitted.name
+        args.group_value = args.group_value or audits.as_flag(fitted.positive)
+    if not (args.labeled and args.auxiliary and args.group):
+        raise InputError(
+            f"To audit {args.file or 'that column'}, give --labeled, --auxiliary and --group."
+        )
+    if model is None:
+        tables = file_options.read_pair(args)
+    else:
+        left, right = (
+            file_options.read_for(args, f, model, args.group) for f in ("labeled", "auxiliary")
+        )
+        tables = left, right
+    roles = file_options.roles(args, *tables)
+    found, notices = audits.audit(
+        tables, roles, model or args.decision, args.selected, metrics, _level(args)
     )
-    if not given and isinstance(kept := document.get("audit"), dict) and model.group:
-        problem, audited = (decode(kept.get(key, {})) for key in ("problem", "model"))
-        return problem, audited, describe(model.group, str(kept.get("basis", "")))
-    name = args.group or (model.group and model.group.name)
-    if not (args.labeled and args.auxiliary and name):
-        raise InputError(f"To audit {args.file}, give --labeled, --auxiliary and --group.")
-    labeled, auxiliary = (
-        file_options.read_for(args, file, model, name) for file in ("labeled", "auxiliary")
-    )
-    group = model.group
-    if group is None or args.group_value or name_key(group.name) != name_key(name):
-        group = find_classes(auxiliary[name], args.group_value, "--group-value")
-    weighted = file_options.weight_names(args, labeled, auxiliary)
-    predictor = model.predictor
-    for feature in predictor.auxiliary:
-        auxiliary[feature.name]  # likewise
-    y, members = model.label.read(labeled[model.label.name]), group.read(auxiliary[name])
-    left, right = model.read(labeled), model.read(auxiliary)
-    for table, frame, values, column in (
-        (labeled, left, y, model.label),
-        (auxiliary, right, members, group),
-    ):
-        notices = model.notices(table, frame)
-        if lost := int(np.isnan(values).sum()):
-            notices.append(f"Left out {lost:,} rows with no {column.name!r}.")
-        file_options.tell(f"{table.path}: {notice}" for notice in notices)
-    weights = row_weights(labeled, weighted[0]), row_weights(auxiliary, weighted[1])
-    sample = encoded_sample(predictor, left, y, right, members, weights)
-    rows = AUDIT_ROWS if args.rows is None else (count(args.rows, "--rows", low=4),) * 2
-    problem, audited, basis = audit_problem(sample, predictor, name, rows, large=args.large)
-    return problem, audited, describe(group, basis)
+    file_options.tell(notices)
+    return found, sensitivity.subject(
+        model, tables, roles, args.rows
+    ) if model and args.slack else None

@@ -142,7 +142,8 @@ def run(args: argparse.Namespace) -> Exit:
 
     deadline = Deadline() if args.time_limit is None else Deadline(started + args.time_limit)
     settings = _settings(args)
-    match = _read(args, settings)
+    tables = file_options.read_pair(args)
+    match = _match(args, *tables, settings)
     file_options.tell(match.notices)
     validation = _validation(args, match) if args.validation else None
     found = findings.tables(match, args.labeled, args.auxiliary)
@@ -152,18 +153,44 @@ def run(args: argparse.Namespace) -> Exit:
     fitted, scoring, notices = fit(match, settings), None, _advice(args)
     if validation:
         fitted, scoring = _tuned(args, fitted, *validation, deadline, notices)
-    found |= findings.models(fitted) | {"notices": [*fitted.notices, *notices], "audit": None}
+    audit = _audit(args, tables, fitted, notices) if args.group else {}
+    found |= findings.models(fitted) | {"notices": [*fitted.notices, *notices]}
+    found["audit"] = audit.get("disparity")
     file_options.tell(found["notices"][len(match.notices) :])
     solutions = [member.solution for member in fitted.members]
     _show(args, text.models(found))
+    if audit:
+        from dro_join.learn.report import audits
+
+        _show(args, audits.text(found["audit"]))
     try:
-        write_json(args.out, to_document(fitted.model, solutions if args.rows else ()))
+        write_json(args.out, to_document(fitted.model, solutions if args.rows else ()) | audit)
         _show(args, f"Wrote {args.out}.")
     except OSError:  # each output is tried, whatever became of the others
         _examine(args, fitted, scoring, found, deadline)
         raise
     _examine(args, fitted, scoring, found, deadline)
     return Exit.OK if all(each.status == "optimal" for each in solutions) else Exit.FAILED
+
+
+def _audit(
+    args: argparse.Namespace, tables: tuple[Table, Table], fitted: Fitted, notices: list[str]
+) -> dict[str, Any]:
+    """The model file's entries for the audit. With --rows, they hold the problem for --slack."""
+    from dataclasses import replace
+
+    from dro_join.learn.report import audits, sensitivity
+
+    roles = replace(file_options.roles(args, *tables), shared=fitted.match.named("shared"))
+    entries: dict[str, Any] = {}
+    try:
+        found, _ = audits.audit(tables, roles, fitted.model)  # the fit has given its notices
+        entries["disparity"] = audits.without_few(found)
+        if args.rows and len(found["gaps"]["selection_rate"]) == 2:
+            entries["audit"] = sensitivity.entry(sensitivity.subject(fitted.model, tables, roles))
+    except InputError as error:
+        notices.append(f"The model could not be audited: {error}")
+    return entries
 
 
 def _examine(
@@ -230,19 +257,18 @@ def _settings(args: argparse.Namespace) -> Settings:
     return kind(progress=None, **{name: given[name] for name in names})
 
 
-def _read(args: argparse.Namespace, settings: Settings) -> Match:
+def _match(args: argparse.Namespace, labeled: Table, auxiliary: Table, settings: Settings) -> Match:
     from dro_join.learn.files.labels import Classes
     from dro_join.learn.fit.training import check_size
     from dro_join.problem.losses import as_loss
 
-    labeled, auxiliary = file_options.read_pair(args)
     check_size(len(auxiliary), len(labeled), settings)
     needs: Kind | None = None
     if args.loss is not None:
         needs = "number" if as_loss(args.loss).real_label else "classes"
     match = file_options.match(args, labeled, auxiliary, needs)
     match.check_codes()
-    if match.group is not None and not isinstance(match.label, Classes):
+    if args.group is not None and not isinstance(match.label, Classes):
         raise InputError(
             f"--group compares groups' positives, so the label {args.label!r} must have two "
             "classes. Split it with --positive, or move the group's column to --ignore."

@@ -57,7 +57,6 @@ def run(args: argparse.Namespace) -> Exit:
     """Write the joined table."""
     from dro_join.arrays import count
     from dro_join.learn.files.writing import csv_text
-    from dro_join.learn.fit.matching import Roles
     from dro_join.learn.fusion.hot_deck import Fusion, pair_tables
     from dro_join.learn.fusion.table import header, lines
     from dro_join.storage.files import write_atomically
@@ -73,16 +72,7 @@ def run(args: argparse.Namespace) -> Exit:
     )
     file_options.check_outputs([args.out], [args.labeled, args.auxiliary])
     tables = file_options.read_pair(args)
-    weights = file_options.weight_names(args, *tables)
-    roles = Roles(
-        shared=args.shared,
-        categorical=args.categorical or (),
-        numeric=args.numeric or (),
-        ignore=args.ignore or (),
-        labeled_weight=weights[0],
-        auxiliary_weight=weights[1],
-    )
-    pairs, notices = pair_tables(tables, roles, how)
+    pairs, notices = pair_tables(tables, file_options.roles(args, *tables), how)
     file_options.tell(notices)
     content = csv_text(header(tables), lines(tables, pairs))
     if args.out is None:

@@ -1,5 +1,6 @@
 """``dj.disparity``: the audit of two data frames."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,11 +13,12 @@ from dro_join.errors import InputError
 from dro_join.learn.disparity.gaps import METRICS, Disparity
 from dro_join.learn.disparity.tables import Rule, audit_tables
 from dro_join.learn.estimators.frames import as_pandas
-from dro_join.learn.files.cells import listed, tidy, value_key
+from dro_join.learn.files.cells import listed, name_key, tidy, value_key
 from dro_join.learn.files.grids import ReadOptions
 from dro_join.learn.files.labels import find_classes
 from dro_join.learn.files.reading import Table, frame_table
 from dro_join.learn.fit.matching import Roles
+from dro_join.learn.fit.notices import with_arguments
 
 
 def disparity(
@@ -31,6 +33,8 @@ def disparity(
     metric: str = "true_positive_rate",
     level: float = 0.95,
     shared: Sequence[str] | None = None,
+    categorical: Sequence[str] = (),
+    numeric: Sequence[str] = (),
     labeled_weight: Any = None,
     auxiliary_weight: Any = None,
     missing: Sequence[Any] = (),
@@ -59,6 +63,8 @@ def disparity(
         The confidence level of each interval, from 0.5 to 0.999.
     shared : list of str, optional
         By default the columns named alike in both tables, but for identifiers.
+    categorical, numeric : list of str, optional
+        Shared columns to use as categories or as numbers, whatever they look like.
     labeled_weight, auxiliary_weight : str or array, optional
         Survey weights in any unit, or the name of their column.
     missing, not_missing : list, optional
@@ -77,27 +83,38 @@ def disparity(
         raise InputError("labeled and auxiliary must be data frames, whose columns have names.")
     frames = [pd.DataFrame(frame) for frame in frames]
     options = ReadOptions(missing=_texts(missing), not_missing=_texts(not_missing), large=large)
-    left, v = _table(frames[0], "labeled", labeled_weight, options)
-    right, u = _table(frames[1], "auxiliary", auxiliary_weight, options)
-    roles = Roles(
-        label=str(label),
-        positive=",".join(_texts(positive)) or None,
-        group=str(group),
-        shared=_texts(shared) or None,
-        labeled_weight=v,
-        auxiliary_weight=u,
-    )
-    if not isinstance(decision, str):
-        wanted = find_classes(left[str(label)], roles.positive).positive
-        decision = _rule(decision, frames, _texts(wanted if selected is None else selected))
-    chosen = ",".join(_texts(selected)) or None
-    results, notices = audit_tables((left, right), roles, decision, chosen, [metric], level)
-    found = results[metric]
+    try:
+        left, v = _table(frames[0], "labeled", labeled_weight, options)
+        right, u = _table(frames[1], "auxiliary", auxiliary_weight, options)
+        roles = Roles(
+            label=str(label),
+            positive=",".join(_texts(positive)) or None,
+            group=str(group),
+            shared=_texts(shared) or None,
+            categorical=_texts(categorical),
+            numeric=_texts(numeric),
+            labeled_weight=v,
+            auxiliary_weight=u,
+        )
+        if not isinstance(decision, str):
+            positives = find_classes(left[str(label)], roles.positive).positive
+            decision = _rule(decision, frames, _texts(selected) or positives)
+        chosen = ",".join(_texts(selected)) or None
+        results, notices = audit_tables((left, right), roles, decision, chosen, [metric], level)
+    except InputError as error:
+        raise InputError(_in_python(str(error))) from None
     # A group that is no text, such as 1 or True, is looked up by its own value.
-    column = frames[1].iloc[:, right.names.index(right[str(group)].name)]
-    own = {value_key(v): v for v in column.drop_duplicates().tolist() if not isinstance(v, str)}
+    values = frames[1].rename(columns=name_key)[name_key(group)].drop_duplicates().tolist()
+    own = {value_key(v): v for v in values if not isinstance(v, str)}
+    found = results[metric]
     gaps = {own.get(value_key(name), name): gap for name, gap in found.items()}
-    return replace(found, gaps=gaps, notices=(*notices, *found.notices))
+    return replace(found, gaps=gaps, notices=(*map(_in_python, notices), *found.notices))
+
+
+def _in_python(text: str) -> str:
+    """A message, with this function's arguments in place of the command's flags."""
+    text = text.replace("name the column in --ignore", "drop the column")
+    return with_arguments(re.sub(r"--(positive|selected|shared|large)\b", r"\1=", text))
 
 
 def _texts(values: Any) -> tuple[str, ...]:
@@ -126,15 +143,19 @@ def _rule(model: Any, frames: Sequence[pd.DataFrame], selected: Sequence[str]) -
             "the shared columns in order. Otherwise add its predictions to the tables as a column."
         )
     columns, keys = list(model.feature_names_in_) if named else left, set(map(value_key, selected))
+    if named and hasattr(model, "table_model_"):  # it may have been given columns that it ignores
+        columns = [feature.name for feature in model.table_model_.predictor.features]
     classes = np.ravel(getattr(model, "classes_", [])).tolist()
     if not (chosen := [each for each in classes if value_key(each) in keys]):
         raise InputError(
             f"The model's classes are {listed(classes) or 'unknown'}, and none is "
             f"{listed(selected)}. Give a classifier, and the class that counts as selected=."
         )
+    names = {name_key(name): name for name in columns}
 
     def decide(side: int) -> Array:
-        frame = frames[side][[name for name in columns if name in frames[side]]]
+        spelled = frames[side].rename(columns=lambda name: names.get(name_key(name), name))
+        frame = spelled[[name for name in columns if name in spelled]]
         predicted = np.ravel(model.predict(frame if named else frame.to_numpy()))
         return np.asarray(np.isin(predicted, chosen), dtype=float)
 

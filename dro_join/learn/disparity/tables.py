@@ -14,6 +14,7 @@ from dro_join.learn.files.kinds import typed
 from dro_join.learn.files.labels import Classes, find_classes
 from dro_join.learn.files.reading import Table
 from dro_join.learn.fit.matching import Roles
+from dro_join.learn.fit.suspects import check_classes
 from dro_join.learn.shared import match_shared
 
 _YES, _NO = {"1", "true", "yes", "y"}, {"0", "-1", "false", "no", "n"}
@@ -63,12 +64,13 @@ def audit_tables(
     if len(set(map(labeled.options.key, named))) < len(named):
         raise InputError("The label, the group and the decision must be three different columns.")
     label = find_classes(labeled[roles.label], roles.positive)
+    if doubts := check_classes(labeled[roles.label], label.positive):
+        raise InputError("\n".join(doubts))
     match = match_shared(*tables, replace(roles, label=None, group=None), aside=named)
     shared, notices = match.named("shared"), list(match.notices)
-    if len(label.negative + label.positive) > 2 or roles.positive is None:
+    if len(label.negative + label.positive) + label.rest > 2 or roles.positive is None:
         notices.append(
-            f"In {label.name!r}, {listed(label.positive)} is positive, and "
-            f"{listed(label.negative)} negative."
+            f"In {label.name!r}, {listed(label.positive)} is positive, and the rest negative."
         )
     caveats: list[str] = []
     if isinstance(decision, str):
@@ -119,7 +121,7 @@ def _column(
     if not chosen <= keys:
         raise InputError(
             f"The decision {name!r} has the values {listed(sorted(keys))}. Say which of them means "
-            "selected, with --selected (in Python, selected=)."
+            "selected, with --selected."
         )
 
     def read(column: Column) -> Array:

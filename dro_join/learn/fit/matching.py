@@ -36,6 +36,7 @@ class Roles:
     ignore: Sequence[str] = ()
     group: str | None = None
     group_value: str | None = None
+    two_groups: bool = True  # otherwise the group is only kept out of the model
     weight: str | None = None  # in either file, or both
     labeled_weight: str | None = None  # in that file, in place of ``weight``
     auxiliary_weight: str | None = None
@@ -136,7 +137,7 @@ def match_tables(labeled: Table, auxiliary: Table, roles: Roles) -> Match:
         _leave_out(labeled, keep_left, np.isnan(y), f"no {label.name!r}", notices)
     _leave_out(labeled, keep_left, _empty(left), "no value in any column used", notices)
     _leave_out(auxiliary, keep_right, _empty(right), "no value in any column used", notices)
-    if roles.group is not None:
+    if roles.group is not None and roles.two_groups:
         group = find_classes(auxiliary[roles.group], roles.group_value, "--group-value")
         right[group.name] = group.read(auxiliary[roles.group])
         _leave_out(

@@ -67,6 +67,7 @@ def pair_tables(
     match = match_shared(
         *tables, replace(roles, shared=shared, categorical=[*roles.categorical, *within])
     )
+    match.check_codes()
     names, notices = match.named("shared"), list(match.notices)
     if unusable := [name for name in within if name not in names]:
         raise InputError(f"--within {unusable[0]} is not paired on. List it in --shared.")

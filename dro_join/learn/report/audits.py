@@ -1,106 +1,102 @@
-"""An audit from slack 0 upward, as plain data."""
+"""The confidence intervals of an audit, as plain data and as text."""
 
 from collections.abc import Sequence
+from dataclasses import asdict, replace
 from typing import Any
 
-from dro_join.api.audits import audit_path, bootstrap_audit
-from dro_join.arrays import number
-from dro_join.errors import InputError
-from dro_join.learn.files.labels import Classes
-from dro_join.learn.quiet import quiet
-from dro_join.problem.model import Model
-from dro_join.problem.problems import FairProblem
+from dro_join.arrays import Array
+from dro_join.digits import down, up
+from dro_join.learn.disparity.gaps import METRICS
+from dro_join.learn.disparity.tables import Rule, audit_tables
+from dro_join.learn.files.labels import FEWEST_PEOPLE, Classes
+from dro_join.learn.files.reading import Table
+from dro_join.learn.fit.matching import Roles
+from dro_join.learn.fit.model_file import TableModel
+from dro_join.learn.report.text import prose, table
 
-SLACKS = (0.001, 0.01, 0.05)
-TOL = 5e-4  # the ends are shown to three places, and are outer bounds at any tolerance
 TITLES = {
-    "log_probability": "Mean log-probability given to true positives",
     "true_positive_rate": "True-positive rate",
+    "false_positive_rate": "False-positive rate",
+    "selection_rate": "Selection rate",
+    "log_probability": "Mean log-probability given to true positives",
 }
 
 
-def describe(group: Classes, basis: str) -> dict[str, Any]:
-    return {"groups": [f"{group.name} = {value}" for value in group.shown], "basis": basis}
-
-
-def joint_shares(found: dict[str, Any]) -> str:
-    """What p₀ and p₁ say. Each is Pr[group, positive], so the larger group's may be the larger
-    even if its members are less often positive; the rates within the groups are given too."""
-    names, (p0, p1), sizes = found["groups"], found["rates"], found["group_shares"]
-    text = (
-        f"Of all rows, p0 = {p0:.1%} are taken to be positive and in ({names[0]}), and "
-        f"p1 = {p1:.1%} positive and in ({names[1]})."
-    )
-    if p0 > sizes[0] or p1 > sizes[1]:  # reached only by moving rows between the groups
-        return text
-    return (
-        f"{text} Within each group, that makes {p0 / sizes[0]:.1%} of ({names[0]}) positive, and "
-        f"{p1 / sizes[1]:.1%} of ({names[1]}). No row shows both group and label, so these are "
-        "assumed, not observed."
-    )
-
-
 def audit(
-    problem: FairProblem,
-    model: Model,
-    *,
-    metrics: Sequence[str] = tuple(TITLES),
-    slacks: Sequence[float] | None = None,
-    bootstrap: tuple[int, float, int] | None = None,
-) -> dict[str, Any]:
-    """Group 1 minus group 0 for each metric. ``bootstrap`` is (resamples, level, seed)."""
-    with quiet():  # the caveat reports an open gap
-        return _audit(problem, model, metrics, slacks, bootstrap)
+    tables: tuple[Table, Table],
+    roles: Roles,
+    decision: str | TableModel,
+    selected: str | None = None,
+    metrics: Sequence[str] = tuple(METRICS),
+    level: float = 0.95,
+) -> tuple[dict[str, Any], list[str]]:
+    """The findings, which hold no cell but the groups' names; and notices, which may."""
+    notices: list[str] = []
+    if isinstance(decision, TableModel) and roles.label is None:
+        assert isinstance(decision.label, Classes)
+        roles = replace(roles, label=decision.label.name, positive=as_flag(decision.label.positive))
+    rule = decision if isinstance(decision, str) else _rule(decision, tables, notices)
+    found, said = audit_tables(tables, roles, rule, selected, metrics, level)
+    first = found[metrics[0]]
+    gaps = {
+        metric: [{"group": name} | asdict(gap) for name, gap in each.items()]
+        for metric, each in found.items()
+    }
+    about = {"group": roles.group, "level": level, "unmatched": first.unmatched}
+    return about | {"gaps": gaps, "notes": first.notices}, list(dict.fromkeys(said + notices))
 
 
-def _audit(
-    problem: FairProblem,
-    model: Model,
-    metrics: Sequence[str],
-    slacks: Sequence[float] | None,
-    bootstrap: tuple[int, float, int] | None,
-) -> dict[str, Any]:
-    steps = sorted({0.0, *(number(slack, "A slack", low=0) for slack in slacks or SLACKS)})
-    found: dict[str, Any] = {"metrics": {}}
-    excess = 0.0
-    for metric in dict.fromkeys(metrics):
-        audits = audit_path(problem, model, steps, metric=metric, tol=TOL)
-        excess = max([excess, *(each.gap for each in audits)])
-        if not audits:
-            raise InputError(
-                "The problem's rates are out of reach at every slack. Give larger ones."
-            )
-        slacks = [min(steps, key=lambda step: abs(step - each.slack)) for each in audits]
-        entry: dict[str, Any] = {
-            "title": TITLES[metric],
-            "intervals": [
-                {
-                    "slack": slack,
-                    "low": each.low,
-                    "high": each.high,
-                    "vacuous": bool(each.vacuous),
-                    "gap": each.gap,
-                }
-                for slack, each in zip(slacks, audits, strict=True)
-            ],
-        }
-        if bootstrap is not None:
-            settings: dict[str, Any] = dict(
-                zip(("resamples", "level", "seed"), bootstrap, strict=True)
-            )
-            wider = bootstrap_audit(problem.with_slack(slacks[0]), model, metric=metric, **settings)
-            entry["bootstrap"] = {"slack": slacks[0], "low": wider.low, "high": wider.high}
-            entry["bootstrap"] |= settings | {"failed": wider.failed}
-        found["metrics"][metric] = entry
-        assert audits[0].rates is not None
-        found["rates"] = audits[0].rates
-    share = float(problem.auxiliary.mass @ problem.auxiliary.a[:, 0])
-    found["group_shares"] = 1 - share, share
-    found["caveat"] = (
-        "Each interval is conditional on the joint shares p0 and p1 of group and positive label. "
-        "It is not a confidence interval: it covers the distributions near these tables, not "
-        "sampling error, and the true gap can lie outside it."
+def _rule(model: TableModel, tables: tuple[Table, Table], notices: list[str]) -> Rule:
+    def decide(side: int) -> Array:
+        frame = model.read(tables[side])
+        notices.extend(model.notices(tables[side], frame))
+        return (model.predictor.scores(frame) > 0).astype(float)
+
+    return Rule([feature.name for feature in model.predictor.features], decide)
+
+
+def as_flag(values: Sequence[str]) -> str:
+    """The values as --positive would list them."""
+    return values[0] if len(values) == 1 else ",".join(f'"{value}"' for value in values)
+
+
+def without_few(found: dict[str, Any]) -> dict[str, Any]:
+    """The findings for a model file or a report, less each gap that a few people would decide."""
+    every = next(iter(found["gaps"].values()))
+    total = sum(gap["rows"] for gap in every)
+    few = {g["group"] for g in every if min(g["rows"], total - g["rows"]) < FEWEST_PEOPLE}
+    gaps = {m: [g for g in each if g["group"] not in few] for m, each in found["gaps"].items()}
+    note = f"No gap is shown where a group, or the rest, has fewer than {FEWEST_PEOPLE} rows."
+    return found | {"gaps": gaps, "notes": [*found["notes"], *[note] * bool(few)]}
+
+
+def reading(gap: dict[str, Any]) -> str:
+    return "higher" if gap["low"] > 0 else "lower" if gap["high"] < 0 else "may be higher or lower"
+
+
+def explanation(found: dict[str, Any]) -> str:
+    return (
+        f"Low to high is a {100 * found['level']:g}% confidence interval for the group's rate less "
+        "that of everyone else, in the auxiliary table's population. No row shows both group and "
+        "label, so it allows for every relation between them that fits the tables. The bounds "
+        "leave out sampling error: more rows would narrow the interval only to about those."
     )
-    if excess > 0.005:
-        found["caveat"] += f" Some ends, though true, may be up to {excess:.2g} wider than need be."
-    return found
+
+
+def text(found: dict[str, Any]) -> str:
+    lines = [f"Audit by {found['group']}"]
+    for metric, gaps in found["gaps"].items():
+        rows = [
+            (
+                gap["group"],
+                f"{gap['rows']:,}",
+                down(gap["low"], "+.3f"),
+                up(gap["high"], "+.3f"),
+                "{:+.3f} to {:+.3f}".format(*gap["bounds"]),
+                reading(gap),
+            )
+            for gap in gaps
+        ]
+        header = ("group", "rows", "low", "high", "bounds", "against the rest")
+        lines += [f"{TITLES[metric]}:", table([header, *rows], "<>>><<")]
+    return "\n".join([*lines, prose(explanation(found), *found["notes"])])

@@ -11,7 +11,7 @@ import numpy as np
 from dro_join.digits import down, up
 from dro_join.learn.fit.fitting import Fitted
 from dro_join.learn.fit.notices import without_cells
-from dro_join.learn.report.audits import joint_shares
+from dro_join.learn.report import audits
 from dro_join.learn.report.histograms import panel, round_step
 from dro_join.learn.report.text import coefficient_unit, label_summary
 from dro_join.version import __version__
@@ -39,7 +39,7 @@ def render(found: dict[str, Any], fitted: Fitted) -> str:
         found,
         notices=[without_cells(notice, _public_words(fitted)) for notice in found["notices"]],
         version=__version__,
-        joint_shares=joint_shares,
+        audits=audits,
         label_summary=label_summary,
         panels=panels[:MOST_PANELS],
         shared=len(panels),

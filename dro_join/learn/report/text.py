@@ -4,15 +4,13 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from dro_join.digits import down, up
 from dro_join.learn.fit.scores import Scoreboard
-from dro_join.learn.report.audits import joint_shares
 
 Findings = dict[str, Any]
 MOST_TERMS = 20
 
 
-def _table(rows: Iterable[Sequence[str]], align: str) -> str:
+def table(rows: Iterable[Sequence[str]], align: str) -> str:
     rows = list(rows)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = (
@@ -24,7 +22,7 @@ def _table(rows: Iterable[Sequence[str]], align: str) -> str:
     return "\n".join("  " + line.rstrip() for line in lines)
 
 
-def _prose(*sentences: str) -> str:
+def prose(*sentences: str) -> str:
     return textwrap.fill(" ".join(filter(None, sentences)), 100)
 
 
@@ -43,14 +41,14 @@ def tables(found: Findings) -> str:
         for c in found["columns"]
     ]
     header = ("role", "labeled file", "auxiliary file", "read as", "imputed")
-    return "\n".join([*lines, "", _table([header, *rows], "<<<<>")])
+    return "\n".join([*lines, "", table([header, *rows], "<<<<>")])
 
 
 def overlap(found: Findings) -> str:
     distance = (
         f"W = {found['distance']:.4g} on the scaled shared columns ({found['distance_basis']})."
     )
-    return _prose(distance) + "\n" + _prose(found["shift"]["summary"])
+    return prose(distance) + "\n" + prose(found["shift"]["summary"])
 
 
 def label_summary(label: Findings) -> str:
@@ -78,13 +76,13 @@ def models(found: Findings) -> str:
         if tried := model["cross_validation"]:
             header = [name.replace("_", " ") for name in tried[0]]
             rows = [[f"{figure:.4g}" for figure in each.values()] for each in tried]
-            parts.append("Slacks tried:\n" + _table([header, *rows], ">>>"))
-        parts += [_prose(model["tuning"]["summary"])] if model["tuning"] else []
+            parts.append("Slacks tried:\n" + table([header, *rows], ">>>"))
+        parts += [prose(model["tuning"]["summary"])] if model["tuning"] else []
     return "\n\n".join(parts)
 
 
 def comparison(board: Scoreboard) -> str:
-    return "\n".join(map(_prose, str(board).splitlines()))
+    return "\n".join(map(prose, str(board).splitlines()))
 
 
 def _certificate(c: Findings) -> str:
@@ -95,7 +93,7 @@ def _certificate(c: Findings) -> str:
     settings += [name for name in ("support", "reweighted") if c[name]]
     title = "Solve" if c["formulation"] == "matched" else "Certificate"
     return (
-        f"{title} ({', '.join(settings)}): {c['status']}, gap {c['gap']:.1e}\n{_prose(c['scope'])}"
+        f"{title} ({', '.join(settings)}): {c['status']}, gap {c['gap']:.1e}\n{prose(c['scope'])}"
     )
 
 
@@ -108,31 +106,7 @@ def _coefficients(found: Findings, model: Findings) -> str:
     rows.append(("(intercept)", f"{model['user_intercept']:+.4g}", ""))
     unit = coefficient_unit(found, model["certificate"])
     text = f"Coefficients, as changes in {unit}, strongest first:\n"
-    text += _table([("term", "per unit", "scaled"), *rows], "<>>")
+    text += table([("term", "per unit", "scaled"), *rows], "<>>")
     if len(terms) > MOST_TERMS:
         text += f"\n  The model file and the report list all {len(terms):,}."
     return text
-
-
-def audit(found: Findings) -> str:
-    lines = [f"Audit: ({found['groups'][1]}) minus ({found['groups'][0]})"]
-    for metric in found["metrics"].values():
-        rows = [
-            (
-                f"{i['slack']:g}",
-                down(i["low"], "+.3f"),
-                up(i["high"], "+.3f"),
-                "vacuous" * i["vacuous"],
-            )
-            for i in metric["intervals"]
-        ]
-        if wider := metric.get("bootstrap"):
-            note = f"{wider['level']:.0%} bootstrap, {wider['resamples']} resamples"
-            note += f" ({wider['failed']} unusable)" if wider["failed"] else ""
-            rows.append(
-                (f"{wider['slack']:g}", f"{wider['low']:+.3f}", f"{wider['high']:+.3f}", note)
-            )
-        lines += [metric["title"] + ":", _table([("slack", "low", "high", ""), *rows], ">>><")]
-    vacuous = any(i["vacuous"] for m in found["metrics"].values() for i in m["intervals"])
-    note = "A vacuous interval is too wide to say anything about the gap." * vacuous
-    return "\n".join([*lines, _prose(found["caveat"], joint_shares(found), note, found["basis"])])
