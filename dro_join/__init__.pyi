@@ -5,9 +5,9 @@ from .api.audits import audit_path as audit_path
 from .api.audits import bootstrap_audit as bootstrap_audit
 from .api.given_model import Objective as Objective
 from .api.given_model import evaluate as evaluate
-from .api.given_model import prove_infeasible as prove_infeasible
 from .api.given_model import worst_case as worst_case
 from .api.infeasible import Infeasibility as Infeasibility
+from .api.infeasible import prove_infeasible as prove_infeasible
 from .api.interval import Audit as Audit
 from .api.radii import suggest_radii as suggest_radii
 from .api.solution import Solution as Solution
@@ -17,6 +17,7 @@ from .api.solving import solve_path as solve_path
 from .api.sparse import sparse_path as sparse_path
 from .api.transcription import programs as programs
 from .api.verification import Verification as Verification
+from .api.verification import digest as digest
 from .api.verification import verify as verify
 from .dcp.program import Program as Program
 from .errors import ConstantModelWarning as ConstantModelWarning

@@ -26,7 +26,7 @@ MAY_IMPORT = {
     "proof": {"proof"},
     "pgd": {"pgd"},
     "dcp": {*BASE, "problem", "dcp"},
-    "problem": {*BASE, "problem"},
+    "problem": {*BASE, "proof", "problem"},
     "evidence": {*BASE, "problem", "proof", "evidence"},
     "solvers": {*BASE, "problem", "evidence", "pgd", "solvers"},
 }
@@ -48,8 +48,12 @@ def imports(module):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            assert not node.level, f"{module} has a relative import"
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+            # Only the checker, which must work under any package's name, has relative imports.
+            assert node.level == 0 or module.startswith("proof"), f"{module} has a relative import"
+            source = (
+                f"dro_join.proof.{node.module or ''}".rstrip(".") if node.level else node.module
+            )
+            yield from (f"{source}.{alias.name}" for alias in node.names)
 
 
 def own_imports(module):

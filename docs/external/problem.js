@@ -23,7 +23,11 @@ function norm(vector, p) {
 
 function read(path) {
   const file = JSON.parse(fs.readFileSync(path, "utf8"));
-  if (file.format !== "dro_join" || file.version !== 1) throw new Error(`${path}: not format version 1`);
+  if (file.format !== "dro_join" || ![1, 3].includes(file.version)) throw new Error(`${path}: not format version 1 or 3`);
+  const problem = file.problem ?? file;
+  if (problem.kind !== "sparse" && ["loss", "l1", "l2", "constraints", "support"].some((key) => key in problem)) {
+    throw new Error(`${path}: its problem has keys of format version 2`);
+  }
   return file;
 }
 

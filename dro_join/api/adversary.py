@@ -1,20 +1,22 @@
 """A witness as a finite table within both radii."""
 
+import contextlib
 import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dro_join.api import statements
-from dro_join.api.question import Question
 from dro_join.arrays import Array, dual_exponent, frozen, norm
 from dro_join.errors import InputError
-from dro_join.problem.model import Model
 from dro_join.problem.problems import Problem
 from dro_join.proof.adversary import Adversary, adversary
 from dro_join.proof.cone import growth
-from dro_join.proof.lower import given_lower_bound
+from dro_join.proof.evidence import read_atoms
+from dro_join.proof.leeway import read_leeway
+from dro_join.proof.lower import Dual, Witness, given_side_bound
+from dro_join.proof.problems import read_problem
+from dro_join.proof.question import Question
 from dro_join.proof.statement import Join
 
 if TYPE_CHECKING:
@@ -59,52 +61,59 @@ class Distribution:
         return pd.concat([pd.Series(c, name=n) for n, c in columns if c is not None], axis=1)
 
 
-def distribution(question: Question, model: Model, witness: Any, tol: float) -> Distribution:
+def distribution(document: dict[str, Any], problem: Any, tol: float) -> Distribution:
     """The witness's atoms, and up to two more, far away, that spend the spare radii.
 
     The supremum sends vanishing mass infinitely far, where the loss is linear: it adds θ·g for a
     vector g that the spare radii pay for. For a given model g is the best for that θ. For a solve
     it cancels the atoms' own gradient, so that no other model gains.
     """
-    problem, task = question.problem, question.task
+    question = Question.of(read_problem(document), document["formulation"]["name"], document)
+    task = question.task
     if (
         not isinstance(problem, Problem)
         or question.branches
-        or question.audited
-        or (task and task.alpha)
+        or (task and task != ("loss", 1, None))
     ):
         raise InputError(
             "Only dj.worst_case and an 'exact' solve of two tables give a distribution. Call "
             "dj.worst_case on this model."
         )
-    if task is None and question.side_count == 2:
+    join, theta, hints = question.join, question.theta(document), document["hints"]
+    if task is None and len(join.weights) == 2:
         raise InputError(
             "A two-sided problem has an adversary for each sign of eta, and no single least "
             "favourable distribution. Call dj.worst_case on this model."
         )
-    lower = question.lower(None, model, (), witness, math.inf)
-    if lower.value == -math.inf:
+    leeway, sides = read_leeway(join, hints), []
+    for s in range(len(join.weights)):  # the bound is the better side's
+        with contextlib.suppress(ArithmeticError), np.errstate(all="ignore"):
+            atoms = read_atoms(join, document, s, "exact")
+            side = adversary(join, atoms, "exact", exact_rates=not leeway.rate_error)
+            sides.append(
+                (given_side_bound(join, s, side, leeway.growth(join), theta, None), s, side)
+            )
+    if not sides:
         raise InputError(
             "The solution has no valid witness: it stopped early, or was edited. Solve again."
         )
-    join, theta, masses = question.join, question.theta(model), statements.masses_of(witness)
-    s = 0
-    if len(masses) == 2:  # the bound is the better side's
-        first = given_lower_bound(join, ["exact"], masses[:1], lower.enlargement, (theta, None))
-        s = int(first.value < lower.value)
-    with np.errstate(all="ignore"):
-        side = adversary(join, masses[s], "exact")
+    _, s, side = max(sides)
+    paid = None
+    with contextlib.suppress(ArithmeticError), np.errstate(all="ignore"):
+        if task is None:
+            rest = Dual(Witness(join, [side], document), hints).unpaid(float(hints.get("scale", 0)))
+            paid = rest.lo + rest.hi
     if side.remainder > 1e-9:
         raise InputError("The solution has no valid witness: it misses the weights. Solve again.")
     points = _points(join, side)
     c = np.array(join.weights[s], dtype=float)[2 * side.atoms.group + (side.atoms.y > 0)]
-    g, y_move = _far_pull(join, side, theta, c.max(), None if task else lower.paid)
+    g, y_move = _far_pull(join, side, theta, c.max(), paid)
     points, mass, source = _with_far_atoms(join, points, side.mass.copy(), c, theta, g, y_move, tol)
     given = [
         np.unique(table.index, return_index=True)[1][int(table.index.min() < 0) :][index[source]]
         for table, index in (
-            (problem.rows.auxiliary, side.atoms.i),
-            (problem.rows.labeled, side.atoms.j),
+            (problem.rows.auxiliary, side.atoms.rows[0]),
+            (problem.rows.labeled, side.atoms.rows[1]),
         )
     ]
     return Distribution(
@@ -118,9 +127,10 @@ def _points(join: Join, side: Adversary) -> Array:
     """Each atom's (y, x, a)."""
     assert side.x is not None
     atoms = side.atoms
-    a = join.auxiliary.own[atoms.i] if side.a is None else side.a.base + side.a.move
-    y = join.y[atoms.j] if join.real_label else atoms.y
-    points = np.column_stack([y, side.x.base + side.x.move, atoms.group if join.fairness else a])
+    a = join.auxiliary.own[atoms.rows[0]] if side.a is None else side.a.base + side.a.move
+    points = np.column_stack(
+        [atoms.y, side.x.base + side.x.move, atoms.group if join.fairness else a]
+    )
     points[:, 1:] = np.clip(points[:, 1:], join.domain.lower, join.domain.upper)
     return points
 

@@ -4,9 +4,10 @@ import numpy as np
 
 from dro_join.api.solution import Solution
 from dro_join.arrays import Array
+from dro_join.evidence.hints_for_slopes import dependent
 from dro_join.problem.sparse import SparseProblem
 from dro_join.proof.arithmetic import independent
-from dro_join.proof.correction import ENTRIES, dependent
+from dro_join.proof.correction import ENTRIES
 from dro_join.solvers.game.definition import BADLY_SCALED
 
 NEARLY_DEPENDENT = 1e-9  # about here, a correction of the slopes outgrows the default tolerance

@@ -3,20 +3,22 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from dro_join.api.question import Question
+from dro_join import proof
 from dro_join.api.solution import Solution
 from dro_join.arrays import Array, frozen
 from dro_join.errors import InputError
+from dro_join.evidence.witness import Hints
+from dro_join.problem.documents import question
 from dro_join.problem.formulations import Exact
 from dro_join.problem.model import Model
 from dro_join.problem.sparse import SparseProblem
 from dro_join.proof import one_ball
-from dro_join.proof.lower import Lower
-from dro_join.proof.upper import Upper
-from dro_join.solvers.status import Status, judge
+from dro_join.proof.problems import read_problem
+from dro_join.solvers.status import Status
 
 
 def certified(draft: Solution) -> Solution:
@@ -25,40 +27,53 @@ def certified(draft: Solution) -> Solution:
     The draft's own bounds are ignored, and its status says why the solver stopped. With branches,
     each is certified, and the model, sides and history become those of the best.
     """
-    question = Question(draft.problem, draft.formulation, draft.task)
+    document = _unclaimed(draft).document()
+    if draft.branches:  # the checker names the best
+        document["model"] = None
+    verdict = proof.check(document)
+    if draft.branches and verdict.best is None:
+        raise InputError(f"The checker refuses the solution: {'; '.join(verdict.reasons)}.")
     if not draft.branches:
-        return _stated(question, draft, *_proved(question, draft))
-    proofs = {name: _proved(question, part) for name, part in draft.branches.items()}
-    parts = {name: _stated(question, draft.branches[name], *proofs[name]) for name in proofs}
-    best = min(parts, key=lambda name: parts[name].upper)
-    weakest = min(parts.values(), key=lambda part: part.lower)
-    lowers = [proofs[name][0] if name in proofs else Lower() for name in question.branches]
-    lower = Lower(min(one.value for one in lowers), max(one.enlargement for one in lowers))
+        return _stated(draft, draft, document, verdict)
+    parts = {
+        name: _stated(part, draft, document["branches"][name], verdict.branches[name])
+        for name, part in draft.branches.items()
+    }
+    best, weakest = parts[str(verdict.best)], min(parts.values(), key=lambda part: part.lower)
     cut_short = draft.status in (Status.TIME_LIMIT, Status.INTERRUPTED)
     whole = replace(
-        draft, model=parts[best].model, sides=parts[best].sides, history=parts[best].history,
-        branches=parts, status=draft.status if cut_short else weakest.status,
+        draft, model=best.model, sides=best.sides, history=best.history, branches=parts,
+        status=draft.status if cut_short else weakest.status,
     )  # fmt: skip
-    return _stated(question, whole, lower, proofs[best][1])
+    return _stated(whole, draft, document, verdict)
 
 
-def _proved(question: Question, draft: Solution) -> tuple[Lower, Upper]:
-    upper = question.upper(draft.branch, draft.model, draft.sides)
-    value = question.stated(0.0, upper, 0.0)[1]
-    enough = value - draft.tol * max(1.0, abs(value)) if value < math.inf else math.inf
-    enough -= question.stated(enough, upper, 0.0)[0] - enough if value < math.inf else 0.0
-    return question.lower(draft.branch, draft.model, draft.sides, draft.witness, enough), upper
+def _unclaimed(draft: Solution) -> Solution:
+    branches = {name: _unclaimed(part) for name, part in draft.branches.items()}
+    nothing: dict[str, Any] = {"lower": -math.inf, "upper": math.inf, "status": Status.INACCURATE}
+    return replace(draft, branches=branches, hints=None, **nothing)
 
 
-def _stated(question: Question, draft: Solution, proved: Lower, upper: Upper) -> Solution:
-    lower, value = question.stated(proved.value, upper, proved.enlargement)
-    sides = draft.sides
-    if value < math.inf and draft.task and not draft.branches and question.in_cone(draft.model):
-        sides = tuple(question.priced(draft.branch, draft.model, sides))
+def _stated(
+    draft: Solution, whole: Solution, answer: dict[str, Any], verdict: proof.Verdict
+) -> Solution:
+    """The draft of the ``whole`` question, or of a branch, with what the checker found for it."""
+    status = Status.INACCURATE if draft.status is Status.OPTIMAL else draft.status
+    sides, given = draft.sides, draft.task and draft.task.alpha
+    if given and np.array_equal(
+        np.array(verdict.alphas), given
+    ):  # the solver's own α played no part
+        sides = tuple(replace(side, alpha=alpha) for side, alpha in zip(sides, given, strict=True))
+    found_for = whole.problem, whole.formulation, draft.task, draft.witness
     return replace(
-        draft, lower=lower, upper=value, status=judge(lower, value, draft.tol, draft.status),
-        sides=sides, history=_ending_at(draft.history, lower, value),
-    )  # fmt: skip
+        draft,
+        lower=verdict.lower,
+        upper=verdict.upper,
+        status=Status.OPTIMAL if verdict.optimal else status,
+        sides=sides,
+        hints=Hints(answer["hints"], found_for),
+        history=_ending_at(draft.history, verdict.lower, verdict.upper),
+    )
 
 
 def _ending_at(history: Mapping[str, Array], lower: float, upper: float) -> dict[str, Array]:
@@ -76,5 +91,6 @@ def one_ball_objective(
     """Bounds on a model's objective in one ball: at ``alpha``, or else at the best α."""
     if alpha is not None and problem.loss == "squared":
         raise InputError("The squared loss has no alpha. Leave it out.")
-    question = Question(problem, Exact())
-    return one_ball.objective(question.ball, question.theta(model), alpha, both=True)
+    ball = read_problem(question("solution", problem, Exact()))
+    assert isinstance(ball, one_ball.OneBall)
+    return one_ball.objective(ball, np.append(model.intercept, model.theta), alpha, both=True)

@@ -1,34 +1,22 @@
 """Questions about a given model: its objective, and its worst case."""
 
-import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from dro_join.api.certification import one_ball_objective
 from dro_join.api.driver import bound_model, tolerance, two_tables
-from dro_join.api.infeasible import Infeasibility
 from dro_join.api.notices import warn_if_open
 from dro_join.api.solution import Solution
 from dro_join.arrays import finite_array
-from dro_join.errors import InfeasibleError, InputError
-from dro_join.evidence.witness import Side, Task
+from dro_join.errors import InputError
+from dro_join.evidence.witness import Task
 from dro_join.monitor import Monitor, Reporter
-from dro_join.problem.balls import safe_flow
-from dro_join.problem.formulations import Exact, Formulation, Matched, as_formulation
-from dro_join.problem.losses import LOGISTIC
+from dro_join.problem.formulations import Exact, Formulation, as_formulation
 from dro_join.problem.model import Model, as_model
 from dro_join.problem.problems import FairProblem, Problem, with_same_rows
-from dro_join.problem.rates import RateProgram
 from dro_join.problem.sparse import SparseProblem
-from dro_join.problem.transport.plans import NO_LIMIT, search_plan
 from dro_join.solvers.game.branches import compile_games
-from dro_join.solvers.game.costs import BranchCosts
-from dro_join.solvers.game.definition import Game, Point
-from dro_join.solvers.game.placements import BRANCH_A, BRANCH_P
-from dro_join.solvers.game.plans import AllPlans
-from dro_join.solvers.game.roles import GivenModel
 
 
 class Objective(float):
@@ -185,51 +173,3 @@ def worst_case(
     with Monitor(time_limit, progress) as monitor:
         found = bound_model(problem, Exact(), model, Task(), tol, monitor, max_pairs)
     return warn_if_open(found)
-
-
-def prove_infeasible(problem: Problem, formulation: str | Formulation = "exact") -> Infeasibility:
-    """A proof, for ``verify``, that the problem raises ``InfeasibleError`` with good reason.
-
-    Parameters
-    ----------
-    problem : JoinProblem or FairProblem
-    formulation : {"exact", "relaxed", "matched"} or Formulation
-
-    Returns
-    -------
-    Infeasibility
-        Prices at which the objective is negative, as no loss can be.
-    """
-    problem, settings = two_tables(problem, "prove_infeasible"), as_formulation(formulation)
-    problem = problem.with_rates(settings) if isinstance(problem, FairProblem) else problem
-    rows, monitor = problem.rows, Monitor()
-    try:
-        safe_flow(problem, settings, monitor)
-    except InfeasibleError as error:
-        short = error.distance - sum(problem.radii)
-    else:
-        raise InputError("The problem is feasible, so there is nothing to prove. Solve it.")
-    if short > 0:
-        prices = np.array([1.0, 1.0, 0.0, 0.0]) / short
-    else:
-        assert isinstance(problem, FairProblem)
-        assert problem.rates is not None
-        prices = RateProgram(problem, settings, monitor).prices(problem.rates)
-    prices = 2 * math.log(2) * prices  # the zero model loses log 2
-    side = Side((float(prices[0]), float(prices[1])), (float(prices[2]), float(prices[3])))
-    proof = Infeasibility(problem, settings, side)
-    if isinstance(settings, Matched):
-        return proof
-    plan, potential = rows.closest()
-    if problem.loss.real_label:  # no label flips, so a pair's cost is a constant less min(α)·d
-        return replace(proof, side=replace(side, beta=min(side.alpha) * potential))
-    # With θ = 0, the branch that α falls in has the exact pair cost, in any norm.
-    placement = BRANCH_A if side.alpha[0] <= side.alpha[1] else BRANCH_P
-    role = GivenModel(Model(np.zeros(problem.columns)), Task())
-    game = Game(problem, LOGISTIC, np.ones((1, 4)), (placement,), AllPlans(), role)
-    costs = BranchCosts(game, 0, game.into_cone(Point(game.origin.theta, prices[None])))
-    search = search_plan(
-        rows.u, rows.v, lambda beta: costs.sweep(beta, 0.0, 8), costs.values, plan.keys(rows.n_p),
-        min(side.alpha) * potential, tolerance=1e-3, passes=NO_LIMIT, monitor=monitor,
-    )  # fmt: skip
-    return replace(proof, side=replace(side, beta=search.potential))

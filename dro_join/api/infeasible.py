@@ -1,17 +1,16 @@
 """A proof that a problem has no optimum."""
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from dro_join.api import statements
+from dro_join.errors import InfeasibleError, InputError
 from dro_join.evidence.witness import Side
-from dro_join.problem.formulations import Formulation, Matched, Relaxed
-from dro_join.problem.problems import FairProblem, Problem, with_same_rows
-from dro_join.proof.losses import LogisticBounds
-from dro_join.proof.upper import upper_bound
+from dro_join.monitor import Monitor
+from dro_join.problem.balls import safe_flow
+from dro_join.problem.documents import arguments
+from dro_join.problem.formulations import Formulation, as_formulation
+from dro_join.problem.problems import FairProblem, Problem
+from dro_join.problem.separation import infeasibility_document, separating_prices
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,31 +33,35 @@ class Infeasibility:
     formulation: Formulation
     side: Side
 
-    def game(self) -> Any:
-        """The solvers' form of the problem whose prices these are."""
-        from dro_join.solvers.game.branches import compile_games
+    def document(self) -> dict[str, Any]:
+        """What ``proof.check`` reads and ``dj.save`` writes, with arrays for the file's lists."""
+        side = {name: value for name, value in arguments(self.side).items() if name != "splits"}
+        return infeasibility_document(self.problem, self.formulation, side)
 
-        fair = isinstance(self.problem, FairProblem)
-        plain = with_same_rows(self.problem, eta=0.0, two_sided=False) if fair else self.problem
-        formulation = self.formulation if isinstance(self.formulation, Matched) else Relaxed()
-        return compile_games(plain, formulation)[self._branch]
 
-    @property
-    def _branch(self) -> str:
-        """With θ = 0, the branch that α falls in has the exact pair cost, in any norm."""
-        return "A" if self.side.alpha[0] <= self.side.alpha[1] else "P"
+def prove_infeasible(problem: Problem, formulation: str | Formulation = "exact") -> Infeasibility:
+    """A proof, for ``verify``, that the problem raises ``InfeasibleError`` with good reason.
 
-    def bound(self) -> float:
-        """A proved upper bound on that objective, with the logistic loss and every weight 1."""
-        if isinstance(self.problem, FairProblem) and self.problem.rates is None:
-            return math.inf
-        try:
-            join = statements.join_of(self.problem, self.formulation, None)
-        except ArithmeticError:
-            return math.inf
-        fairness = join.fairness and join.fairness._replace(factors=(0.0,))
-        # Real labels can stay where they are, so which distributions exist does not depend on them.
-        kappas = (join.kappas[0], math.inf) if join.real_label else join.kappas
-        join = replace(join, loss=LogisticBounds(), kappas=kappas, fairness=fairness)
-        theta, prices = np.zeros(len(join.free)), statements.prices_of(self.side)
-        return upper_bound(join, [self._branch], theta, [prices], given=True).value
+    Parameters
+    ----------
+    problem : JoinProblem or FairProblem
+    formulation : {"exact", "relaxed", "matched"} or Formulation
+
+    Returns
+    -------
+    Infeasibility
+        Prices at which the objective is negative, as no loss can be.
+    """
+    if not isinstance(problem, Problem):
+        raise InputError(
+            f"prove_infeasible takes a JoinProblem or a FairProblem, not {type(problem).__name__}."
+        )
+    settings, monitor = as_formulation(formulation), Monitor()
+    problem = problem.with_rates(settings) if isinstance(problem, FairProblem) else problem
+    try:
+        safe_flow(problem, settings, monitor)
+    except InfeasibleError:
+        return Infeasibility(
+            problem, settings, Side(**separating_prices(problem, settings, monitor))
+        )
+    raise InputError("The problem is feasible, so there is nothing to prove. Solve it.")

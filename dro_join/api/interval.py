@@ -2,14 +2,15 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from dro_join.api.claims import enlarged
+from dro_join.api import documents
 from dro_join.api.solution import Solution
 from dro_join.digits import interval
 from dro_join.display import html_table
 from dro_join.errors import InputError
 from dro_join.evidence.witness import METRICS, Task
+from dro_join.proof.claims import enlarged
 from dro_join.solvers.status import Status
 
 # An interval that allows a gap this large in favour of either group says nothing of use.
@@ -83,6 +84,10 @@ class Audit:
     def vacuous(self) -> bool:
         """Whether either group could lead by 0.5 in rate, or by a factor 2 in probability."""
         return min(-self.low, self.high) >= USELESS[self.metric]
+
+    def document(self) -> dict[str, Any]:
+        """What ``proof.check`` reads and ``dj.save`` writes, with arrays for the file's lists."""
+        return documents.of_audit(self)
 
     @property
     def _limit(self) -> float:

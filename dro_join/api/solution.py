@@ -6,22 +6,24 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from dro_join.api import claims
+from dro_join import proof
+from dro_join.api import documents
 from dro_join.api.adversary import Distribution, distribution
-from dro_join.api.question import Question
 from dro_join.arrays import Array, dual_exponent, norm
 from dro_join.digits import interval, up
 from dro_join.display import html_table, shortened
-from dro_join.errors import InputError
-from dro_join.evidence.witness import Side, SparseWitness, Task, Witness
+from dro_join.evidence.witness import Hints, Side, SparseWitness, Task, Witness
+from dro_join.problem.documents import encode_problem
 from dro_join.problem.formulations import Formulation
 from dro_join.problem.model import Model
 from dro_join.problem.problems import Problem
 from dro_join.problem.sparse import SparseProblem
-from dro_join.proof.upper import relaxation_bound
+from dro_join.proof.claims import enlarged
+from dro_join.proof.verdict import loss_bound
 from dro_join.solvers.status import Stage, Status
 
 
@@ -45,6 +47,8 @@ class Solution:
         The evidence for the upper bound: α, γ and β′, for each sign of η.
     witness
         The evidence for the lower bound, for each side. None if the branches hold it.
+    hints
+        What the checker needs besides the witness. They are found again if the witness is replaced.
     branch, branches
         Within a branch, its name. Otherwise each branch's own solution, by name; the model and the
         sides are then the best branch's.
@@ -68,6 +72,7 @@ class Solution:
     solver: str
     sides: tuple[Side, ...] = ()
     witness: tuple[Witness, ...] | SparseWitness | None = None
+    hints: Hints | None = None
     branch: str | None = None
     branches: Mapping[str, Solution] = field(default_factory=dict)
     task: Task | None = None
@@ -110,16 +115,10 @@ class Solution:
 
     @cached_property
     def enlargement(self) -> float:
-        """By how much both radii had to grow for the proof; 0 except at zero slack."""
-        if self.branches:
-            return max(part.enlargement for part in self.branches.values())
-        if self.lower == -math.inf or isinstance(self.problem, SparseProblem):
-            return 0.0
-        try:
-            evidence = self.branch, self.model, self.sides, self.witness
-            return self._question.lower(*evidence, self.lower).enlargement
-        except InputError:  # its fields do not fit each other, which ``verify`` reports
-            return 0.0
+        """The most by which a radius had to grow for the proof; 0 except at zero slack."""
+        document = self.document()
+        answers = [document, *document["branches"].values()]
+        return max(float(answer["hints"].get("enlargement", 0.0)) for answer in answers)
 
     @cached_property
     def loss_bound(self) -> float:
@@ -128,17 +127,10 @@ class Solution:
         It is ``upper`` for "exact", and upper + 2·min(α)·max dᵢⱼ for "relaxed" (Theorem 3.5). It is
         infinite for "matched" and for an audit's end, whose values do not bound the loss.
         """
-        question = self._question
-        if question.audited or self.formulation.name == "matched":
-            return math.inf
-        if self.formulation.name == "exact":
-            return self.upper
-        if isinstance(self.problem, SparseProblem):
-            return math.inf
-        branches = [self.branch] if self.branch in question.branches else question.branches
-        uppers = [question.upper(name, self.model, self.sides) for name in branches]
-        best = min(uppers, key=lambda upper: upper.value)
-        return relaxation_bound(question.join, best) if best.value < math.inf else math.inf
+        if self.formulation.name == "relaxed":
+            return loss_bound(self.document())
+        audited = self.task is not None and self.task.metric != "loss"
+        return self.upper if self.formulation.name == "exact" and not audited else math.inf
 
     @cached_property
     def distribution(self) -> Distribution:
@@ -147,11 +139,16 @@ class Solution:
         For the first it is the model's worst distribution. For the second it is the least
         favourable one: no model has a loss on it below the optimum, to within the tolerance.
         """
-        return distribution(self._question, self.model, self.witness, self.tol)
+        return distribution(self.document(), self.problem, self.tol)
 
-    @property
-    def _question(self) -> Question:
-        return Question(self.problem, self.formulation, self.task)
+    @cached_property
+    def digest(self) -> str:
+        """A fingerprint of the problem: ``dj.digest(problem)``."""
+        return proof.digest(encode_problem(self.problem))
+
+    def document(self) -> dict[str, Any]:
+        """What ``proof.check`` reads and ``dj.save`` writes, with arrays for the file's lists."""
+        return documents.of_solution(self)
 
     def caveat(self) -> str:
         """What the value does not promise; empty for "exact"."""
@@ -191,5 +188,6 @@ class Solution:
         notes = (
             [] if self.rates is None else ["rates: p0 = {:.6g}, p1 = {:.6g}".format(*self.rates)]
         )
-        notes += [f"Proved {claims.enlarged(self.enlargement)}."] if self.enlargement else []
-        return notes + [note for note in [self.caveat()] if note]
+        notes += [f"Proved {enlarged(self.enlargement)}."] if self.enlargement else []
+        notes += [note for note in [self.caveat()] if note]
+        return [*notes, f"problem {self.digest[:16]}"]

@@ -54,6 +54,11 @@ class Atoms:
     move: Array | None = None
     a_move: Array | None = None
 
+    @property
+    def rows(self) -> tuple[Array, Array]:
+        """Each atom's row in each table, in the order of α and of the radii."""
+        return self.i, self.j
+
     @classmethod
     def in_cells(cls, i: Array, j: Array, cell: Array) -> "Atoms":
         return cls(i, j, cell >> 1, 2.0 * (cell & 1) - 1)
@@ -138,6 +143,21 @@ class Witness:
         for part in parts:
             shared |= {name: shared.get(name, 0.0) + value for name, value in part.shared.items()}
         return Witness(atoms, mass, slope, parts[0].weight, **shared)
+
+
+@dataclass(frozen=True, eq=False)
+class Hints:
+    """The ``entries`` of an answer's hints, as docs/format.md lists them.
+
+    They serve only the very objects in ``found_for``: a problem, a formulation, a task and a
+    witness. An answer in which one has been replaced gets new hints.
+    """
+
+    entries: dict[str, Any]
+    found_for: tuple[Any, ...]
+
+    def serve(self, *objects: Any) -> bool:
+        return all(own is other for own, other in zip(self.found_for, objects, strict=True))
 
 
 @dataclass(frozen=True, eq=False)

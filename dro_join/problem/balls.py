@@ -13,10 +13,10 @@ from dro_join.problem.formulations import Formulation, Matched, as_formulation
 from dro_join.problem.problems import MAX_PAIRS, FairProblem, Problem
 from dro_join.problem.rates import Flow, RateProgram
 from dro_join.problem.rows import Merged
+from dro_join.problem.separation import SHORT, confirm_infeasible
 from dro_join.problem.transport.plans import TransportPlan
 
-# Radii this little short of W, or this little over it, count as slack 0. Both are shares of W.
-SHORT, OVER = 1e-14, 5e-14
+OVER = 5e-14  # radii that exceed W by this share of it count as having slack 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,20 +76,27 @@ def feasibility(
     if problem.auxiliary.radius is None or problem.labeled.radius is None:
         return Feasibility(distance, math.nan, False, matrix, rates)
     slack = _slack(problem, distance)
-    if rates is None or slack < 0:
-        return Feasibility(distance, slack, slack >= 0, matrix, rates)
-    program = RateProgram(problem, settings, Monitor())
-    if not _on_plan(problem, settings):
-        slack = program.slack(rates)
-    return Feasibility(distance, slack, slack >= 0, matrix, rates, program.ranges())
+    ranges = None
+    if rates is not None and slack >= 0:
+        program = RateProgram(problem, settings, Monitor())
+        ranges = program.ranges()
+        if not _on_plan(problem, settings):
+            slack = program.slack(rates)
+    if slack < 0:
+        confirm_infeasible(problem, settings, Monitor())
+    return Feasibility(distance, slack, slack >= 0, matrix, rates, ranges)
 
 
 def safe_flow(problem: Problem, formulation: Formulation, monitor: Monitor) -> Flow:
-    """Masses on (i, j, group, y) within both radii. Raises ``InfeasibleError`` if none are."""
+    """Masses on (i, j, group, y) within both radii. Raises ``InfeasibleError`` if none are.
+
+    The checker has then proved that.
+    """
     r_a, r_p = problem.radii
     plan = problem.own_plan(formulation, monitor)
     distance = problem.rows.mean_distance(plan)
     if _slack(problem, distance) < 0:
+        confirm_infeasible(problem, formulation, monitor)
         matched = isinstance(formulation, Matched)
         cause = (
             f"Problem (9) is unbounded: its plan's mean distance is {distance:.6g}"
@@ -109,6 +116,7 @@ def safe_flow(problem: Problem, formulation: Formulation, monitor: Monitor) -> F
     program = RateProgram(problem, formulation, monitor)
     flow = program.roomiest(problem.rates)
     if flow is None:
+        confirm_infeasible(problem, formulation, monitor)
         (low0, high0), (low1, high1) = program.ranges()
         raise InfeasibleError(
             f"The rates p0 = {problem.rates[0]:.6g} and p1 = {problem.rates[1]:.6g} cannot be "

@@ -1,4 +1,4 @@
-"""From a solver's atoms to a distribution with exactly the right marginals (Lemma 9).
+"""From a solver's atoms to a distribution with exactly the right marginals (Lemma 10).
 
 Masses in doubles never add up to the weights. They are scaled down until no row, pair or rate is
 overfull. What is missing, the *remainder*, is then known to have a coupling, and is charged a bound
@@ -11,10 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dro_join.proof.arithmetic import TINY, Array, Interval, U, exact_sums, rational, require
-from dro_join.proof.elementary import norm
-from dro_join.proof.features import Block, Features, middle
-from dro_join.proof.statement import Join, Masses
+from .arithmetic import TINY, Array, Interval, U, exact_sums, rational, require
+from .cone import RAYS, ZERO
+from .elementary import norm
+from .evidence import AT_AUXILIARY_ROW, AT_LOWER_LIMIT, AT_UPPER_LIMIT, MOVED, Atoms, Moves
+from .features import Block, Features, middle
+from .statement import Join, distinct
+
+Family = tuple[Array, Interval]  # equalities: the class of each atom, and the mass that each needs
 
 
 class Located(NamedTuple):
@@ -34,53 +38,66 @@ class Adversary(NamedTuple):
     """One side's atoms with their final ``mass``, and bounds on the rest.
 
     ``remainder`` is at least the missing mass, and ``spare`` at most (s_A, s_P), the radii less
-    what the atoms and the remainder spend. ``x`` and ``a`` are None where those stay at a row.
+    what the atoms and the remainder spend. The rates are missed by at most ``rate_error``.
+    ``x`` and ``a`` are None where those stay at a row.
     """
 
-    atoms: Masses
+    atoms: Atoms
     placement: str
     mass: Array
     remainder: float
     spare: tuple[Fraction, Fraction]
+    rate_error: float
     x: Located | None
     a: Located | None
 
+    def along_rays(self, growth: Sequence[Fraction], paid: Fraction = ZERO) -> list[Fraction]:
+        """ρ·(s_A − paid, s_P) for each ray ρ of α, once the radii have grown."""
+        s_a, s_p = self.spare[0] + growth[0] - paid, self.spare[1] + growth[1]
+        return [a * s_a + p * s_p for a, p in RAYS[self.placement]]
 
-def adversary(join: Join, atoms: Masses, placement: str) -> Adversary:
-    _check_form(join, atoms, placement)
-    families = _families(join, atoms)
-    mass = atoms.mass
-    for member, wanted in families:
-        total = Interval.of(atoms.mass).sum(member, len(wanted.lo)).hi
-        require(np.isfinite(total))
-        scale = (Interval.of(wanted.lo) / np.maximum(total, TINY)).lo
-        mass = np.minimum(mass, np.maximum((Interval.of(atoms.mass) * scale[member]).lo, 0.0))
+
+def adversary(join: Join, atoms: Atoms, placement: str, *, exact_rates: bool) -> Adversary:
+    """With ``exact_rates`` the remainder flips what it must to meet the rates; else nothing."""
+    (i, j), p = atoms.rows, join.norms[0]
+    marginals = _marginals(join, atoms)
+    meets_rates = join.fairness is not None and exact_rates
+    group_flips = atoms.group != (join.auxiliary.own[i, 0] if join.fairness else 0)
+    # Where no flip of a group can be paid for, the remainder keeps its groups too.
+    keeps_groups = not group_flips.any() and not (join.groups_flip and join.radii[0] > 0)
+    rates = [_rates(join, atoms, keeps_groups)] if meets_rates else []
+    mass = _scaled_to_fit(atoms.mass, marginals + rates)
     remainder = float((-Interval.of(mass).sum() + 1.0).hi)
-    missing = [(wanted - Interval.of(mass).sum(k, len(wanted.lo))).hi for k, wanted in families]
 
-    x, a = _locate(join, atoms)
-    x_i, x_j = join.auxiliary.x.take(atoms.i, axis=0), join.labeled.x.take(atoms.j, axis=0)
-    p, d = join.norms[0], norm(x_i - x_j, join.norms[0], roundings=1).hi
-    if x is None:
-        spent = [_cost(mass, d) * (placement == end) for end in "AP"]
+    x_i, x_j = join.auxiliary.x.take(i, axis=0), join.labeled.x.take(j, axis=0)
+    x = a = None
+    if atoms.x is None:  # a branch: in A the auxiliary row goes the whole way, and in P the other
+        whole_way = _cost(mass, norm(x_i - x_j, p, roundings=1).hi)
+        spent = [whole_way, ZERO] if placement == "A" else [ZERO, whole_way]
     else:
+        x = _located(join, atoms.x, x_j, x_i, first=0)
         spent = [_cost(mass, x.distance_above(rows, p)) for rows in (x_i, x_j)]
+    if atoms.a is not None:
+        a_i = join.auxiliary.own[i]
+        a = _located(join, atoms.a, a_i, a_i, first=x_i.shape[1])
+        spent[0] += rational(join.kappas[0]) * _cost(mass, a.distance_above(a_i, join.norms[1]))
+
     # The remainder sits at the branch's end or, for "exact", where the larger radius pays for it.
     payer = {"A": 0, "P": 1, "exact": int(join.radii[1] > join.radii[0])}[placement]
-    spent[payer] += _remainder_distance(join, missing, stayed=not d.any())
-
-    fair = join.fairness is not None
-    if a is not None:
-        moved = a.distance_above(join.auxiliary.own[atoms.i], join.norms[1])
-        spent[0] += rational(join.kappas[0]) * _cost(mass, moved)
-    if fair:
-        flipped = _cost(mass, atoms.group != join.auxiliary.own[atoms.i, 0])
-        spent[0] += rational(join.kappas[0]) * (flipped + rational(remainder))
+    # If it must meet the rates with no flip at all, they dictate which of its rows pair up.
+    dictated = meets_rates and keeps_groups and not join.labels_flip
+    require(not (dictated and join.plan), "the plan fixes other rates")
+    if dictated or join.plan or (x_i != x_j).any() or not _alike(join):
+        spent[payer] += _remainder_distance(join, mass, marginals)
+    flipping = rational(remainder) if meets_rates else ZERO
+    if join.groups_flip and not keeps_groups:
+        spent[0] += rational(join.kappas[0]) * (_cost(mass, group_flips) + flipping)
     if join.labels_flip:
-        flipped = _cost(mass, atoms.y != join.y[atoms.j])
-        spent[1] += rational(join.kappas[1]) * (flipped + rational(remainder) * fair)
+        spent[1] += rational(join.kappas[1]) * (_cost(mass, atoms.y != join.y[j]) + flipping)
+
     spare = rational(join.radii[0]) - spent[0], rational(join.radii[1]) - spent[1]
-    return Adversary(atoms, placement, mass, remainder, spare, x, a)
+    missed = _rate_error(join, atoms, mass, remainder) if join.fairness and not exact_rates else 0.0
+    return Adversary(atoms, placement, mass, remainder, spare, missed, x, a)
 
 
 def features(join: Join, sides: Sequence[Adversary], *, centred: bool) -> Features:
@@ -90,20 +107,27 @@ def features(join: Join, sides: Sequence[Adversary], *, centred: bool) -> Featur
         rows = None if index is None else np.concatenate(index)
         return Block(table, rows, start, middle(table) if centred else np.zeros(table.shape[1]))
 
-    ends = [len(join.y) + s.atoms.i if s.placement == "P" else s.atoms.j for s in sides]
-    with_p = any(side.placement == "P" for side in sides)
-    x = np.vstack([join.labeled.x, join.auxiliary.x]) if with_p else join.labeled.x, ends
-    a = join.auxiliary.own, [side.atoms.i for side in sides]
-    if join.fairness is not None:
-        a = np.array([[0.0], [1.0]]), [side.atoms.group for side in sides]
+    # The rows that x and a are taken from, and each atom's, for atoms that do not move.
+    x_rows, x_index = join.labeled.x, []
+    if any(side.placement == "P" for side in sides):
+        x_rows = np.vstack([join.labeled.x, join.auxiliary.x])
+    for side in sides:
+        i, j = side.atoms.rows
+        x_index.append(len(join.y) + i if side.placement == "P" else j)
+    a_rows, a_index = join.auxiliary.own, [side.atoms.rows[0] for side in sides]
+    if join.fairness:
+        a_rows, a_index = np.array([[0.0], [1.0]]), [side.atoms.group for side in sides]
+
     blocks, moves = [], []
-    for at_rows, name, start in ((x, "x", 1), (a, "a", join.extra.start)):
-        points = [getattr(side, name) for side in sides]
-        if points[0] is None:
-            blocks.append(block(*at_rows, start, centred))
+    for rows, index, points, start in (
+        (x_rows, x_index, [side.x for side in sides if side.x], join.shared.start),
+        (a_rows, a_index, [side.a for side in sides if side.a], join.extra.start),
+    ):
+        if points:
+            blocks.append(block(np.vstack([one.base for one in points]), None, start, centred))
+            moves.append(block(np.vstack([one.move for one in points]), None, start, False))
         else:
-            blocks.append(block(np.vstack([p.base for p in points]), None, start, centred))
-            moves.append(block(np.vstack([p.move for p in points]), None, start, False))
+            blocks.append(block(rows, index, start, centred))
     return Features(blocks, moves)
 
 
@@ -113,67 +137,85 @@ def _cost(mass: Array, price: Array) -> Fraction:
     return rational((Interval.of(mass[paying]) * price[paying].astype(float)).sum().hi)
 
 
-def _check_form(join: Join, atoms: Masses, placement: str) -> None:
-    columns = atoms.i, atoms.j, atoms.group, atoms.y, atoms.mass, atoms.slope
-    require([np.ndim(column) == 1 and len(column) == atoms.i.size > 0 for column in columns])
-    sizes = len(join.auxiliary.x), len(join.y), 1 if join.fairness is None else 2
-    for index, size in zip(columns, sizes, strict=False):
-        require(index.dtype == np.int64 and index.min() >= 0 and index.max() < size)
-    require(abs(atoms.y) == 1 if join.labels_flip else atoms.y == join.y[atoms.j])
-    require((atoms.mass >= 0) & np.isfinite(atoms.mass) & np.isfinite(atoms.slope))
-    require((atoms.move is not None) == (placement == "exact"))
-    require(atoms.a_move is None or (atoms.move is not None and join.a_moves))
+def _marginals(join: Join, atoms: Atoms) -> list[Family]:
+    """Each table's weights or, under a fixed plan, the pairs'."""
+    if join.plan is None:
+        return [(rows, table.mass) for rows, table in zip(atoms.rows, join.tables, strict=True)]
+    i, j, mass = join.pairs
+    keys, own = i * len(join.y) + j, atoms.rows[0] * len(join.y) + atoms.rows[1]
+    pair = np.minimum(np.searchsorted(keys, own), len(keys) - 1)
+    require(keys[pair] == own, "an atom is on a pair that the plan does not have")
+    return [(pair, mass)]
 
 
-def _families(join: Join, atoms: Masses) -> list[tuple[Array, Interval]]:
-    """Each family of equalities, as (the class of each atom, the mass that each class needs)."""
-    families = [(atoms.i, join.auxiliary.mass), (atoms.j, join.labeled.mass)]
-    if join.plan is not None:
-        i, j, mass = join.pairs
-        keys, own = i * len(join.y) + j, atoms.i * len(join.y) + atoms.j
-        pair = np.minimum(np.searchsorted(keys, own), len(keys) - 1)
-        require(keys[pair] == own)
-        families = [(pair, mass)]
-    if join.fairness is not None:
-        positives = sum(join.rates)
-        require(positives <= 1 if join.labels_flip else positives == join.positives)
-        rates = Interval.joined([*join.rates, 1 - Fraction(positives)])
-        families.append((np.where(atoms.y > 0, atoms.group, 2), rates))
-    return families
+def _rates(join: Join, atoms: Atoms, keeps_groups: bool) -> Family:
+    """Each group's positives, and then the negatives: of each group, if groups are kept."""
+    p0, p1 = join.rates
+    require(join.labels_flip or p0 + p1 == join.positives, "fixed labels have other rates")
+    if keeps_groups:
+        group_1 = join.share_above_zero(0)
+        member, wanted = atoms.cell, [1 - group_1 - p0, p0, group_1 - p1, p1]
+    else:
+        member, wanted = np.where(atoms.y > 0, atoms.group, 2), [p0, p1, 1 - p0 - p1]
+    require(min(wanted) >= 0, "no distribution has these rates")
+    return member, Interval.joined(wanted)
 
 
-def _remainder_distance(join: Join, missing: list[Array], stayed: bool) -> Fraction:
-    """A bound on the remainder's Σ mass·dᵢⱼ, from what each row or pair is ``missing``."""
-    left, right, p = join.auxiliary, join.labeled, join.norms[0]
-    if join.plan is not None:
-        spans = left.x.take(join.pairs[0], axis=0) - right.x.take(join.pairs[1], axis=0)
-        return _cost(missing[0], norm(spans, p, roundings=1).hi)
-    if stayed:  # if the tables also weigh each x alike, the remainder can pair up at equal x
-        sites, site = np.unique(np.vstack([left.x, right.x]) + 0.0, axis=0, return_inverse=True)
-        signed = np.append(left.counts * right.counts.sum(), -right.counts * left.counts.sum())
-        if not exact_sums(signed, site.ravel(), len(sites)).any():
-            return Fraction(0)
-    centre = middle(right.x)  # dᵢⱼ ≤ ‖xᵢ − centre‖ + ‖xⱼ − centre‖
-    far_a, far_p = (norm(table.x - centre, p, roundings=1).hi for table in (left, right))
-    return _cost(missing[0], far_a) + _cost(missing[1], far_p)
+def _scaled_to_fit(given: Array, families: Sequence[Family]) -> Array:
+    """Masses no larger than the given ones, with which no class has more than it needs."""
+    mass = given
+    for member, wanted in families:
+        total = Interval.of(given).sum(member, len(wanted.lo)).hi
+        require(np.isfinite(total))
+        scale = (Interval.of(wanted.lo) / np.maximum(total, TINY)).lo
+        mass = np.minimum(mass, np.maximum((Interval.of(given) * scale[member]).lo, 0.0))
+    return mass
 
 
-def _locate(join: Join, atoms: Masses) -> tuple[Located | None, Located | None]:
-    """Each atom's x and a. A move that rounds to a row or to a limit means exactly that point."""
-    m1, domain = join.labeled.x.shape[1], join.domain
+def _rate_error(join: Join, atoms: Atoms, mass: Array, remainder: float) -> float:
+    """How far a group's positives can be from its rate, wherever the remainder falls."""
+    positives = Interval.of(mass).sum(atoms.cell, 4)[1::2] + Interval(0.0, remainder)
+    return float((positives - Interval.joined(join.rates)).magnitude.max())
 
-    def located(start: Array, move: Array, other: Array, first: int) -> Located:
-        require(move.shape == start.shape and np.isfinite(move).all())
-        low, high = (limit[first : first + start.shape[1]] for limit in domain[:2])
-        marks = [move == other - start, move <= low - start, move >= high - start]
-        base = np.select(marks, [other, low, high], start)
-        move = np.where(np.any(marks, axis=0), 0.0, move)
-        for block in domain.blocks:
-            if first <= block[0] < first + start.shape[1]:
-                require(~move[:, block - first].any(axis=1) & (base[:, block - first].sum(1) == 1))
-        return Located(base, move)
 
-    x_i, a_i, x_j = join.auxiliary.x, join.auxiliary.own, join.labeled.x
-    x = None if atoms.move is None else located(x_j[atoms.j], atoms.move, x_i[atoms.i], 0)
-    a = None if atoms.a_move is None else located(a_i[atoms.i], atoms.a_move, a_i[atoms.i], m1)
-    return x, a
+def _alike(join: Join) -> bool:
+    """Whether both tables give each x exactly the same weight.
+
+    If the atoms pair only equal x, the remainder can then do so too, for nothing.
+    """
+    left, right = join.tables
+    first, site = distinct(np.vstack([left.x, right.x]))
+    signed = np.append(left.counts * right.counts.sum(), -right.counts * left.counts.sum())
+    return not exact_sums(signed, site, len(first)).any()
+
+
+def _remainder_distance(join: Join, mass: Array, marginals: Sequence[Family]) -> Fraction:
+    """A bound on the remainder's Σ mass·dᵢⱼ, from what each row or pair is missing."""
+    missing = [
+        (wanted - Interval.of(mass).sum(member, len(wanted.lo))).hi for member, wanted in marginals
+    ]
+    if join.plan:
+        i, j, _ = join.pairs
+        spans = [join.auxiliary.x.take(i, axis=0) - join.labeled.x.take(j, axis=0)]
+    else:  # dᵢⱼ ≤ ‖xᵢ − centre‖ + ‖xⱼ − centre‖
+        spans = [table.x - middle(join.labeled.x) for table in join.tables]
+    lengths = [norm(span, join.norms[0], roundings=1).hi for span in spans]
+    return sum(map(_cost, missing, lengths), ZERO)
+
+
+def _located(join: Join, moves: Moves, start: Array, auxiliary: Array, first: int) -> Located:
+    """The atoms' points, in the columns from ``first`` on. They must lie in the domain."""
+    columns = slice(first, first + start.shape[1])
+    low, high = join.domain.lower[columns], join.domain.upper[columns]
+    places = {AT_AUXILIARY_ROW: auxiliary, AT_LOWER_LIMIT: low, AT_UPPER_LIMIT: high}
+    base = np.select([moves.marks == mark for mark in places], list(places.values()), start)
+    move = np.where(moves.marks == MOVED, moves.move, 0.0)
+    require(np.isfinite(base), "an atom is marked as at a limit that does not exist")
+    # A double strictly beyond a rounded difference is beyond the exact one too.
+    inside = (move == 0) | ((move > low - start) & (move < high - start))
+    require(inside, "an atom is outside the support")
+    for block in join.domain.blocks:
+        if columns.start <= block[0] < columns.stop:
+            require(move[:, block - first] == 0, "an atom is between two categories")
+            require(base[:, block - first].sum(axis=1) == 1, "an atom is not in one category")
+    return Located(base, move)

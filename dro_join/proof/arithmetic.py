@@ -27,10 +27,10 @@ class Unproved(ArithmeticError):
     """The evidence proves nothing. Like an overflow, it ends in the trivial bound."""
 
 
-def require(condition: Any) -> None:
+def require(condition: Any, otherwise: str = "a number is out of range") -> None:
     """Raise ``Unproved`` unless every entry is true. A comparison with NaN is not."""
     if condition is not True and not np.asarray(condition).all():
-        raise Unproved
+        raise Unproved(otherwise)
 
 
 def rational(value: Any) -> Fraction:
@@ -63,19 +63,29 @@ def independent(base: Array, move: Array) -> Array:
     """Which columns of the exact base + move are not combinations of those before them."""
     from flint import fmpz_mat
 
-    both, width = np.unique(np.hstack([base, move]), axis=0), range(base.shape[1])
+    both = np.unique(np.hstack([base, move]), axis=0)
     require(both.size <= EXACT_ENTRIES)
-    echelon, _, rank = fmpz_mat(np.add(*np.hsplit(integers(both)[0], 2)).tolist()).rref()
-    return np.isin(width, [next(k for k in width if echelon[row, k]) for row in range(rank)])
+    whole_base, whole_move = np.hsplit(integers(both)[0], 2)
+    echelon, _, rank = fmpz_mat((whole_base + whole_move).tolist()).rref()
+    columns = range(base.shape[1])
+    pivots = [next(k for k in columns if echelon[row, k]) for row in range(rank)]
+    return np.isin(columns, pivots)
 
 
 def gamma(n: int) -> float:
-    """The relative error of n < 10¹³ roundings (Higham, Lemma 3.1), and of adding that error."""
+    """The relative error of n < 10¹³ roundings, with room for computing and adding that error.
+
+    The error itself is below 1.01·n·u (Higham, Lemma 3.1). Adding it to a value rounds once more,
+    and the second spare u covers the roundings within the error term, which are of order u².
+    """
     return 1.01 * (n + 2) * U
 
 
 def sum_above(*terms: Real, roundings: int = 1) -> Real:
-    """An upper bound on a sum whose terms were each computed with at most so many roundings."""
+    """An upper bound on a sum whose terms were each computed with at most so many roundings.
+
+    Each of k terms then passes through at most k − 1 additions.
+    """
     size = reduce(np.add, map(np.abs, terms))
     return reduce(np.add, terms) + (gamma(roundings + len(terms) - 1) * size + TINY)
 
@@ -114,7 +124,7 @@ class Interval:
         return Interval(np.hstack([e.lo for e in ends]), np.hstack([e.hi for e in ends]))
 
     def centred(self) -> tuple[Real, Real]:
-        """A midpoint, and a radius about it that holds the interval."""
+        """A midpoint, and a radius that holds the interval: 4u covers its two roundings."""
         mid = (self.lo + self.hi) / 2
         return mid, np.maximum(self.hi - mid, mid - self.lo) * (1 + 4 * U)
 
@@ -153,7 +163,10 @@ class Interval:
         return _hull(np.divide, self, right, self.nonzero)
 
     def __matmul__(self, other: Any) -> "Interval":
-        """|fl(AB) − AB| ≤ γₙ|A||B| in any order of summation (Higham, section 3.5)."""
+        """|fl(AB) − AB| ≤ γₙ|A||B| in any order of summation (Higham, section 3.5).
+
+        The radius has no negative term. It takes n roundings in a product, and 4 around it.
+        """
         (a, radius_a), (b, radius_b) = self.centred(), Interval.of(other).centred()
         n, size_b = a.shape[-1], abs(b)
         radius = abs(a) @ (gamma(n) * size_b + radius_b + TINY) + radius_a @ (size_b + radius_b)
@@ -183,7 +196,8 @@ class Interval:
         sigma = np.ldexp(4.0, np.frexp(size)[1]) + 0 * size  # NaN if the size overflowed
         sigma = sigma if groups is None else sigma[groups]
         high = (sigma + x) - sigma
-        low, error = x - high, gamma(len(x) + 1)
+        low = x - high
+        error = gamma(len(x) + 1)  # n − 1 additions, and in ``rest`` two more for each term
         rest = add(error * abs(low) + TINY * (low != 0) + radius) * (1 + error)
         return Interval.around(add(low), rest) + Interval.of(add(high))
 
@@ -192,6 +206,7 @@ class Interval:
 
 
 def _hull(operation: Any, left: Interval, right: Interval, nonzero: Real) -> Interval:
+    """A product or a quotient is extreme at a pair of ends. Only a ``nonzero`` one underflows."""
     ends = [[one.lo] if one.lo is one.hi else [one.lo, one.hi] for one in (left, right)]
     found = [operation(a, b) for a in ends[0] for b in ends[1]]
     return Interval.outward(reduce(np.minimum, found), reduce(np.maximum, found), TINY * nonzero)

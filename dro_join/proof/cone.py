@@ -5,19 +5,22 @@ A *placement* says where a pair's x goes: "exact" anywhere, "A" to xⱼ, "P" to 
 
 import itertools
 import math
-from collections.abc import Iterator
+import operator
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
-from dro_join.proof.arithmetic import Array, Interval, rational
-from dro_join.proof.elementary import dual_exponent, exact_norm
-from dro_join.proof.statement import Join
+from .arithmetic import Array, Interval, rational
+from .elementary import dual_exponent, exact_norm
+from .statement import Join
 
 Alpha = tuple[Fraction, Fraction]
 ZERO = Fraction(0)
+# Each is (u, v, least), for u·α_A + v·α_P ≥ least.
 ORDERINGS = {"exact": [], "A": [(-1, 1, ZERO)], "P": [(1, -1, ZERO)]}
+CONE_ROUNDING = 1 + Fraction(1, 10**12)  # part of the statement: see ``AlphaSet.claimed``
 
 
 class AlphaSet(NamedTuple):
@@ -28,19 +31,40 @@ class AlphaSet(NamedTuple):
     least_a: Fraction = ZERO
     least_p: Fraction = ZERO
 
-    def raised(self, alpha: tuple[float, float]) -> Alpha:
+    def raised(self, alpha: Sequence[float]) -> Alpha:
         """α itself if it is in the set, and otherwise a point of the set above it."""
-        a, p = max(rational(alpha[0]), self.least_a), max(rational(alpha[1]), self.least_p)
-        a, p = {"exact": (a, p), "A": (a, max(a, p)), "P": (max(a, p), p)}[self.placement]
+        a = max(rational(alpha[0]), self.least_a)
+        p = max(rational(alpha[1]), self.least_p)
+        if self.placement == "A":
+            p = max(a, p)
+        if self.placement == "P":
+            a = max(a, p)
         short = max(self.total - a - p, ZERO)
         return a + short / 2, p + short / 2
+
+    def claimed(self, given: Sequence[float], own: Sequence[float]) -> Alpha:
+        """The α that a claim about a given α is about: that one, raised.
+
+        An "exact" cost has a square-root singularity on the cone's boundary, where the last digits
+        of α matter. So if α must be raised, the evidence's ``own`` takes its place, provided that
+        no entry is higher than a cone wider by ``CONE_ROUNDING`` would make it.
+        """
+        raised = self.raised(given)
+        if self.placement != "exact" or all(map(operator.eq, raised, given)):
+            return raised
+        wider = AlphaSet("exact", *(CONE_ROUNDING * limit for limit in self[1:]))
+        highest = map(max, raised, wider.raised(given))
+        offered = self.raised(own)
+        entries = zip(given, offered, highest, strict=True)
+        return offered if all(low <= alpha <= high for low, alpha, high in entries) else raised
 
     def corners(self) -> Iterator[Alpha]:
         """Every point of the set at which two of its inequalities are tight."""
         rows = [(1, 1, self.total), (1, 0, self.least_a), (0, 1, self.least_p)]
         rows += ORDERINGS[self.placement]
         for (a, b, e), (c, d, f) in itertools.combinations(rows, 2):
-            alpha = (e * d - b * f) / (a * d - b * c), (a * f - e * c) / (a * d - b * c)
+            determinant = a * d - b * c
+            alpha = (e * d - b * f) / determinant, (a * f - e * c) / determinant
             if all(u * alpha[0] + v * alpha[1] >= least for u, v, least in rows):
                 yield alpha
 
@@ -54,10 +78,14 @@ def growth(join: Join, slopes: tuple[float, float]) -> tuple[Array, Array]:
 
     With no limits both are the Lipschitz constant L. They are 0 where a column cannot run away.
     """
-    moves = np.arange(len(join.free)) < (join.extra.stop if join.a_moves else join.extra.start)
-    up, down = (np.append(0.0, np.isinf(v)) * moves for v in (join.domain.upper, join.domain.lower))
-    with_score, against = (-slopes[0], slopes[1]) if join.real_label else (slopes[1], slopes[1])
-    return np.maximum(up * with_score, down * against), np.maximum(up * against, down * with_score)
+    moves = np.zeros(len(join.free), dtype=bool)
+    moves[join.shared], moves[join.extra] = True, join.a_moves
+    up = moves & np.append(False, np.isinf(join.domain.upper))
+    down = moves & np.append(False, np.isinf(join.domain.lower))
+    # The loss's slope far out, as the score rises and as it falls. Classes take both signs.
+    rising = -slopes[0] if join.real_label else slopes[1]
+    falling = slopes[1]
+    return np.maximum(up * rising, down * falling), np.maximum(up * falling, down * rising)
 
 
 def alpha_set(join: Join, theta: Array, side: int, placement: str, *, inside: bool) -> AlphaSet:
@@ -71,14 +99,16 @@ def alpha_set(join: Join, theta: Array, side: int, placement: str, *, inside: bo
     rate = np.where(theta > 0, *growth(join, slopes))
 
     def size(part: slice, p: float) -> Fraction:
+        """The dual norm of rate·θ over these columns."""
         lipschitz = rate[part].max(initial=0.0)
-        if np.isin(rate[part], (0.0, lipschitz)).all():
-            moving = theta[part] * (rate[part] > 0)
-            return rational(lipschitz) * exact_norm(moving, dual_exponent(p))[inside]
+        if ((rate[part] == 0) | (rate[part] == lipschitz)).all():
+            below, above = exact_norm(theta[part] * (rate[part] > 0), dual_exponent(p))
+            return rational(lipschitz) * (above if inside else below)
         scaled = Interval.of(abs(theta[part])) * rate[part]  # a domain, so the dual norm is ∞
         return max(rational((scaled.hi if inside else scaled.lo).max()), ZERO)
 
-    total, least_a, least_p = max(join.weights[side]) * size(join.shared, join.norms[0]), ZERO, ZERO
+    total = max(join.weights[side]) * size(join.shared, join.norms[0])
+    least_a = least_p = ZERO
     if join.a_moves:
         least_a = size(join.extra, join.norms[1]) / rational(join.kappas[0])
     if join.real_label and join.kappas[1] < math.inf:

@@ -9,7 +9,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from dro_join.proof.arithmetic import TINY, Array, Interval, Real, U, exact_dot, gamma, rational
+from .arithmetic import TINY, Array, Interval, Real, U, exact_dot, gamma, rational
 
 # The decimal module rounds exp and ln correctly, so these doubles are within 2u of the truth.
 _DIGITS = decimal.Context(prec=25)
@@ -47,7 +47,9 @@ def _log1p(x: Real) -> Real:
 _E = _exp(-np.arange(256 * _CUTOFF + 1) / 256)
 _S = _E / (1 + _E)
 _TAYLOR = [_log1p(np.minimum(_E, 1.0)), _S, _S * (1 - _S) / 2, _S * (1 - _S) * (1 - 2 * _S) / 6]
-_TAYLOR_ERROR = (1 / 8) / 24 / 512**4 + 4 * SERIES_ERROR  # the fourth derivative is at most 1/8
+# Lagrange's remainder, as the fourth derivative is at most 1/8 and a step at most 1/512. The first
+# coefficient errs by under one SERIES_ERROR; the others and Horner's rule together by less.
+_TAYLOR_ERROR = (1 / 8) / 24 / 512**4 + 4 * SERIES_ERROR
 
 
 def softplus_above(t: Real) -> Real:
@@ -56,11 +58,14 @@ def softplus_above(t: Real) -> Real:
     n = np.rint(256 * size)
     index = n.astype(np.int64)
     rest = _horner([column.take(index, mode="clip") for column in _TAYLOR], n / 256 - size)
-    return np.maximum(t, 0.0) * (1 + 4 * U) + (rest + _TAYLOR_ERROR)
+    return np.maximum(t, 0.0) * (1 + 4 * U) + (rest + _TAYLOR_ERROR)  # 4u: this line's roundings
 
 
 def log(x: Real) -> Interval:
-    """log x for x > 0, as k·log 2 + log m with x = m·2ᵏ and m in [1, 2)."""
+    """log x for x > 0, as k·log 2 + log m with x = m·2ᵏ and m in [1, 2).
+
+    The first term has log 2's two roundings, a product and a sum. The second is below 1.
+    """
     half, exponent = np.frexp(x)
     whole = (exponent - 1) * _LOG_2
     return Interval.around(whole + _log1p(2 * half - 1), gamma(4) * abs(whole) + SERIES_ERROR)
@@ -76,34 +81,43 @@ def norm(vectors: Array, p: float | Fraction, roundings: int = 0) -> Interval:
     """The p-norm along the last axis, of entries that were each computed with so many roundings."""
     m = vectors.shape[-1]
     if p == 2:
+        # A square passes through m roundings. The root halves their error, and rounds once itself.
         value = np.sqrt(np.einsum("...k,...k->...", vectors, vectors))
         radius = gamma(m // 2 + 2 + roundings) * value
         if np.any(value < TINY**0.25):  # only then is underflow more than γ's margin
             radius = radius + math.sqrt(TINY) * vectors.any(axis=-1)
         return Interval(np.maximum(value - radius, 0.0), value + radius)
     size = abs(vectors)
-    value = size.sum(axis=-1) if p == 1 else size.max(axis=-1, initial=0.0)
-    linear = Interval.around(value, gamma(m * (p == 1) + roundings) * value)
-    if p in (1, math.inf) or not m:
-        return linear
-    # ‖v‖ = max|v|·(Σ ratioᵖ)^(1/p). Ratios below TINY add less than u to a sum of at least 1.
-    ratio = np.maximum(size / np.where(value > 0, value, 1.0)[..., None], TINY)
-    total = exp(log(ratio) * Fraction(p)) @ np.ones(m)
-    logarithm = Interval(log(np.maximum(total.lo, 1.0)).lo, log(np.maximum(total.hi, 1.0)).hi)
-    return linear / exp(-logarithm / Fraction(p)) * Interval.around(1.0, gamma(2))
+    if p == 1:
+        total = size.sum(axis=-1)
+        return Interval.around(total, gamma(m + roundings) * total)
+    top = size.max(axis=-1, initial=0.0)
+    largest = Interval.around(top, gamma(roundings) * top)
+    if p == math.inf or not m:
+        return largest
+    # ‖v‖ = max|v|·(Σ ratioᵖ)^(1/p). The ratios round once, and raising them to TINY adds less than
+    # another u to a norm of at least 1: hence γ₂.
+    ratio = np.maximum(size / np.where(top > 0, top, 1.0)[..., None], TINY)
+    powers = exp(log(ratio) * Fraction(p)) @ np.ones(m)
+    logarithm = Interval(log(np.maximum(powers.lo, 1.0)).lo, log(np.maximum(powers.hi, 1.0)).hi)
+    return largest / exp(-logarithm / Fraction(p)) * Interval.around(1.0, gamma(2))
 
 
 def dual_exponent(p: float) -> float | Fraction:
     """The q with 1/p + 1/q = 1."""
-    return math.inf if p == 1 else 1 if p == math.inf else Fraction(p) / (Fraction(p) - 1)
+    if p == 1:
+        return math.inf
+    return 1 if p == math.inf else Fraction(p) / (Fraction(p) - 1)
 
 
 def exact_norm(vector: Array, p: float | Fraction) -> tuple[Fraction, Fraction]:
     """Bounds on a vector's norm. For p = 1, 2 or ∞ they are equal if it is rational."""
     if p == 2:  # √(n/d) = √(n·d)/d, to 100 bits
         n, d = exact_dot(vector, vector).as_integer_ratio()
-        root = math.isqrt(n * d << 200)
-        return Fraction(root, d << 100), Fraction(root + (root * root < n * d << 200), d << 100)
+        square = n * d << 200
+        below = math.isqrt(square)
+        above = below if below * below == square else below + 1
+        return Fraction(below, d << 100), Fraction(above, d << 100)
     if p == 1:
         return (exact_dot(vector, np.sign(vector)),) * 2
     if p == math.inf:

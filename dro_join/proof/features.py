@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from dro_join.proof.arithmetic import TINY, Array, Interval, exact_dot, gamma
+from .arithmetic import TINY, Array, Interval, exact_dot, gamma
 
 CHUNK = 2**16  # entries handled at once, which stay in the processor's cache
 RUN = 16  # rows summed in plain floating point before the accurate sum takes over
@@ -39,7 +39,10 @@ class Block:
         return slice(self.start, self.start + self.table.shape[1])
 
     def scores(self, theta: Array) -> Interval:
-        """θ·(z − c) over this block's columns, by Higham's (3.5)."""
+        """θ·(z − c) over this block's columns, by Higham's (3.5).
+
+        A term rounds once in z − c, and then once for each non-zero coefficient at most.
+        """
         own = theta[self.columns]
         if sparse.issparse(self.table):
             value, size = self.table @ own, abs(self.table) @ abs(own)
@@ -52,7 +55,11 @@ class Block:
         return scores if self.index is None else scores[self.index]
 
     def total(self, pull: Interval) -> Interval:
-        """Σ pull·(z − c) over this block's columns."""
+        """Σ pull·(z − c) over this block's columns.
+
+        A term rounds once in z − c, and RUN times within its run. The error is itself a sum over
+        the rows, of terms with three roundings more.
+        """
         rows, width = self.table.shape
         pull = pull if self.index is None else pull.sum(self.index, rows)
         if sparse.issparse(self.table):
@@ -74,7 +81,8 @@ class Block:
     def _chunks(self, columns: Array | slice) -> Iterator[tuple[slice, Array]]:
         """Rows less the centre, each entry rounded once: whole runs, then what is left."""
         rows, centre = len(self.table), self.centre[columns]
-        height, whole = RUN * max(1, CHUNK // (RUN * len(centre) or 1)), rows - rows % RUN
+        height = RUN * max(1, CHUNK // (RUN * len(centre) or 1))
+        whole = rows - rows % RUN
         starts = sorted({*range(0, whole, height), whole} - {rows})
         for part in map(slice, starts, [*starts[1:], rows]):
             yield part, self.table[part][:, columns] - centre
@@ -93,8 +101,8 @@ class Features(NamedTuple):
     def offset(self, theta: Array, less: float = 0.0) -> Interval:
         """θ₀ + θ·c − less, from an exact sum."""
         used = np.flatnonzero(theta)
-        terms = np.append(theta[used], [theta[0], less]), np.append(self.centre[used], [1, -1])
-        return Interval.of(exact_dot(*terms))
+        factors = np.append(theta[used], [theta[0], less])
+        return Interval.of(exact_dot(factors, np.append(self.centre[used], [1, -1])))
 
     def scores(self, theta: Array, less: float = 0.0) -> Interval:
         """Z·θ − less."""

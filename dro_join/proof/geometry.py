@@ -7,60 +7,127 @@ G is convex. Each bound holds for every b at which the cone makes G finite.
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from dro_join.proof.arithmetic import TINY, Array, Interval, Real, gamma, require, sum_above
-from dro_join.proof.elementary import dual_exponent, norm
-from dro_join.proof.features import Block, middle
-from dro_join.proof.statement import Join, Prices
+from .arithmetic import TINY, Array, Interval, Real, gamma, require, sum_above
+from .elementary import dual_exponent, norm
+from .features import Block, middle
+from .statement import Join
 
 Gain = Callable[[Real, Any, float, float], Array]  # (b, which pairs, α_A, α_P) ↦ a bound on G(b)
+BLOCK = 2**14  # pairs handled at once, to stay in the processor's cache
+METRICS: dict[float, Any] = {1: "cityblock", 2: "euclidean", math.inf: "chebyshev"}
+
+
+def pair_blocks(join: Join, size: int = BLOCK) -> list[tuple[Array, Array]]:
+    """Every pair that a plan may use, as columns of i, with a column of j or the row of every j."""
+    if join.plan is not None:
+        i, j, _ = join.pairs
+        return [(i[k : k + size, None], j[k : k + size, None]) for k in range(0, len(i), size)]
+    i, j = np.arange(len(join.auxiliary.x)), np.arange(len(join.y))
+    height = size // len(j) + 1
+    return [(i[k : k + height, None], j) for k in range(0, len(i), height)]
 
 
 def distances(join: Join, i: Array, j: Array) -> Interval:
     """dᵢⱼ for a column of i, and either a column of j or the row of every j."""
     x_a, x_p, p = join.auxiliary.x.take(i[:, 0], axis=0), join.labeled.x, join.norms[0]
-    if j.ndim == 2 or p not in (1, 2, math.inf):
+    if j.ndim == 2 or p not in METRICS:
         return norm(x_a[:, None] - x_p.take(j, axis=0), p, roundings=1)
-    d = cdist(x_a, x_p, {1: "cityblock", 2: "euclidean"}.get(p, "chebyshev"))  # type: ignore[call-overload]
+    d = cdist(x_a, x_p, METRICS[p])
+    # At most: a difference, which counts twice when squared; m in the sum of squares; and a root.
     radius = gamma(x_p.shape[1] + 3) * d + math.sqrt(TINY)
     return Interval(np.maximum(d - radius, 0.0), d + radius)
+
+
+class Spans(NamedTuple):
+    """xᵢ − xⱼ against the direction of θ₁.
+
+    Its part along θ₁ is within ``error`` of ``along``, and so at most ``reach`` in size. Its part
+    across is at least ``across``, but for 3 roundings: 4 under a root count as 2, and the root's.
+    """
+
+    along: Array
+    error: Array
+    reach: Array
+    across: Array
+
+
+class Split(NamedTuple):
+    """A q₁ with the part ``t`` along b·θ₁, and the room that this leaves in both balls.
+
+    q₁ may also go ``across`` θ₁ so far, but for 3 roundings as in ``Spans``, or instead go in
+    ``any_direction``, but for one. If it has no room, a feasible t is at most ``stray`` away.
+    """
+
+    t: Real
+    across: Real
+    any_direction: Real
+    stray: Real
 
 
 class Euclidean:
     """G(b) = min q₁·(xᵢ − xⱼ) over ‖q₁‖ ≤ α_A and ‖b·θ₁ − q₁‖ ≤ α_P, so any such q₁ is a bound."""
 
     def __init__(self, join: Join, theta: Array) -> None:
-        self.length = norm(theta[join.shared], 2) if theta[join.shared].any() else Interval.of(0.0)
+        self.length, self.length_error = norm(theta[join.shared], 2).centred()
         # The height of x is θ₁·x/‖θ₁‖. Scaling θ up by a power of 2 is exact, and changes none.
         theta = np.ldexp(theta, max(0, -math.frexp(abs(theta[join.shared]).max())[1]))
         unit = norm(theta[join.shared], 2) if theta[join.shared].any() else 1.0
-        centre, tables = middle(join.labeled.x), (join.auxiliary.x, join.labeled.x)
-        self.heights = [Block(x, None, 1, centre).scores(theta) / unit for x in tables]
+        centre = middle(join.labeled.x)
+        heights = [Block(table.x, None, 1, centre).scores(theta) / unit for table in join.tables]
+        # An error also covers the rounding of a difference of heights, and of a sum of errors.
+        self.heights = [
+            (height, sum_above(radius, gamma(1) * (abs(height) + radius)))
+            for height, radius in (one.centred() for one in heights)
+        ]
+
+    def spans(self, i: Array, j: Array, d: Array) -> Spans:
+        """For these pairs, whose distances are at least ``d``."""
+        (height_a, error_a), (height_p, error_p) = self.heights
+        along, error = height_a[i] - height_p[j], error_a[i] + error_p[j]
+        reach = (abs(along) + error) * (1 + gamma(1))
+        across = np.sqrt(np.maximum((d - reach) * (d + reach) - TINY, 0.0))
+        return Spans(along, error, reach, across)
+
+    def corner(self, b: Real, a: float, p: float) -> Real:
+        """A hint: the t at which the two balls' surfaces meet."""
+        n = abs(b) * self.length
+        return n / 2 + (a - p) * (a + p) / (2 * n + TINY)
+
+    def ends(self, b: Real, a: float, p: float) -> tuple[Real, Real]:
+        """A hint: the least and the largest t within both balls."""
+        n = abs(b) * self.length
+        return np.maximum(-a, n - p), np.minimum(a, n + p)
+
+    def split(self, t: Real, b: Real, a: float, p: float) -> Split:
+        to_a = abs(t)
+        n_error = abs(b) * (self.length_error + gamma(1) * self.length)
+        to_p = sum_above(abs(abs(b) * self.length - t), n_error)
+        room_a, room_p = a - to_a, p - to_p
+        square = np.minimum(room_a * (a + to_a), room_p * (p + to_p))
+        room = np.minimum(room_a, room_p)
+        across = np.sqrt(np.maximum(square - TINY, 0.0))
+        return Split(t, across, np.maximum(room, 0.0), np.maximum(-room, 0.0))
 
     def gain(self, i: Array, j: Array, d: Array) -> Gain:
-        """For these pairs, whose distances are at least ``d``."""
-        along, along_error = (self.heights[0][i] - self.heights[1][j]).centred()
-        reach = sum_above(abs(along), along_error)
-        across = np.sqrt(np.maximum((d - reach) * (d + reach) - TINY, 0.0))
+        along, error, reach, across = self.spans(i, j, d)
         cosine = np.clip(along / (d + TINY), -1.0, 1.0)
-        length, length_error = self.length.centred()
 
         def bound(b: Real, k: Any, a: float, p: float) -> Array:
-            # q₁ has the part t along b·θ₁, and h across it. The best t is a hint, in three cases.
-            sign, n = np.sign(b) + (b == 0), abs(b) * length
-            cos, meet = sign * cosine[k], n / 2 + (a - p) * (a + p) / (2 * n + TINY)
-            t = np.where(-a * cos >= meet, -a * cos, np.minimum(n - p * cos, meet))
-            t = np.minimum(np.maximum(t, np.maximum(-a, n - p)), np.minimum(a, n + p))
-            to_a, to_p = abs(t), sum_above(abs(n - t), abs(b) * (length_error + gamma(1) * length))
-            h = np.minimum((a - to_a) * (a + to_a), (p - to_p) * (p + to_p))
-            h = np.sqrt(np.maximum(h - TINY, 0.0))
-            stray = np.maximum(np.maximum(to_a - a, to_p - p), 0.0)  # from t to a feasible t
-            terms = sign * t * along[k], -h * across[k], to_a * along_error[k], stray * reach[k]
-            return np.asarray(sum_above(*terms, roundings=7))
+            sign = np.where(b < 0, -1.0, 1.0)
+            # A hint: the best t is that of one ball's own best point, or else the corner's.
+            cos, corner = sign * cosine[k], self.corner(b, a, p)
+            at_a, at_p = -a * cos, abs(b) * self.length - p * cos
+            t = np.where(at_a >= corner, at_a, np.minimum(at_p, corner))
+            least, largest = self.ends(b, a, p)
+            q = self.split(np.minimum(np.maximum(t, least), largest), b, a, p)
+            terms = sign * q.t * along[k], abs(q.t) * error[k], q.stray * reach[k]
+            # The last term has the most roundings: 3 in each factor, and the product's.
+            return np.asarray(sum_above(*terms, -q.across * across[k], roundings=7))
 
         return bound
 
@@ -82,6 +149,7 @@ class Manhattan:
         extra = list(self._choices(m1, a, a)) if join.domain.limited and join.a_moves else []
 
         def best(choices: list[tuple[Array, ...]], b: Real, k: Any, a: float, p: float) -> Real:
+            # b·rise has the most roundings: a difference and two products.
             values = [
                 sum_above(b * rise[k], abs(b) * TINY, -a * to_i[k], -p * to_j[k], roundings=3)
                 for rise, to_i, to_j in choices
@@ -106,8 +174,9 @@ class Manhattan:
             plain -= set(block.tolist())
             level_i, level_j = (x[:, block - start].argmax(axis=1) for x in (x_i, x_j))
             theta, apart = self.theta[block], 2.0 * (level_i != level_j)
+            own = [(zero, apart, zero), (theta[level_i] - theta[level_j], zero, apart)]
             others = [(end(theta) - theta[level_j], zero + 2, zero + 2) for end in (min, max)]
-            yield [(zero, apart, zero), (theta[level_i] - theta[level_j], zero, apart), *others]
+            yield [*own, *others]
         for k in sorted(plain):
             at_i, at_j = x_i[:, k - start], x_j[:, k - start]
             limits = self.domain.lower[k], self.domain.upper[k]
@@ -121,10 +190,10 @@ class AnyNorm:
     One q₁ serves one b, which suits a loss of two lines. It must be strictly inside both balls.
     """
 
-    def __init__(self, join: Join, theta: Array, prices: Prices) -> None:
-        self.join, self.theta, self.splits = join, theta[join.shared], np.asarray(prices.splits)
-        require(min(map(min, join.weights)) > 0)  # an audit searches over every b
-        require(self.splits.shape == (len(join.auxiliary.x), len(join.y), 2, len(self.theta)))
+    def __init__(self, join: Join, theta: Array, splits: Array | None) -> None:
+        require(splits is not None, "this norm needs 'splits'")
+        require(min(map(min, join.weights)) > 0, "an audit needs a q₁ for every slope")
+        self.join, self.theta, self.splits = join, theta[join.shared], np.asarray(splits)
 
     def gain(self, i: Array, j: Array, d: Array) -> Gain:
         join, dual = self.join, dual_exponent(self.join.norms[0])
@@ -132,10 +201,11 @@ class AnyNorm:
 
         def bound(b: Real, k: Any, a: float, p: float) -> Real:
             b = np.broadcast_to(b, d[k].shape)
-            q, q_1 = Interval.of(b[:, None]) * self.theta, self.splits[i[k], j[k], 1 * (b > 0)]
+            q = Interval.of(b[:, None]) * self.theta
+            q_1 = self.splits[i[k], j[k], np.where(b > 0, 1, 0)]
             feasible = (norm(q_1, dual).hi <= a) & (norm((q - q_1).magnitude, dual).hi <= p)
             given = ((span[k] * q_1) @ np.ones(len(self.theta))).hi
-            # Otherwise q₁ = share·q is feasible for some share in [0, 1], whatever the cone allows.
+            # Within the cone, q₁ = share·q is feasible for the share α_A/(α_A + α_P) ≤ 1.
             spare = np.maximum(((span[k] * q) @ np.ones(len(self.theta))).hi, 0.0)
             at_zero = sum_above(-min(a, p) * d[k])
             return np.where(b == 0, at_zero, np.where(feasible, np.minimum(given, spare), spare))
@@ -143,7 +213,7 @@ class AnyNorm:
         return bound
 
 
-def geometry(join: Join, theta: Array, prices: Prices) -> Euclidean | Manhattan | AnyNorm:
+def geometry(join: Join, theta: Array, splits: Array | None) -> Euclidean | Manhattan | AnyNorm:
     if join.domain.limited or join.norms[0] == 1:
         return Manhattan(join, theta)
-    return Euclidean(join, theta) if join.norms[0] == 2 else AnyNorm(join, theta, prices)
+    return Euclidean(join, theta) if join.norms[0] == 2 else AnyNorm(join, theta, splits)

@@ -8,8 +8,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dro_join.proof.arithmetic import TINY, Array, Interval, Real, rational, sum_above
-from dro_join.proof.elementary import log, softplus_above
+from .arithmetic import TINY, Array, Interval, Real, rational, sum_above
+from .elementary import log, softplus_above
+from .reading import insist
 
 
 class LossBounds(ABC):
@@ -53,8 +54,11 @@ class LogisticBounds(LossBounds):
         return softplus_above(t)
 
     def h_below(self, b: Interval) -> Real:
-        logs = [(p.lo, log(np.maximum(p.hi, TINY)).hi) for p in (b, -b + 1.0)]
-        return -sum_above(*(np.maximum(p, 0.0) * np.minimum(log_p, 0.0) for p, log_p in logs))
+        def above(p: Interval) -> Real:
+            """p·log p is at most the least p times the largest logarithm, which is not positive."""
+            return np.maximum(p.lo, 0.0) * np.minimum(log(np.maximum(p.hi, TINY)).hi, 0.0)
+
+        return -sum_above(above(b), above(-b + 1.0))
 
     def slope_at(self, t: Array) -> Real:
         return 1 / (1 + np.exp(-t))
@@ -67,11 +71,14 @@ class TwoLines(LossBounds):
     """f(t) = max(lo·(t − kink), hi·(t − kink)) with lo = hi − width, and H(b) = −kink·b."""
 
     def __init__(self, hi: float, width: int, kink: int, real_label: bool) -> None:
-        lo, self.kink, self.real_label = Interval.of(rational(hi) - width), kink, real_label
+        insist(0 < hi <= width, "the loss's level is not between 0 and 1")
+        lo = Interval.of(rational(hi) - width)
+        self.kink, self.real_label = kink, real_label
         self.inner, self.outer = (lo.hi, hi), (lo.lo, hi)
 
     def f_above(self, t: Real) -> Real:
-        return sum_above(np.maximum(*(b * (t - self.kink) for b in self.outer)), roundings=2)
+        lines = [b * (t - self.kink) for b in self.outer]  # a difference and a product
+        return sum_above(np.maximum(*lines), roundings=2)
 
     def h_below(self, b: Interval) -> Real:
         return (b * -self.kink).lo
@@ -89,6 +96,7 @@ class HuberBounds(LossBounds):
     real_label = True
 
     def __init__(self, threshold: float) -> None:
+        insist(threshold > 0, "the loss's threshold is not positive")
         self.inner = self.outer = (-threshold, threshold)
 
     def f_above(self, t: Real) -> Real:

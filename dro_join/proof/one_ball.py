@@ -1,20 +1,20 @@
 """Bounds for one labeled table, one ball of radius ε and the penalty λ‖θ‖₁ (Theorem 4)."""
 
-import contextlib
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from dro_join.proof.arithmetic import Array, Interval, rational, require
-from dro_join.proof.correction import ENTRIES, INWARD, Pulls, balanced
-from dro_join.proof.elementary import dual_exponent, norm
-from dro_join.proof.features import Block, Features, middle
-from dro_join.proof.losses import LossBounds
-from dro_join.proof.lower import NEGLIGIBLE, excess, largest_share
+from .arithmetic import Array, Interval, rational, require
+from .correction import ENTRIES, Pulls, balanced
+from .elementary import dual_exponent, norm
+from .features import Block, Features, middle
+from .losses import LossBounds
+from .lower import excess
+from .reading import Body, array, number, optional, subset
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +39,18 @@ class OneBall:
     def classifies(self) -> bool:
         return self.loss is not None and not self.loss.real_label
 
+    @property
+    def labels_flip(self) -> bool:
+        return self.classifies and self.kappa < math.inf
+
+    @property
+    def labels_move(self) -> bool:
+        return self.loss is not None and self.loss.real_label and self.kappa < math.inf
+
+    @property
+    def slopes(self) -> tuple[float, float]:
+        return (-math.inf, math.inf) if self.loss is None else self.loss.inner
+
     @cached_property
     def y_centre(self) -> float:
         return float(middle(self.y[:, None])[0]) if self.intercept and not self.classifies else 0.0
@@ -56,6 +68,19 @@ class OneBall:
         score = self.features.scores(theta, self.y_centre)
         return score * -self.y if self.classifies else Interval.of(self.y) - self.y_centre - score
 
+    def pulls(self, witness: Body, hints: Body) -> tuple[Pulls, Array]:
+        """(g, φ). With a ``target``, it is g less that vector, whose entries are multipliers."""
+        slope, flips = (array(witness, key, len(self.y)) for key in ("slopes", "flips"))
+        flips = np.clip(number(hints, "shrink") * flips, 0.0, 1.0 if self.labels_flip else 0.0)
+        width = self.x.shape[1] + 1
+        rows, mu = np.zeros((0, width)), np.zeros(0)
+        if optional(hints, "target") is not None:
+            require(width**2 <= ENTRIES)
+            rows, mu = np.eye(width)[1:], array(hints, "target", width - 1)
+        weight = self.v * self.y if self.classifies else self.v
+        pulls = Pulls(self.features, weight, slope, self.slopes, rows, mu, weight * -flips)
+        return pulls.repaired(hints), flips
+
 
 @np.errstate(all="ignore")
 def objective(ball: OneBall, theta: Array, alpha: float | None, both: bool) -> tuple[float, float]:
@@ -67,7 +92,7 @@ def objective(ball: OneBall, theta: Array, alpha: float | None, both: bool) -> t
             value = root * root
         else:
             least = size * ball.loss.outer[1]
-            if ball.loss.real_label and ball.kappa < math.inf:
+            if ball.labels_move:
                 least = least.at_least(Interval.of(ball.loss.outer[1]) / ball.kappa)
             price = least.at_least(alpha or 0.0)
             losses = Interval(ball.loss.below(t) if both else 0 * t.lo, ball.loss.above(t))
@@ -85,7 +110,7 @@ def _price_of_moves(ball: OneBall, margin: Interval, alpha: Interval, best: bool
     def at(alpha: Interval) -> Interval:
         return alpha * ball.radius + ball.mean((margin - alpha * ball.kappa).at_least(0.0))
 
-    if not ball.classifies or ball.kappa == math.inf:
+    if not ball.labels_flip:
         return alpha * ball.radius
     if not best:
         return at(alpha)
@@ -97,62 +122,70 @@ def _price_of_moves(ball: OneBall, margin: Interval, alpha: Interval, best: bool
     phi *= margin.lo > ball.kappa * alpha.lo
     # max(x, 0) ≥ τφ·x, and with κ·Σ v·τφ ≤ ε the least α is the cheapest.
     flips = ball.mean(phi) * ball.kappa
-    share = largest_share(lambda share: bool((flips * share).hi <= ball.radius))
-    lower = alpha * ball.radius + (ball.mean(margin * phi) - alpha * flips) * share
+    fits = flips.hi <= ball.radius
+    scale = 1.0 if fits else max((Interval.of(ball.radius) / flips.hi).lo, 0.0)
+    lower = alpha * ball.radius + (ball.mean(margin * phi) - alpha * flips) * scale
     return Interval(lower.lo, at(alpha.at_least(last / ball.kappa)).hi)
 
 
-@np.errstate(all="ignore")
-def optimum_below(ball: OneBall, slopes: Array, flips: Array, enough: float) -> float:
-    """The Fenchel dual at the slopes and the shares of flipped labels; 0 is always a bound too."""
-    if not slopes.shape == flips.shape == ball.y.shape:
-        return -math.inf
-    limits = (-math.inf, math.inf) if ball.loss is None else ball.loss.inner
-    slopes = INWARD * np.clip(slopes, *limits)
-    flips = INWARD * np.clip(flips, 0.0, 1.0 * (ball.classifies and ball.kappa < math.inf))
-    best, width, weight = 0.0, ball.x.shape[1] + 1, ball.v * (ball.y if ball.classifies else 1.0)
-    none = np.zeros((0, width)), np.zeros(0)
-    pulls = Pulls(ball.features, weight, slopes, limits, *none, fixed=weight * -flips)
-    with contextlib.suppress(ArithmeticError):
-        slope, mu = balanced(pulls, np.arange(int(ball.intercept)))
-        g = pulls.g(slope, mu)[1:]
-        best, hoped = _dual_value(ball, slope, flips, g)
-        if best >= min(enough, hoped - NEGLIGIBLE * max(1.0, abs(hoped))) or width**2 > ENTRIES:
-            return max(best, 0.0)
-        # Scaling cost too much. So move the slopes until g is a vector μ, chosen to fit.
-        (mid, radius), most = g.centred(), math.inf if ball.radius else INWARD * ball.l1
-        mu_0 = np.sign(mid) * np.clip(abs(mid) - 16 * radius, 0.0, most)
-        pulls = pulls._replace(rows=np.eye(width)[1:], mu=mu_0)
-        slope, mu = balanced(pulls, np.arange(1 - ball.intercept, width))
-        best = max(best, _dual_value(ball, slope, flips, mu)[0])
-    return max(best, 0.0)
+class BallDual:
+    """The Fenchel dual at the slopes u and shares φ of flipped labels, both scaled by τ.
 
-
-def _dual_value(ball: OneBall, u: Interval, flips: Array, g: Interval) -> tuple[float, float]:
-    """The bound with the witness scaled until it fits, and a hint: its value unscaled.
-
-    With N the norm of g less λ in each entry, it is Σ v·H(b) if N + κ·Σ v·φ ≤ ε (logistic);
+    With N the norm of g less λ in each entry, it is Σ v·H(u) if N + κ·Σ v·φ ≤ ε (logistic);
     Σ v·(u·y − u²/2) + (εδ − N)/κ if N ≤ εδ (Huber); or Σ v·u·y − max(Σ v·u², N²/ε²)/4 (squared).
     """
 
-    @cache
-    def size(share: float) -> Fraction:
-        return rational(norm(excess(g, share, ball.l1).magnitude, ball.norm).hi)
+    def __init__(self, ball: OneBall, witness: Body, hints: Body) -> None:
+        self.ball = ball
+        pulls, flips = ball.pulls(witness, hints)
+        zero = np.full(ball.x.shape[1] + 1, len(pulls.mu) > 0)
+        zero[0] = ball.intercept
+        self.u, self.mu = balanced(pulls, zero, subset(hints, "suspects", len(zero)))
+        self.g = self.mu if len(pulls.mu) else pulls.g(self.u, self.mu)[1:]
+        self.spent = Fraction(0)
+        if ball.labels_flip:
+            self.spent = rational((ball.mean(flips) * ball.kappa).hi)
 
-    radius, linear = rational(ball.radius), Interval.of(0.0)
-    if not ball.classifies:
-        linear = ball.mean(u * (Interval.of(ball.y) - ball.y_centre))
-    if ball.loss is None:
-        squares = rational(ball.mean(u * u).hi)
-        unscaled = rational(linear.lo) - squares / 4
-        value = rational(largest_share(lambda share: size(share) == 0)) * unscaled
-        if radius:
-            value = max(value, rational(linear.lo) - max(squares, (size(1.0) / radius) ** 2) / 4)
-        return Interval.of(value).lo, float(unscaled)
-    budget = radius * rational(ball.loss.inner[1])
-    spent = rational((ball.mean(flips) * ball.kappa).hi) if flips.any() else Fraction(0)
-    share = largest_share(lambda share: size(share) + rational(share) * spent <= budget)
-    unscaled = rational((ball.mean(ball.loss.h_below(u)) + linear).lo)
-    moves_y = ball.loss.real_label and ball.kappa < math.inf
-    bonus = (budget - size(share)) / rational(ball.kappa) if moves_y else Fraction(0)
-    return Interval.of(rational(share) * unscaled + bonus).lo, float(unscaled + bonus)
+    def size(self, scale: float) -> Fraction:
+        """An upper bound on N."""
+        return rational(norm(excess(self.g, scale, self.ball.l1).magnitude, self.ball.norm).hi)
+
+    def room(self, scale: float) -> Fraction:
+        """What is left of the budget, for the logistic loss or Huber's."""
+        budget = rational(self.ball.radius) * rational(self.ball.slopes[1])
+        return budget - self.size(scale) - rational(scale) * self.spent
+
+    @cached_property
+    def linear(self) -> Fraction:
+        """A lower bound on Σ v·u·y, for a real y. With an intercept Σ v·u = 0 lets y be centred."""
+        ball = self.ball
+        if ball.classifies:
+            return Fraction(0)
+        return rational(ball.mean(self.u * (Interval.of(ball.y) - ball.y_centre)).lo)
+
+    @cached_property
+    def squares(self) -> Fraction:
+        """An upper bound on Σ v·u²."""
+        return rational(self.ball.mean(self.u * self.u).hi)
+
+    @cached_property
+    def value(self) -> Fraction:
+        """The witness's value before it is scaled, and before g is paid for."""
+        if self.ball.loss is None:
+            return self.linear - self.squares / 4
+        return self.linear + rational(self.ball.mean(self.ball.loss.h_below(self.u)).lo)
+
+    def bound(self, scale: float) -> float:
+        """The bound at τ = ``scale``. Raises ``Unproved`` if its conditions fail."""
+        ball, tau = self.ball, rational(scale)
+        require(0 <= scale <= 1)
+        if ball.loss is None:
+            squares, size = tau**2 * self.squares, self.size(scale)
+            if size:
+                require(ball.radius > 0, "with no radius, the penalty must take all of g")
+                squares = max(squares, (size / rational(ball.radius)) ** 2)
+            return float(Interval.of(tau * self.linear - squares / 4).lo)
+        room = self.room(scale)
+        require(room >= 0, "the radius does not pay for g")
+        moving_y = room / rational(ball.kappa) if ball.labels_move else 0
+        return float(Interval.of(tau * self.value + moving_y).lo)

@@ -1,6 +1,7 @@
-"""What is to be proved, and the hints for it, as plain arrays.
+"""What is to be proved: a problem on two tables, as plain arrays.
 
 Here a model is θ = (θ₀, θ₁, θ₂), the intercept first, and a row's features are z = (1, x, a).
+Whatever has an entry for each table, as the radii and α do, has the auxiliary table's first.
 A *cell* is a group and a label, numbered 2·group + 1[y = +1]; outside fair problems the group is 0.
 """
 
@@ -12,15 +13,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dro_join.proof.arithmetic import Array, Interval, exact_sums, integers, rational, require
-from dro_join.proof.losses import LossBounds
+from .arithmetic import Array, Interval, exact_sums, integers, rational
+from .losses import LossBounds
 
 RATE_ROUNDING = 1e-12  # part of the statement, not of the proof: see ``Join.rates``
 
 
+def distinct(rows: Array) -> tuple[Array, Array]:
+    """(first, index): rows[first] is sorted and has no repeats, and rows = rows[first][index]."""
+    order = np.argsort(rows[:, 0], kind="stable")
+    if not np.diff(rows[order, 0]).all():  # the first column alone does not settle the order
+        order = np.lexsort(rows.T[::-1])
+    in_order = rows.take(order, axis=0)
+    new = np.append(True, (in_order[1:] != in_order[:-1]).any(axis=1))
+    index = np.empty(len(rows), dtype=np.int64)
+    index[order] = np.cumsum(new) - 1
+    return order[new], index
+
+
 @dataclass(frozen=True, eq=False)
-class Distinct:
-    """Distinct rows (x, ``own``), where that is a or y; each given row's weight and row here."""
+class Table:
+    """The distinct rows (x, ``own``) of positive weight, sorted, where ``own`` is a or y.
+
+    ``weights`` are those of the rows as given, and ``index`` is each one's row here, or −1.
+    """
 
     x: Array
     own: Array
@@ -28,35 +44,35 @@ class Distinct:
     index: Array
 
     @staticmethod
-    def merged(x: Array, own: Array, weights: Array, index: Array) -> "Distinct":
-        """The given rows, numbered by ``index``. Only equal rows may share a number."""
+    def merged(x: Array, own: Array, weights: Array) -> "Table":
         kept = np.flatnonzero(weights > 0)
-        index = index[kept]
-        require(index >= 0)
-        require(np.bincount(index) > 0)
-        first = np.empty(index.max() + 1, dtype=np.int64)
-        first[index] = kept
-        copies = first[index] != kept
-        for table in (x, own):
-            require(table[kept[copies]] == table[first[index[copies]]])
-        return Distinct(x.take(first, axis=0), own.take(first, axis=0), weights[kept], index)
+        index = np.full(len(x), -1)
+        first, index[kept] = distinct(np.hstack([x, own]).take(kept, axis=0))
+        return Table(x.take(kept[first], axis=0), own.take(kept[first], axis=0), weights, index)
 
     @cached_property
     def mass(self) -> Interval:
         """u or v: each row's share of the weight."""
-        return Interval.of(self.weights).sum(self.index, len(self.x)).shares()
+        kept = self.index >= 0
+        return Interval.of(self.weights[kept]).sum(self.index[kept], len(self.x)).shares()
 
     @cached_property
     def counts(self) -> Array:
         """Python integers in exact proportion to ``mass``."""
-        return exact_sums(integers(self.weights)[0], self.index, len(self.x))
+        kept = self.index >= 0
+        return exact_sums(integers(self.weights[kept])[0], self.index[kept], len(self.x))
 
 
 class FixedPlan(NamedTuple):
-    """Pairs as the keys i·n_P + j. π ∝ the sum of each key's ``values`` or, if None, ∝ uᵢ·vⱼ."""
+    """Pairs (i, j). π ∝ the sum of each pair's ``values``.
 
-    keys: Array
+    Without values, the pairs are distinct and π ∝ uᵢ·vⱼ. They should then be the ``k`` nearest.
+    """
+
+    i: Array
+    j: Array
     values: Array | None = None
+    k: int | None = None
 
 
 class Groups(NamedTuple):
@@ -81,10 +97,7 @@ class Limits(NamedTuple):
 
 
 class Domain(NamedTuple):
-    """Limits on each column of (x, a), ±∞ for none, and blocks that hold one 1 among 0s.
-
-    With any limit both norms are 1. A block lies within x or a, and has the limits 0 and 1.
-    """
+    """Limits on each column of (x, a), ±∞ for none, and blocks that hold one 1 among 0s."""
 
     lower: Array
     upper: Array
@@ -96,11 +109,11 @@ class Domain(NamedTuple):
 class Join:
     """A problem on two tables. ``plan`` is None for the worst plan, and ``loss`` for 1[s ≤ 0].
 
-    A class label takes both values among the rows, and every row lies in the ``domain``.
+    ``problems.read_problem`` makes it, and checks all that the proof assumes of it.
     """
 
-    auxiliary: Distinct
-    labeled: Distinct
+    auxiliary: Table
+    labeled: Table
     radii: tuple[float, float]
     kappas: tuple[float, float]
     norms: tuple[float, float]
@@ -114,12 +127,18 @@ class Join:
     l2: float
 
     @property
+    def tables(self) -> tuple[Table, Table]:
+        return self.auxiliary, self.labeled
+
+    @property
     def shared(self) -> slice:
-        return slice(1, 1 + self.auxiliary.x.shape[1])  # where θ₁ stands in θ
+        """Where θ₁ stands in θ."""
+        return slice(1, 1 + self.auxiliary.x.shape[1])
 
     @property
     def extra(self) -> slice:
-        return slice(self.shared.stop, 1 + len(self.domain.lower))  # and θ₂
+        """Where θ₂ stands in θ."""
+        return slice(self.shared.stop, 1 + len(self.domain.lower))
 
     @property
     def y(self) -> Array:
@@ -134,6 +153,10 @@ class Join:
         return not self.real_label and self.kappas[1] < math.inf
 
     @property
+    def groups_flip(self) -> bool:
+        return self.fairness is not None and self.kappas[0] < math.inf
+
+    @property
     def a_moves(self) -> bool:
         """Whether a moves as a vector of numbers does, at κ_A a unit."""
         return self.fairness is None and self.kappas[0] < math.inf
@@ -142,29 +165,35 @@ class Join:
     def free(self) -> Array:
         """Which entries of θ may differ from 0."""
         free = np.ones(self.extra.stop, dtype=bool)
-        free[0], free[self.extra] = self.intercept, self.fairness is None or self.fairness.use_group
+        free[0] = self.intercept
+        free[self.extra] = self.fairness is None or self.fairness.use_group
         return free
 
     @cached_property
     def pairs(self) -> tuple[Array, Array, Interval]:
-        """(i, j, π) of a fixed plan, sorted by key."""
+        """(i, j, π) of a fixed plan, sorted by i and then j."""
         assert self.plan is not None
-        keys, pair = np.unique(self.plan.keys, return_inverse=True)
+        keys, pair = np.unique(self.plan.i * len(self.y) + self.plan.j, return_inverse=True)
         i, j = np.divmod(keys, len(self.y))
         if self.plan.values is None:
             return i, j, (self.auxiliary.mass[i] * self.labeled.mass[j]).shares()
         return i, j, Interval.of(self.plan.values).sum(pair, len(keys)).shares()
 
+    def share_above_zero(self, table: int) -> Fraction:
+        """The share of group 1 (table 0) or of y = +1 (table 1), under any allowed plan."""
+        weight, own = self.tables[table].counts, self.tables[table].own[:, 0]
+        if self.plan is not None:
+            i, j, values, _ = self.plan
+            own = own[(i, j)[table]]
+            if values is None:
+                weight = self.auxiliary.counts[i] * self.labeled.counts[j]
+            else:
+                weight = integers(values)[0]
+        return Fraction(int(weight[own > 0].sum()), int(weight.sum()))
+
     @cached_property
     def positives(self) -> Fraction:
-        """The share of y = +1 under any plan that the problem allows."""
-        if self.plan is None:
-            weight, y = self.labeled.counts, self.y
-        else:
-            i, j = np.divmod(self.plan.keys, len(self.y))
-            product, y = self.auxiliary.counts[i] * self.labeled.counts[j], self.y[j]
-            weight = product if self.plan.values is None else integers(self.plan.values)[0]
-        return Fraction(int(weight[y > 0].sum()), int(weight.sum()))
+        return self.share_above_zero(1)
 
     @cached_property
     def rates(self) -> tuple[Fraction, Fraction]:
@@ -174,7 +203,8 @@ class Join:
         """
         assert self.fairness is not None
         p0, p1 = map(rational, self.fairness.rates)
-        needed = (min(p0 + p1, Fraction(1)) if self.labels_flip else self.positives) - p0
+        total = min(p0 + p1, Fraction(1)) if self.labels_flip else self.positives
+        needed = total - p0
         return p0, needed if needed > 0 and abs(needed - p1) <= RATE_ROUNDING else p1
 
     @cached_property
@@ -185,34 +215,3 @@ class Join:
         contrast = [Fraction(0), 1 / self.rates[0], Fraction(0), -1 / self.rates[1]]
         base, factors = self.fairness.base, self.fairness.factors
         return [[base + rational(factor) * entry for entry in contrast] for factor in factors]
-
-
-class Prices(NamedTuple):
-    """One side's hints for the upper bound: α, γ, β′ under the worst plan, and ``AnyNorm``'s."""
-
-    alpha: tuple[float, float]
-    gamma: tuple[float, float]
-    beta: Array | None
-    splits: Array | None = None
-
-
-class Masses(NamedTuple):
-    """One side's hint for the lower bound: atoms (i, j, group, y), their masses w and slopes b.
-
-    In "exact" an atom's x is xⱼ + ``move``, and within a domain its a is aᵢ + ``a_move``.
-    Only slopes strictly inside their range can be corrected, so merge the atoms at one point.
-    ``weight`` is the side's λ. The first side also splits g = g′ + h + Aᵀμ: ``ridge`` is the part
-    of h that λ₂ pays for, and ``mu`` has an entry for each constraint.
-    """
-
-    i: Array
-    j: Array
-    group: Array
-    y: Array
-    mass: Array
-    slope: Array
-    weight: float
-    move: Array | None = None
-    a_move: Array | None = None
-    ridge: Array | None = None
-    mu: Array | None = None

@@ -9,56 +9,72 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dro_join.proof.arithmetic import Array, Interval, exact_dot, rational, require, sum_above
-from dro_join.proof.cone import ZERO, Alpha, alpha_set
-from dro_join.proof.elementary import dual_exponent, exact_norm
-from dro_join.proof.features import Block, Features, middle
-from dro_join.proof.geometry import Gain, distances, geometry
-from dro_join.proof.search import Candidates, maximise, minimise
-from dro_join.proof.statement import Join, Prices
+from .arithmetic import Array, Interval, exact_dot, rational, require, sum_above
+from .cells import Cell, cells
+from .cone import ZERO, Alpha
+from .elementary import dual_exponent, exact_norm
+from .evidence import Prices
+from .geometry import BLOCK, Euclidean, Gain, distances, geometry, pair_blocks
+from .leeway import Leeway
+from .screen import Screen, slopes_and_heights
+from .search import EVERY, Candidates, Curve, RowMaxima, maximise, minimise
+from .statement import Join
 
-BLOCK = 2**14  # pairs handled at once, to stay in cache; a search's many steps take twice as many
+SEARCHED = 2 * BLOCK  # pairs searched at once: a search's many steps need more than a block
+SCREENED = 2**19  # the most pairs that are screened before their survivors are searched
 
 
 class Upper(NamedTuple):
-    """A bound, and the α of each side at which it holds."""
+    """A bound for the stated problem, and each side's α and γ; or the ``cause`` of having none."""
 
-    value: float
+    value: float = math.inf
     alphas: tuple[Alpha, ...] = ()
+    gammas: tuple[Array, ...] = ()
+    cause: str = ""
 
-    def enlarged(self, enlargement: float) -> float:
-        """The bound for radii that are both larger by this much."""
-        price = Interval.of(max((a + p for a, p in self.alphas), default=ZERO))
-        grows = enlargement and self.value < math.inf
-        return float((price * enlargement + self.value).hi) if grows else self.value
+    def widened(self, join: Join, leeway: Leeway) -> float:
+        """The bound with that leeway: α pays for the radii's growth, and γ for the rates' error."""
+        if self.value == math.inf or not any(leeway):
+            return self.value
+        more_a, more_p = leeway.growth(join)
+        for_radii = max(a * more_a + p * more_p for a, p in self.alphas)
+        for_rates = max(exact_norm(gamma, 1)[1] for gamma in self.gammas)
+        more = for_radii + for_rates * rational(leeway.rate_error)
+        return float(Interval.of(rational(self.value) + more).hi)
 
 
 @np.errstate(all="ignore")
 def upper_bound(
-    join: Join, placements: Sequence[str], theta: Array, sides: Sequence[Prices], *, given: bool
+    join: Join,
+    placements: Sequence[str],
+    theta: Array,
+    alphas: Sequence[Alpha],
+    sides: Sequence[Prices],
 ) -> Upper:
     """The largest side's α·r + γ·p + u·β + v·β′ with βᵢ = maxⱼ (Cᵢⱼ − β′ⱼ), plus the penalty.
 
-    Under a fixed plan the last two are Σ π·C. α is first raised into its cone. Unless the model is
-    ``given``, it must be one that the problem allows.
+    Under a fixed plan the last two are Σ π·C. Each side's α must be in its cone and ordering.
     """
-    try:
-        require(len(sides) == len(join.weights) and theta.shape == join.free.shape)
-        require(given or _allowed(join, theta))
-        costs = [_PairCosts(join, theta, s, placements[s], sides[s]) for s in range(len(sides))]
-        value = max(side.objective() for side in costs) + penalty(join, theta)
-        return Upper(Interval.of(value).hi, tuple(side.alpha for side in costs))
-    except ArithmeticError:
-        return Upper(math.inf)
+    values = [
+        _Side(join, theta, s, placements[s], alphas[s], sides[s]).objective()
+        for s in range(len(join.weights))
+    ]
+    value = Interval.of(max(values) + penalty(join, theta)).hi
+    return Upper(float(value), tuple(alphas), tuple(side.gamma for side in sides))
 
 
 def penalty(join: Join, theta: Array) -> Fraction:
     """λ₁‖θ‖₁ + (λ₂/2)‖θ‖², without the intercept."""
-    l1, l2, theta = rational(join.l1), rational(join.l2), theta[1:]
-    return (l1 and l1 * exact_norm(theta, 1)[0]) + (l2 and l2 * exact_dot(theta, theta) / 2)
+    total = ZERO
+    if join.l1:
+        total += rational(join.l1) * exact_norm(theta[1:], 1)[0]
+    if join.l2:
+        total += rational(join.l2) * exact_dot(theta[1:], theta[1:]) / 2
+    return total
 
 
-def _allowed(join: Join, theta: Array) -> bool:
+def allows(join: Join, theta: Array) -> bool:
+    """Whether the model meets the problem's constraints, exactly."""
     rows = zip(*join.limits, strict=True)
     within = all(float(lo) <= exact_dot(row, theta[1:]) <= float(hi) for row, lo, hi in rows)
     return within and not theta[~join.free].any()
@@ -67,138 +83,185 @@ def _allowed(join: Join, theta: Array) -> bool:
 @np.errstate(all="ignore")
 def relaxation_bound(join: Join, upper: Upper) -> float:
     """A branch's bound plus 2·min(α)·max dᵢⱼ bounds the worst case (the paper's Theorem 3.5)."""
-    diameter = np.max([distances(join, i, j).hi.max() for i, j in _blocks(join)])
-    try:
-        alpha = max((min(alpha) for alpha in upper.alphas), default=ZERO)
-        return float(Interval.of(rational(upper.value) + 2 * alpha * rational(diameter)).hi)
-    except ArithmeticError:
-        return math.inf
+    diameter = np.max([distances(join, i, j).hi.max() for i, j in pair_blocks(join)])
+    value, alpha = rational(upper.value), max(map(min, upper.alphas))
+    return float(Interval.of(value + 2 * alpha * rational(diameter)).hi)
 
 
-def _blocks(join: Join, size: int = BLOCK) -> list[tuple[Array, Array]]:
-    """Every pair that a plan may use, as columns of i, with a column of j or the row of every j."""
-    if join.plan is not None:
-        i, j, _ = join.pairs
-        return [(i[k : k + size, None], j[k : k + size, None]) for k in range(0, len(i), size)]
-    i, j = np.arange(len(join.auxiliary.x)), np.arange(len(join.y))
-    height = size // len(j) + 1
-    return [(i[k : k + height, None], j) for k in range(0, len(i), height)]
+class _Side:
+    """One side's objective."""
 
-
-class _PairCosts:
-    """One side's costs. In each cell, t = target − sign·s is a part for x plus a part for a."""
-
-    def __init__(self, join: Join, theta: Array, side: int, placement: str, prices: Prices) -> None:
-        require(np.shape(prices.alpha) == np.shape(prices.gamma) == (2,))
-        self.join, self.theta, self.placement, self.c = join, theta, placement, join.weights[side]
-        self.alpha = alpha_set(join, theta, side, placement, inside=True).raised(prices.alpha)
-        require(sum(self.alpha) < 1e300)
-        self.gamma = np.array(prices.gamma, dtype=float) * (join.fairness is not None)
-        self.beta = np.zeros(len(join.y)) if join.plan else np.asarray(prices.beta)
-        require(self.beta.shape == join.y.shape)
-        self.geometry = geometry(join, theta, prices) if placement == "exact" else None
-
-        a = join.auxiliary.own if join.fairness is None else np.array([[0.0], [1.0]])
-        x = join.auxiliary.x if placement == "P" else join.labeled.x
-        x_block, a_block = Block(x, None, 1, middle(x)), Block(a, None, join.extra.start, middle(a))
-        y_centre = middle(join.labeled.own)[0] if join.real_label else 0.0
-        self.target = Interval.of(join.y) - y_centre
-        self.x_score = x_block.scores(theta)
-        offset = Features([x_block, a_block]).offset(theta, y_centre)
-        self.a_score = a_block.scores(theta) + offset
+    def __init__(
+        self, join: Join, theta: Array, side: int, placement: str, alpha: Alpha, prices: Prices
+    ) -> None:
+        require(sum(alpha) < 1e300)
+        self.join, self.theta, self.alpha, self.prices = join, theta, alpha, prices
+        # An audit's costly searches come last, when the rows' floors spare them the most pairs.
+        unordered = cells(join, theta, side, placement, alpha, prices)
+        self.cells = sorted(unordered, key=lambda cell: cell.c < 0)
+        self.geometry = geometry(join, theta, prices.splits) if placement == "exact" else None
+        self.screens: dict[int, Screen] = {}
+        if isinstance(self.geometry, Euclidean) and join.loss is not None:
+            for n, cell in enumerate(self.cells):
+                if cell.c > 0:
+                    a, p = self._divided_alpha(cell)
+                    self.screens[n] = Screen(self.geometry, join.loss, cell.sign, a, p)
 
     def objective(self) -> Fraction:
-        join, blocks = self.join, _blocks(self.join, 2 * BLOCK if self.geometry else BLOCK)
-        mass = join.auxiliary.mass if join.plan is None else join.pairs[2]
-        if join.plan is None and not self.theta[1:].any() and not self.alpha[0]:
-            # With θ = 0 and α_A = 0 no cost depends on i, so the first row stands for all.
-            blocks = [(np.array([[0]]), np.arange(len(join.y)))]
+        join, blocks = self.join, self._blocks()
         with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
             maxima = list((map if len(blocks) < 4 else pool.map)(self._row_maxima, blocks))
-        total = (mass * np.concatenate(maxima)).sum()
-        if join.plan is None:
-            total += (join.labeled.mass * self.beta).sum()
-        rates = () if join.fairness is None else zip(self.gamma, join.rates, strict=True)
-        budget = [*zip(join.radii, self.alpha, strict=True), *rates]
-        return rational(total.hi) + sum(rational(first) * second for first, second in budget)
+        mass = join.pairs[2] if join.plan else join.auxiliary.mass
+        costs = (mass * np.concatenate(maxima)).sum()
+        if not join.plan:
+            costs += (join.labeled.mass * self.prices.beta).sum()
+        total = rational(costs.hi)
+        total += sum(rational(r) * alpha for r, alpha in zip(join.radii, self.alpha, strict=True))
+        if join.fairness:
+            gamma_0, gamma_1 = map(rational, self.prices.gamma)
+            total += gamma_0 * join.rates[0] + gamma_1 * join.rates[1]
+        return total
+
+    def _blocks(self) -> list[tuple[Array, Array]]:
+        join = self.join
+        keeps_group = join.fairness and not join.groups_flip
+        if not (join.plan or keeps_group or self.theta[1:].any() or self.alpha[0]):
+            # With θ = 0 and α_A = 0 no cost depends on i, so the first row stands for all.
+            return [(np.array([[0]]), np.arange(len(join.y)))]
+        if self.screens:  # large blocks, but several if there are many pairs, for the threads
+            pairs = len(join.auxiliary.x) * len(join.y)
+            return pair_blocks(join, min(max(pairs // 8, 2 * SEARCHED), SCREENED))
+        return pair_blocks(join, SEARCHED if self.geometry else BLOCK)
 
     @np.errstate(all="ignore")  # each thread has its own state
     def _row_maxima(self, block: tuple[Array, Array]) -> Array:
         """For each i of the block, a bound on the largest Cᵢⱼ − β′ⱼ over its j and the cells."""
-        join, (i, j) = self.join, block
-        rows = np.full((2, len(i)), -np.inf)  # each row's bound, and its floor
-        d, gain = distances(join, i, j).lo, None
-        if self.geometry is not None:
-            gain = self.geometry.gain(i.repeat(len(j)), np.tile(j, len(i)), d.ravel())
-        cells = [1] if join.real_label else range(len(self.c))
-        for cell in sorted(cells, key=lambda cell: self.c[cell] < 0):  # costly searches last
-            t, paid = self._argument(cell, i, j), self._paid(cell, i, j)
-            same_label = (join.y[j] > 0) == bool(cell % 2)
-            allowed = np.broadcast_to(same_label | join.labels_flip | join.real_label, d.shape)
-            if gain is None:
-                cost = np.where(allowed, self._at_end(cell, t, d, paid), -np.inf)
-                np.maximum(rows[0], cost.max(axis=1), out=rows[0])
-            else:
-                self._supremum(cell, rows, gain, (t.lo, t.hi, paid, d), allowed)
-        return np.asarray(rows[0])
+        i, j = block
+        if self.geometry is None:
+            d = distances(self.join, i, j).lo
+            costs = [self._at_end(cell, i, j, d).max(axis=1) for cell in self.cells]
+            return np.asarray(np.max(costs, axis=0))
 
-    def _argument(self, cell: int, i: Array, j: Array) -> Interval:
-        """t at the branch's end, or for "exact" at xⱼ."""
-        score = self.x_score[i if self.placement == "P" else j]
-        score += self.a_score[i if self.join.fairness is None else np.full_like(i, cell // 2)]
-        if self.join.real_label:
-            return self.target[j] - score
-        return -score if cell % 2 else score
+        maxima = RowMaxima(*np.full((2, len(i)), -np.inf))
+        d, open_pairs = self._screen(maxima, i, j)
+        survivors = np.flatnonzero(np.any(open_pairs, axis=0))
+        for start in range(0, len(survivors), 2 * SEARCHED):
+            part = survivors[start : start + 2 * SEARCHED]
+            row, column = np.divmod(part, len(j))
+            pairs = _Pairs(row, i[row, 0], j[column], d.take(part))
+            gain = self.geometry.gain(pairs.i, pairs.j, pairs.d)
+            for cell, mask in zip(self.cells, open_pairs, strict=True):
+                self._search(cell, maxima, pairs, gain, np.flatnonzero(mask.take(part)))
+        return maxima.bound
 
-    def _paid(self, cell: int, i: Array, j: Array) -> Array:
-        """A lower bound on β′ⱼ plus what the cell pays for its flips and its rate."""
-        join, terms = self.join, [self.beta[j], self.gamma[cell // 2] * (cell % 2)]
-        if join.labels_flip:
-            price = Interval.of(self.alpha[1] * rational(join.kappas[1])).lo
-            terms.append(price * ((join.y[j] > 0) != cell % 2))
-        if join.fairness is not None:
-            price = Interval.of(self.alpha[0] * rational(join.kappas[0])).lo
-            terms.append(price * (join.auxiliary.own[i, 0] != cell // 2))
-        return np.asarray(-sum_above(*(-term for term in terms)))
-
-    def _at_end(self, cell: int, t: Interval, d: Array, paid: Array) -> Any:
-        """c·f(t) − α̂·d − paid, where α̂ is the smaller α."""
-        require(self.c[cell] >= 0 and self.join.loss is not None)
+    def _at_end(self, cell: Cell, i: Array, j: Array, d: Array) -> Array:
+        """A branch's cost: c·f(t) − α̂·d − paid, where α̂ is the smaller α."""
+        require(cell.c >= 0 and self.join.loss is not None)
         assert self.join.loss is not None
-        loss = Interval.of(self.c[cell]).hi * self.join.loss.above(t)
-        return sum_above(loss, -Interval.of(min(self.alpha)).lo * d, -paid)
+        loss = Interval.of(cell.c).hi * self.join.loss.above(cell.t(i, j))
+        cost = sum_above(loss, -Interval.of(min(self.alpha)).lo * d, -cell.paid.at(i, j))
+        return np.where(cell.allowed(i, j), cost, -np.inf)
 
-    def _supremum(self, cell: int, rows: Array, gain: Gain, terms: Any, allowed: Array) -> None:
-        """Raise ``rows`` to the supremum over x of c·loss − α_A‖x − xᵢ‖ − α_P‖x − xⱼ‖ − paid."""
-        c, loss, kept = self.c[cell], self.join.loss, np.flatnonzero(allowed)
-        weight, sign = abs(c) or Fraction(1), -1.0 if cell % 2 else 1.0
-        alpha_a, alpha_p = (Interval.of(alpha / weight).lo for alpha in self.alpha)
-        t_lo, t_hi, paid, d = (np.broadcast_to(v, allowed.shape)[allowed] for v in terms)
+    def _screen(self, maxima: RowMaxima, i: Array, j: Array) -> tuple[Array, Array]:
+        """(d, for each cell which pairs need a search). ``maxima`` is raised to bound the rest."""
+        d = np.empty((len(i), len(j)))
+        net = {n: np.empty(d.shape) for n in self.screens}
+        height = BLOCK // 2 // len(j) + 1 if self.screens else len(i)
+        for part in (slice(start, start + height) for start in range(0, len(i), height)):
+            d[part] = distances(self.join, i[part], j).lo
+            if isinstance(self.geometry, Euclidean) and self.screens:
+                spans = self.geometry.spans(i[part], j, d[part])
+            for n, screen in self.screens.items():
+                cell, weight = self.cells[n], Interval.of(self.cells[n].c)
+                t = cell.t(i[part], j)
+                value = screen.bound(t.lo, t.hi, spans, d[part])
+                gross = np.maximum(weight.lo * value, weight.hi * value)
+                net[n][part] = sum_above(gross, -cell.paid.at(i[part], j))
+
+        open_pairs = np.array([np.broadcast_to(cell.allowed(i, j), d.shape) for cell in self.cells])
+        for n in self.screens:
+            net[n][~open_pairs[n]] = -np.inf
+            self._estimate(self.cells[n], maxima, i, j, d, net[n])
+        for n in self.screens:
+            open_pairs[n] &= ~(net[n] <= maxima.floor[:, None])
+        np.maximum(maxima.bound, maxima.floor, out=maxima.bound)
+        return d, open_pairs
+
+    def _estimate(
+        self, cell: Cell, maxima: RowMaxima, i: Array, j: Array, d: Array, net: Array
+    ) -> None:
+        """A hint: raise each row's floor to the cost of its likeliest pair, at a few slopes."""
+        assert self.geometry is not None
+        assert self.join.loss is not None
+        row = np.flatnonzero(net.max(axis=1) > maxima.floor)
+        column = net.argmax(axis=1)[row]
+        pairs = _Pairs(row, i[row, 0], j[column], d[row, column])
+        gain = self.geometry.gain(pairs.i, pairs.j, pairs.d)
+        b = np.clip(slopes_and_heights(self.join.loss)[0], *self.join.loss.inner)[:, None]
+        phi = self._phi(cell, pairs, gain, np.arange(len(row)))
+        value = (self.join.loss.h_below(Interval.of(b)) + phi(b, EVERY)).max(axis=0)
+        cost = float(cell.c) * value - cell.paid.at(pairs.i, pairs.j)
+        maxima.floor[row] = np.maximum(maxima.floor[row], cost)
+
+    def _divided_alpha(self, cell: Cell) -> tuple[float, float]:
+        """α/|c|, rounded down: G is then no smaller."""
+        a, p = (Interval.of(alpha / (abs(cell.c) or 1)).lo for alpha in self.alpha)
+        return a, p
+
+    def _phi(self, cell: Cell, pairs: "_Pairs", gain: Gain, chosen: Array) -> Curve:
+        """b·t + G(±b) for the chosen pairs, with α/|c| in place of α."""
+        a, p = self._divided_alpha(cell)
+        t, d = cell.t(pairs.i[chosen], pairs.j[chosen]), pairs.d[chosen]
+        every_pair = len(chosen) == len(pairs.d)
 
         def phi(b: Any, k: Any) -> Array:
-            """b·t + G(±b), with α/|c| in place of α."""
             if np.ndim(b) == 0 and b == 0:  # by the triangle inequality, G(0) ≤ −min(α)·d
-                return np.asarray(sum_above(-max(min(alpha_a, alpha_p), 0.0) * d[k]))
-            line = np.maximum(b * t_lo[k], b * t_hi[k])
-            index = k if len(kept) == allowed.size else kept[k]
-            return np.asarray(sum_above(line, gain(sign * b, index, alpha_a, alpha_p)))
+                return np.asarray(sum_above(-max(min(a, p), 0.0) * d[k]))
+            line = np.maximum(b * t.lo[k], b * t.hi[k])
+            moved = gain(cell.sign * b, k if every_pair else chosen[k], a, p)
+            return np.asarray(sum_above(line, moved))
 
-        def pairs(bonus: Fraction = ZERO) -> Candidates:
+        return phi
+
+    def _search(
+        self, cell: Cell, maxima: RowMaxima, pairs: "_Pairs", gain: Gain, chosen: Array
+    ) -> None:
+        """Raise ``maxima`` to the supremum over x of c·loss − α_A‖x − xᵢ‖ − α_P‖x − xⱼ‖ − paid."""
+        if not len(chosen):
+            return None
+        c, loss, phi = cell.c, self.join.loss, self._phi(cell, pairs, gain, chosen)
+        paid = np.broadcast_to(cell.paid.at(pairs.i[chosen], pairs.j[chosen]), chosen.shape)
+
+        def candidates(bonus: Fraction = ZERO) -> Candidates:
             net = -sum_above(Interval.of(bonus).hi, -paid) if bonus else paid
-            return Candidates(rows[0], rows[1], kept // allowed.shape[1], Interval.of(weight), net)
+            return Candidates(maxima, pairs.row[chosen], Interval.of(abs(c) or Fraction(1)), net)
 
-        if loss is not None and c > 0:  # every cell but an audit's
-            return maximise(pairs(), loss, phi)
-        slope = exact_norm(self.theta[self.join.shared], dual_exponent(self.join.norms[0]))[1]
-        limit = max(Interval.of(sum(self.alpha) / weight / slope).lo, 0.0) if slope else math.inf
+        if loss is not None and c > 0:
+            return maximise(candidates(), loss, phi)
+
+        # The other cells are an audit's (Lemma 8). G is finite for slopes up to ``limit``.
         if c == 0:
-            return minimise(pairs(), phi, 0.0)
+            return minimise(candidates(), phi, 0.0)
+        length = exact_norm(self.theta[self.join.shared], dual_exponent(self.join.norms[0]))[1]
+        limit = max(Interval.of(sum(self.alpha) / abs(c) / length).lo, 0.0) if length else math.inf
         if loss is not None:  # −f(t) ≤ −H(b) − b·t for every b in the range
-            h, limit = loss.h_below, min(limit, loss.inner[1])
-            return minimise(pairs(), lambda b, k: sum_above(phi(-b, k), -h(Interval.of(b))), limit)
-        if not slope:  # x does not matter, and the sign of a rounded sum of two doubles is exact
-            wrong = self.theta[0] + self.theta[-1] * (cell // 2) <= 0
-            return minimise(pairs(c * int(wrong)), phi, 0.0)
+
+            def psi(b: Any, k: Any) -> Array:
+                return np.asarray(sum_above(phi(-b, k), -loss.h_below(Interval.of(b))))
+
+            return minimise(candidates(), psi, min(limit, loss.inner[1]))
+        if not length:  # x does not matter, and the sign of a rounded sum of two doubles is exact
+            wrong = self.theta[0] + self.theta[-1] * cell.group <= 0
+            return minimise(candidates(c if wrong else ZERO), phi, 0.0)
         # The loss is 1[t ≥ 0]: take its worse value anywhere, or its better one in a half-space.
-        minimise(pairs(min(c, ZERO)), phi, 0.0)
-        return minimise(pairs(max(c, ZERO)), lambda b, k: phi(b if c > 0 else -b, k), limit)
+        minimise(candidates(min(c, ZERO)), phi, 0.0)
+        return minimise(candidates(max(c, ZERO)), lambda b, k: phi(b if c > 0 else -b, k), limit)
+
+
+class _Pairs(NamedTuple):
+    """Pairs (i, j), each with its ``row`` of the block and a lower bound on its distance."""
+
+    row: Array
+    i: Array
+    j: Array
+    d: Array

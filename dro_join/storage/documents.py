@@ -1,7 +1,6 @@
 """``save`` and ``load``. The format is described in docs/format.md."""
 
 import platform
-from dataclasses import fields
 from importlib import metadata
 from typing import Any, TypeGuard
 
@@ -10,13 +9,15 @@ from dro_join.api.interval import Audit
 from dro_join.api.solution import Solution
 from dro_join.arrays import number
 from dro_join.errors import InputError
+from dro_join.problem.documents import FORMAT as FORMAT
+from dro_join.problem.documents import NEWEST, arguments, encode_problem, version_2_keys
 from dro_join.problem.model import Model
 from dro_join.storage import evidence, problems
 from dro_join.storage.files import PathLike, plain, read_json, write_json
 from dro_join.version import __version__
 
 # A file has the lowest version that can hold it, so that older readers open all that they can.
-FORMAT, VERSION, NEWEST = "dro_join", 1, 2
+VERSION = 1
 ENVELOPE = ("format", "version", "type", "notes")
 LIBRARIES = ("numpy", "scipy", "pot", "cvxpy", "clarabel", "ecos", "scs", "numba")
 
@@ -64,26 +65,19 @@ def encode(item: Any, notes: dict[str, Any] | None = None) -> dict[str, Any]:
     """The item as a JSON object."""
     body: dict[str, Any]
     if isinstance(item, Model):
-        kind, body = "model", {field.name: getattr(item, field.name) for field in fields(item)}
+        body = {"version": VERSION, "type": "model"} | arguments(item)
     elif isinstance(item, tuple(problems.KINDS.values())):
-        kind, body = "problem", problems.encode_problem(item)
-    elif isinstance(item, Solution):
-        kind, body = "solution", _context(item) | evidence.encode_answer(item)
-    elif isinstance(item, Audit):
-        ends = {name: evidence.encode_answer(getattr(item, name)) for name in ("lowest", "highest")}
-        kind, body = "audit", _context(item.highest) | {"slack": item.slack} | ends
-    elif isinstance(item, Infeasibility):
-        kind, body = "infeasibility", _context(item) | {"side": evidence.encode_side(item.side)}
+        version = 2 if version_2_keys(item) else VERSION
+        body = {"version": version, "type": "problem"} | encode_problem(item)
+    elif isinstance(item, Solution | Audit | Infeasibility):
+        versions = getattr(getattr(item, "highest", item), "versions", None) or _versions()
+        body = item.document() | {"versions": dict(versions)}
     else:
         raise InputError(
             f"Cannot save a {type(item).__name__}. Give a problem, a Model, a Solution or an Audit."
         )
-    problem = getattr(getattr(item, "highest", item), "problem", item)
-    version = NEWEST if kind != "model" and problems.version_2_keys(problem) else VERSION
-    head = {"format": FORMAT, "version": version, "type": kind} | (
-        {"notes": notes} if notes else {}
-    )
-    return dict(plain(head | body))
+    head = {"format": FORMAT, "version": body["version"], "type": body["type"]}
+    return dict(plain(head | ({"notes": notes} if notes else {}) | body))
 
 
 def is_version(entry: Any) -> TypeGuard[float]:
@@ -108,7 +102,7 @@ def decode(document: Any) -> Any:
         )
     body = {key: value for key, value in document.items() if key not in ENVELOPE}
     try:
-        return _decode(document["type"], body)
+        return _decode(document["type"], body, hinted=version >= 3)
     except InputError:
         raise
     except KeyError as error:
@@ -117,7 +111,7 @@ def decode(document: Any) -> Any:
         raise InputError(f"An entry has the wrong form ({error}). Restore the file.") from error
 
 
-def _decode(kind: str, body: dict[str, Any]) -> Any:
+def _decode(kind: str, body: dict[str, Any], *, hinted: bool) -> Any:
     if kind == "model":
         return problems.build(Model, body)
     if kind == "problem":
@@ -132,17 +126,12 @@ def _decode(kind: str, body: dict[str, Any]) -> Any:
         return Infeasibility(problem, formulation, evidence.decode_side(body["side"]))
     context = {"problem": problem, "formulation": formulation, "versions": dict(body["versions"])}
     if kind == "solution":
-        return evidence.decode_answer(body, context)
-    ends = [evidence.decode_answer(body[name], context) for name in ("lowest", "highest")]
-    return Audit(ends[0], ends[1], number(body["slack"], "slack"))
-
-
-def _context(item: Solution | Infeasibility) -> dict[str, Any]:
-    return {
-        "versions": dict(getattr(item, "versions", None) or _versions()),
-        "problem": problems.encode_problem(item.problem),
-        "formulation": problems.encode_formulation(item.formulation),
-    }
+        return evidence.decode_answer(body, context, hinted)
+    ends = [evidence.decode_answer(body[name], context, hinted) for name in ("lowest", "highest")]
+    audit = Audit(ends[0], ends[1], number(body["slack"], "slack"))
+    if hinted and (float(body["low"]), float(body["high"])) != (audit.low, audit.high):
+        raise InputError("The audit's interval is not that of its two ends. Restore the file.")
+    return audit
 
 
 def _versions() -> dict[str, str]:

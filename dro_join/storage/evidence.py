@@ -1,34 +1,22 @@
-"""A solution's model, claims and evidence as a JSON object."""
+"""A solution's model, claims and evidence from a JSON object."""
 
 from typing import Any
 
 import numpy as np
 
+from dro_join.api.documents import OPTIONAL
 from dro_join.api.solution import Solution
 from dro_join.arrays import finite_array, flag, frozen, number
 from dro_join.errors import InputError
-from dro_join.evidence.witness import METRICS, Atoms, Side, Task, Witness
+from dro_join.evidence.witness import METRICS, Atoms, Hints, Side, SparseWitness, Task, Witness
 from dro_join.problem.model import Model
 from dro_join.solvers.status import Stage, Status
-from dro_join.storage.problems import arguments, build, integers
-
-VERSION_2 = ("a_move", "ridge", "mu", "splits")  # written only where they are used
-
-
-def _encoded(*items: Any) -> dict[str, Any]:
-    """The items' fields, in one object."""
-    body = {name: value for item in items for name, value in arguments(item).items()}
-    body.pop("atoms", None)
-    return {name: v for name, v in body.items() if v is not None or name not in VERSION_2}
+from dro_join.storage.problems import build, integers
 
 
 def _optional(body: dict[str, Any], name: str) -> Any:
-    value = body.get(name) if name in VERSION_2 else body[name]
+    value = body.get(name) if name in OPTIONAL else body[name]
     return None if value is None else finite_array(value, name)
-
-
-def encode_side(side: Side) -> dict[str, Any]:
-    return _encoded(side)
 
 
 def decode_side(body: dict[str, Any]) -> Side:
@@ -36,33 +24,17 @@ def decode_side(body: dict[str, Any]) -> Side:
     return Side(_pair(body["alpha"], "alpha"), _pair(body["gamma"], "gamma"), beta, splits)
 
 
-def encode_answer(solution: Solution) -> dict[str, Any]:
-    witness: Any = solution.witness
-    if isinstance(witness, tuple):
-        witness = [_encoded(part.atoms, part) for part in witness]
-    elif witness is not None:
-        witness = arguments(witness)
-    scalars = ("lower", "upper", "tol", "solver", "seconds", "branch")
-    return {
-        "status": str(solution.status),
-        **{name: getattr(solution, name) for name in scalars},
-        "task": None if solution.task is None else arguments(solution.task),
-        "model": arguments(solution.model),
-        "sides": [encode_side(side) for side in solution.sides],
-        "witness": witness,
-        "branches": {name: encode_answer(part) for name, part in solution.branches.items()},
-        "history": dict(solution.history),
-        "stages": [arguments(stage) for stage in solution.stages],
-    }
-
-
-def decode_answer(body: dict[str, Any], context: dict[str, Any]) -> Solution:
-    problem = context["problem"]
-    branches = {name: decode_answer(part, context) for name, part in body["branches"].items()}
+def decode_answer(body: dict[str, Any], context: dict[str, Any], hinted: bool) -> Solution:
+    """An answer from before version 3 is not ``hinted``, and gets its hints when it needs them."""
+    problem, parts = context["problem"], body["branches"]
+    branches = {name: decode_answer(part, context, hinted) for name, part in parts.items()}
     if any(part.branch != name for name, part in branches.items()):
         raise InputError("A branch is filed under another branch's name. Restore the file.")
     if not isinstance(body["branch"], str | None):
         raise InputError("branch must be a name or null. Restore the file.")
+    witness = None if body["witness"] is None else _witness(body["witness"], problem.kind)
+    task = None if body["task"] is None else _task(body["task"], problem)
+    found_for = problem, context["formulation"], task, witness
     return Solution(
         **context,
         model=build(Model, body["model"]),
@@ -72,14 +44,28 @@ def decode_answer(body: dict[str, Any], context: dict[str, Any]) -> Solution:
         tol=number(body["tol"], "tol", low=0, above=True),
         solver=str(body["solver"]),
         sides=tuple(decode_side(side) for side in body["sides"]),
-        witness=None if body["witness"] is None else _witness(body["witness"], problem.kind),
+        witness=witness,
+        hints=Hints(_hints(body["hints"]), found_for) if hinted else None,
         branch=body["branch"],
         branches=branches,
-        task=None if body["task"] is None else _task(body["task"], problem),
+        task=task,
         history={name: frozen(column) for name, column in body["history"].items()},
         stages=tuple(_stage(stage) for stage in body.get("stages", ())),
         seconds=number(body["seconds"], "seconds"),
     )
+
+
+def _hints(body: dict[str, Any]) -> dict[str, Any]:
+    """The hints, with arrays for their lists of numbers. The checker judges what they hold."""
+    hints: dict[str, Any] = {}
+    for name, value in body.items():
+        if name == "sides":
+            hints[name] = [_hints(side) for side in value]
+        elif name == "pairs":
+            hints[name] = _hints(value)
+        elif value is not None:
+            finite_array(hints.setdefault(name, np.asarray(value)), f"The hint {name}")
+    return hints
 
 
 def _stage(body: dict[str, Any]) -> Stage:
@@ -105,8 +91,6 @@ def _pair(value: Any, name: str) -> tuple[float, float]:
 
 def _witness(body: Any, kind: str) -> Any:
     if kind == "sparse":
-        from dro_join.evidence.witness import SparseWitness
-
         return build(SparseWitness, body)
     parts = []
     for part in body:

@@ -1,4 +1,4 @@
-"""Problems and formulations as JSON objects, whose keys are their constructors' arguments."""
+"""Problems and formulations from the JSON objects that ``problem/documents.py`` makes of them."""
 
 from dataclasses import MISSING, fields
 from typing import Any
@@ -8,22 +8,15 @@ import numpy as np
 from dro_join.arrays import Array, finite_array
 from dro_join.errors import InputError
 from dro_join.problem.constraints import Constraints
-from dro_join.problem.formulations import FORMULATIONS, Formulation, Matched
+from dro_join.problem.formulations import FORMULATIONS
 from dro_join.problem.inputs import Auxiliary, Labeled
-from dro_join.problem.losses import LogisticLoss, Loss, as_loss
+from dro_join.problem.losses import as_loss
 from dro_join.problem.problems import FairProblem, JoinProblem
 from dro_join.problem.sparse import SparseProblem
 from dro_join.problem.support import Support
 
 KINDS: dict[str, Any] = {kind.kind: kind for kind in (JoinProblem, FairProblem, SparseProblem)}
 PARTS = {"auxiliary": Auxiliary, "labeled": Labeled, "constraints": Constraints, "support": Support}
-VERSION_2 = {"loss": LogisticLoss(), "l1": 0.0, "l2": 0.0, "constraints": None, "support": None}
-
-
-def arguments(item: Any) -> dict[str, Any]:
-    """A dataclass's constructor arguments; a sparse matrix becomes its triplets."""
-    values = {field.name: getattr(item, field.name) for field in fields(item) if field.init}
-    return {name: _triplets(v) if hasattr(v, "tocoo") else v for name, v in values.items()}
 
 
 def build(kind: Any, body: Any) -> Any:
@@ -47,23 +40,6 @@ def integers(value: Any, name: str) -> Array:
     return array.astype(np.int64)
 
 
-def version_2_keys(problem: Any) -> list[str]:
-    """The arguments that differ from their defaults, among those that version 1 lacks."""
-    if isinstance(problem, SparseProblem):
-        return []
-    return [key for key, default in VERSION_2.items() if getattr(problem, key) != default]
-
-
-def encode_problem(problem: Any) -> dict[str, Any]:
-    body = arguments(problem)
-    if not isinstance(problem, SparseProblem):
-        used = version_2_keys(problem)
-        body = {key: value for key, value in body.items() if key in used or key not in VERSION_2}
-    if isinstance(body.get("loss"), Loss):
-        body["loss"] = {"name": problem.loss.name} | arguments(problem.loss)
-    return {"kind": problem.kind} | {k: arguments(v) if k in PARTS else v for k, v in body.items()}
-
-
 def decode_problem(body: dict[str, Any]) -> Any:
     if body["kind"] not in KINDS:
         raise InputError(f"The problem's kind must be one of {list(KINDS)}, not {body['kind']!r}.")
@@ -75,28 +51,12 @@ def decode_problem(body: dict[str, Any]) -> Any:
     return build(KINDS[body["kind"]], rest)
 
 
-def encode_formulation(formulation: Formulation) -> dict[str, Any]:
-    return {"name": formulation.name} | (
-        arguments(formulation) if isinstance(formulation, Matched) else {}
-    )
-
-
 def decode_formulation(body: dict[str, Any]) -> Any:
     if body["name"] not in FORMULATIONS:
         raise InputError(
             f"The formulation must be one of {list(FORMULATIONS)}, not {body['name']!r}."
         )
     return build(FORMULATIONS[body["name"]], {k: v for k, v in body.items() if k != "name"})
-
-
-def _triplets(matrix: Any) -> dict[str, Any]:
-    entries = matrix.tocoo()
-    return {
-        "shape": entries.shape,
-        "row": entries.row,
-        "column": entries.col,
-        "value": entries.data,
-    }
 
 
 def _matrix(body: dict[str, Any]) -> Any:

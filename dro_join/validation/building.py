@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from dro_join.api.given_model import prove_infeasible
-from dro_join.api.infeasible import Infeasibility
+from dro_join.api.infeasible import Infeasibility, prove_infeasible
 from dro_join.api.solution import Solution
 from dro_join.errors import InfeasibleError, InputError
 from dro_join.solvers.status import judge

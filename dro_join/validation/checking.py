@@ -11,10 +11,11 @@ from dro_join.api.solution import Solution
 from dro_join.api.verification import verify
 from dro_join.errors import InputError
 from dro_join.evidence.witness import SparseWitness
+from dro_join.problem.documents import version_2_keys
 from dro_join.problem.sparse import SparseProblem
 from dro_join.solvers.status import closed
 from dro_join.storage.files import read_json
-from dro_join.storage.problems import KINDS, version_2_keys
+from dro_join.storage.problems import KINDS
 from dro_join.validation.instances import INDEX, MODELING, Instance, checksum, read_index
 
 GAPS = {"small": 1e-7, "medium": 1e-6, "large": 1e-6}  # relative, where the optimum is above 1

@@ -6,8 +6,8 @@ from typing import Any
 from dro_join.api.infeasible import Infeasibility
 from dro_join.api.transcription import programs
 from dro_join.errors import InputError
+from dro_join.problem.documents import encode_formulation
 from dro_join.storage.documents import save
-from dro_join.storage.problems import encode_formulation
 from dro_join.validation.instances import Instance
 
 

@@ -8,9 +8,9 @@ from typing import Any
 from dro_join.api.solution import Solution
 from dro_join.api.solving import solve
 from dro_join.errors import ConstantModelWarning, ConvergenceWarning, FallbackWarning, InputError
+from dro_join.problem.documents import encode_problem
 from dro_join.problem.formulations import Formulation
 from dro_join.storage.files import plain
-from dro_join.storage.problems import encode_problem
 from dro_join.threads import SharedSetting
 from dro_join.validation.checking import GAPS, size_class
 

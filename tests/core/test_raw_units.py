@@ -7,16 +7,17 @@ import numpy as np
 import pytest
 
 import dro_join as dj
-from dro_join.api.question import Question
-from dro_join.api.statements import masses_of
-from dro_join.problem.formulations import as_formulation
+from dro_join.api.documents import _encoded
+from dro_join.evidence.hints import _marks
 from dro_join.proof.adversary import adversary
+from dro_join.proof.evidence import read_atoms
 from dro_join.solvers.exchange.loop import _Exchange
 from dro_join.solvers.exchange.master import Master
 from dro_join.solvers.exchange.rules import ProximalTerm
 from dro_join.solvers.game.definition import Point
 from tests.core.test_stages import MASTERS, record_of
 from tests.problems import CASES, real_tables, small_join, tables
+from tests.proof.documents import join_of
 
 
 def stored(name):
@@ -116,8 +117,10 @@ def test_a_witness_leaves_each_ball_about_what_the_checker_charges_it(formulatio
     problem = real_tables(8, formulation)
     problem = problem.with_radii(*np.multiply(radii, sum(problem.radii)))
     rounder = record_of(problem, formulation, branch).rounder
-    join = Question(problem, as_formulation(formulation)).join
-    spare = adversary(join, masses_of(rounder.safe.witnesses)[0], branch or "exact").spare
+    join, (side,) = join_of(problem, formulation), _encoded(rounder.safe.witnesses)
+    answer = {"witness": [side], "hints": {"sides": [_marks(join, side)]}}
+    atoms = read_atoms(join, answer, 0, branch or "exact")
+    spare = adversary(join, atoms, branch or "exact", exact_rates=True).spare
     (totals,) = rounder.totals
     left = zip(problem.radii, totals.spent, spare, strict=True)
     charged = np.array([float(Fraction(r) - Fraction(spent) - s) for r, spent, s in left])

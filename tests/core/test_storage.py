@@ -91,7 +91,7 @@ def test_any_damaged_entry_is_an_input_error_or_a_verdict(tmp_path, name):
     ("edit", "message"),
     [
         (lambda text: text[:-40], "truncated"),
-        (lambda text: text.replace('"version":1', '"version":3'), "Upgrade"),
+        (lambda text: text.replace('"version":1', '"version":4'), "Upgrade"),
         (lambda text: text.replace('"version":1', '"version":1.5'), "whole number"),
         (lambda text: text.replace('"version":1', '"version":true'), "whole number"),
         (lambda text: text.replace('"radius"', '"raduis"'), "no entry 'raduis'"),

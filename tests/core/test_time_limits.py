@@ -36,10 +36,10 @@ def test_a_given_alpha_keeps_the_transport_plans_own_masses(monkeypatch):
 @pytest.mark.parametrize("make", [small_join, small_fair])
 @pytest.mark.parametrize("formulation", ["exact", "relaxed"])
 def test_a_solve_with_no_time_proves_its_bound_from_one_row(make, formulation, monkeypatch):
-    problem, rows, row_maxima = make(0), [], upper._PairCosts._row_maxima
+    problem, rows, row_maxima = make(0), [], upper._Side._row_maxima
     problem = problem.with_rates() if make is small_fair else problem
     monkeypatch.setattr(
-        upper._PairCosts, "_row_maxima", lambda *at: rows.append(len(at[1][0])) or row_maxima(*at)
+        upper._Side, "_row_maxima", lambda *at: rows.append(len(at[1][0])) or row_maxima(*at)
     )
     with pytest.warns(dj.ConvergenceWarning, match="time_limit"):
         solution = dj.solve(problem, formulation, solver="fast", time_limit=0)

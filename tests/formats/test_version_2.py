@@ -31,7 +31,7 @@ def test_a_file_opens_whole_and_proves_its_value(name):
 
 def test_a_plain_solution_has_no_key_of_version_2():
     document = encode(dj.load(V2.parent / "v1" / "solution_exact.json"))
-    assert document["version"] == 1
+    assert not {"loss", "l1", "l2", "constraints", "support"} & set(document["problem"])
     assert not {"a_move", "ridge", "mu", "splits"} & {
         *document["witness"][0],
         *document["sides"][0],

@@ -3,23 +3,21 @@ the package. Its variables are the adversary's, and its multipliers are the mode
 
 import itertools
 import warnings
-from types import SimpleNamespace
+from dataclasses import replace
 
 import cvxpy as cp
 import numpy as np
 
 import dro_join as dj
-from dro_join.api.statements import join_of
+from dro_join.api import certification
+from dro_join.evidence.witness import Atoms, Side, Witness
 from dro_join.problem.formulations import as_formulation
-from dro_join.proof.lower import lower_bound
-from dro_join.proof.statement import Masses, Prices
-from dro_join.proof.upper import upper_bound
 
 ROOM = 3e-7  # left in the radii, the slopes, the constraints and α, for the backend's errors
 
 
 def certified(problem, formulation, placement, refinements=4):
-    """The evidence and its proved bounds, with the fields of a solution and of its verification.
+    """The evidence and its proved bounds, as a solution.
 
     A smooth loss's grid of slopes is refined around those in use.
     """
@@ -34,22 +32,21 @@ def certified(problem, formulation, placement, refinements=4):
     atoms, step = {(*cell, b) for cell in cells for b in grid}, grid[1] - grid[0]
     for _ in range(1 + refinements * loss.smooth):
         witness, theta, prices = _solved(problem, plan, placement, np.array(sorted(atoms)))
-        used = zip(witness.i, witness.j, witness.y, witness.slope, witness.mass, strict=True)
+        used = zip(*witness.atoms.rows, witness.atoms.y, witness.slope, witness.mass, strict=True)
         step /= 3
         atoms |= {
             (i, j, y, np.clip(b + k * step, low, high))
             for i, j, y, b, mass in used
             for k in (-2, -1, 1, 2) * int(mass > 1e-6)
         }
-    settings, witness = as_formulation(formulation), _on_levels(problem, witness)
-    join = join_of(problem, settings, None)
-    return SimpleNamespace(
-        lower=lower_bound(join, [placement], [witness], 0.0).value,
-        upper=upper_bound(join, [placement], theta, [prices], given=False).value,
-        problem=problem, formulation=settings, model=dj.Model(theta[1:], theta[0]), sides=[prices],
-        witness=[SimpleNamespace(atoms=witness, mass=witness.mass)], task=None, branches={},
-        branch=None if placement == "exact" else placement, valid=True, enlargement=0.0,
+    draft = dj.Solution(
+        problem=problem, formulation=as_formulation(formulation), solver="by hand", tol=1e-6,
+        model=dj.Model(theta[1:], theta[0]), sides=(prices,),
+        witness=(_on_levels(problem, witness),),
+        branch=None if placement == "exact" else placement, lower=-np.inf, upper=np.inf,
+        status=dj.Status.INACCURATE,
     )  # fmt: skip
+    return certification.certified(draft)
 
 
 def _solved(problem, plan, placement, atoms):
@@ -111,15 +108,14 @@ def _solved(problem, plan, placement, atoms):
     mass, exact = np.maximum(w.value, 1e-300), placement == "exact"
     moves = move.value / mass[:, None] * (mass > 1e-13)[:, None]
     a_move = moves[:, m1:] if support and a_moves else None
-    witness = Masses(
-        i, j, 0 * i, y, mass, b, 1.0, moves[:, :m1] if exact else None, a_move, ridge.value, mu
-    )
+    points = Atoms(i, j, 0 * i, y, moves[:, :m1] if exact else None, a_move)
+    witness = Witness(points, mass, b, 1.0, ridge.value, mu)
     splits = np.zeros((rows.n_a, rows.n_p, 2, m1))
     for k in np.flatnonzero(abs(b) > ROOM):  # the hinge's slope 0 needs no split
         splits[i[k], j[k], int(pull[k] < 0)] = -split.dual_value[k]
     theta = np.append(balance[1].dual_value * problem.fit_intercept, balance[0].dual_value)
     alpha = tuple(float(rule.dual_value) * (1 + 3 * ROOM) + ROOM for rule in radii)
-    return witness, theta, Prices(alpha, (0, 0), None if plan else marginals[1].dual_value, splits)
+    return witness, theta, Side(alpha, (0, 0), None if plan else marginals[1].dual_value, splits)
 
 
 def _total_norm(matrix, p):
@@ -128,10 +124,11 @@ def _total_norm(matrix, p):
     return cp.sum([cp.norm(matrix[k], p) for k in range(matrix.shape[0])])
 
 
-def _on_levels(problem, atoms):
+def _on_levels(problem, witness):
     """The atoms with each mixture of a category's levels split into those levels."""
     rows = problem.rows
     for block in map(list, problem.support.categorical if problem.support else ()):
+        atoms = witness.atoms
         name = "move" if block[0] < rows.m1 else "a_move"
         if getattr(atoms, name) is None:
             continue
@@ -141,12 +138,6 @@ def _on_levels(problem, atoms):
             start = rows.a[atoms.i][:, block]
         shares = np.clip(start + getattr(atoms, name)[:, block], 0, 1)
         k, level = np.nonzero(shares)
-        columns = {
-            key: v[k]
-            for key, v in atoms._asdict().items()
-            if key not in ("weight", "ridge", "mu") and v is not None
-        }
-        columns["mass"] *= shares[k, level]
-        columns[name][:, block] = np.eye(len(block))[level] - start[k]
-        atoms = atoms._replace(**columns)
-    return atoms
+        witness = replace(witness[k], mass=witness.mass[k] * shares[k, level])
+        getattr(witness.atoms, name)[:, block] = np.eye(len(block))[level] - start[k]
+    return witness

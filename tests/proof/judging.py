@@ -30,7 +30,11 @@ class Judge:
                 return list(self._infeasibility(answer, check))
             if not isinstance(answer, dj.Audit):
                 return list(self._solution(answer, check.lower, check.upper, check, key))
-            ends = (answer.lowest, -check.lower), (answer.highest, check.upper)
+            limit = 1.0 if answer.metric == "true_positive_rate" else math.inf  # of any gap
+            ends = [
+                (end, upper if upper < limit else math.inf)
+                for end, upper in ((answer.lowest, -check.lower), (answer.highest, check.upper))
+            ]
             return [
                 fault
                 for end, upper in ends
@@ -77,7 +81,8 @@ class Judge:
             own = [
                 self._objective(tables, key, name, part.model, part.sides, part) for name in names
             ]
-            own = [found[0] + enlargement * found[2] for found in own if found]
+            grown = min(enlargement, 1e-12 * min(tables.radii))  # each radius, by at least this
+            own = [found[0] + grown * found[2] for found in own if found]
             if not own or not all(value.is_finite() for value in own + values) or high < min(own):
                 yield f"the upper bound {high!r} is below its own objective, {own}"
             elif values:
@@ -180,6 +185,9 @@ def _alpha(tables, theta, s, placement, side, part):
         if not moved or placement != "exact" or s >= len(part.sides):
             return raised
         side = part.sides[s]
+        own = tables.raised(theta, s, placement, side.alpha)
+        if any(abs(a - b) > 2e-12 * sum(raised) for a, b in zip(own, raised, strict=True)):
+            return raised
     return tables.raised(theta, s, placement, side.alpha)
 
 

@@ -11,14 +11,13 @@ from flint import arb, fmpq, fmpq_mat
 from scipy import sparse
 
 import dro_join as dj
-from dro_join.api.statements import join_of
 from dro_join.problem.support import Support
 from dro_join.proof import arithmetic, correction, elementary, geometry
 from dro_join.proof.arithmetic import Interval, Unproved
 from dro_join.proof.features import Block, Features
 from dro_join.proof.losses import LOSS_BOUNDS
-from dro_join.proof.statement import Prices
 from tests.proof import oracle
+from tests.proof.documents import join_of
 
 exact = np.vectorize(Fraction, otypes=[object])
 SCALES = (1.0, 1e-160, 1e100)  # products of the second underflow
@@ -195,15 +194,15 @@ def test_a_pairs_gain_is_bounded_inside_the_cone_and_on_its_boundary(rng, kind, 
         norm=1 if kind in ("manhattan", "support") else 2,
         support=Support(lower=limits[0], upper=limits[1]) if kind == "support" else None,
     )  # fmt: skip
-    join, tables = join_of(problem, dj.Exact(), None), oracle.Tables(problem)
+    join, tables = join_of(problem), oracle.Tables(problem)
     i, j = np.array(tables.pairs).T
     for d in (
         geometry.distances(join, i[:, None], j[:, None]),
         geometry.distances(join, np.arange(5)[:, None], np.arange(4)),
     ):
         assert holds(Interval(d.lo.ravel(), d.hi.ravel()), list(tables.d.values()))
-    prices = Prices((0, 0), (0, 0), None, rng.normal(0, 0.5, (5, 4, 2, 3)))
-    shape = (geometry.AnyNorm if kind == "given splits" else geometry.geometry)(join, theta, prices)
+    splits = rng.normal(0, 0.5, (5, 4, 2, 3))
+    shape = (geometry.AnyNorm if kind == "given splits" else geometry.geometry)(join, theta, splits)
     gain, length = (
         shape.gain(i, j, d.lo.ravel()),
         oracle.dual_norm(oracle.balls(theta[1:4]), problem.norm),
@@ -222,7 +221,7 @@ def test_a_pairs_gain_is_bounded_inside_the_cone_and_on_its_boundary(rng, kind, 
 def test_a_gain_rounds_upward_when_its_inputs_are_exact(rng):
     labeled = dj.Labeled([[3, 4], [5, 12]], [-1, 1], radius=1)
     problem = dj.JoinProblem(dj.Auxiliary([[0, 0]], None, radius=1), labeled)
-    shape = geometry.Euclidean(join_of(problem, dj.Exact(), None), np.zeros(3))
+    shape = geometry.Euclidean(join_of(problem), np.zeros(3))
     gain = shape.gain(np.array([0, 0]), np.array([0, 1]), np.array([5.0, 13.0]))
     for a in rng.random(20).tolist():
         assert (exact(gain(0.0, slice(None), a, 1.0)) >= -Fraction(a) * exact([5, 13])).all()
@@ -237,20 +236,26 @@ def test_the_solution_of_a_square_system_is_enclosed(rng, closeness):
     for _ in range(5):
         a, g = rng.standard_normal((4, 4)), rng.standard_normal(4)
         a[:, 3] = a[:, 0] + closeness * a[:, 3]
-        assert holds(correction._least_norm(Interval.of(a), Interval.of(g)), solved(a.T, g))
-        wide = correction._least_norm(Interval.of(a), Interval(g - 0.1, g + 0.1))
+        assert holds(correction.least_norm(Interval.of(a), Interval.of(g)), solved(a.T, g))
+        wide = correction.least_norm(Interval.of(a), Interval(g - 0.1, g + 0.1))
         assert holds(wide, solved(a.T, g + 0.1))
 
 
 def pulls(table, weight, slope, fixed=None):
     z, rows = Features([Block(table, None, 1, table[0])]), np.zeros((0, table.shape[1] + 1))
-    return correction.Pulls(z, Interval.of(weight), slope, (0.0, 1.0), rows, np.zeros(0), fixed)
+    return correction.Pulls(z, Interval.of(weight), slope, (0, 1), rows, np.zeros(0), fixed)
+
+
+def balanced(given, columns):
+    """The slopes with which g is 0 in so many first columns, any of which may be dependent."""
+    zero = np.arange(given.rows.shape[1]) < columns
+    return correction.balanced(given, zero, zero)[0]
 
 
 def test_balancing_the_intercept_encloses_the_exact_slopes(rng):
     for _ in range(30):
         weight, slope = np.array([1, -1]) * rng.uniform(0.9, 1, 2), rng.uniform(0.6, 1, 2)
-        found, _ = correction.balanced(pulls(np.zeros((2, 1)), weight, slope), np.array([0]))
+        found = balanced(pulls(np.zeros((2, 1)), weight, slope), 1)
         lighter = abs(exact(weight) * exact(slope)).min()
         assert holds(found, lighter / abs(exact(weight)))
 
@@ -261,7 +266,7 @@ def test_balancing_every_column_encloses_the_exact_slopes_and_skips_a_repeated_c
     fixed = -weight * (slope + 1e-7)
     for columns in (table, np.column_stack([table, 2 * table[:, 0]])):
         given = pulls(columns, weight, slope, Interval.of(fixed))
-        found, _ = correction.balanced(given, np.arange(columns.shape[1] + 1))
+        found = balanced(given, columns.shape[1] + 1)
         assert holds(found, -exact(fixed) / exact(weight))
         assert (found.hi - found.lo < 1e-12).all()
 
@@ -270,7 +275,7 @@ def test_a_nearly_dependent_column_that_separates_the_classes_leaves_no_slope(rn
     y, u = np.tile([1.0, -1.0], 4), np.repeat(rng.uniform(1, 2, 4), 2)
     table = np.column_stack([u, np.nextafter(u, 9 * y)])
     try:
-        found, _ = correction.balanced(pulls(table, y / 8, np.full(8, 0.5)), np.arange(3))
+        found = balanced(pulls(table, y / 8, np.full(8, 0.5)), 3)
     except Unproved:
         found = Interval.of(np.zeros(8))
     assert holds(found, [0] * 8)

@@ -110,7 +110,7 @@ def test_other_losses_penalties_constraints_and_supports_get_true_bounds(seed):
     problem, formulation = random_general(seed, most_rows=4)
     placement = "exact" if formulation == "exact" else "AP"[seed % 2]
     found = by_hand.certified(problem, formulation, placement, refinements=1)
-    assert Judge().faults(found, found) == []
+    assert Judge().faults(found, dj.verify(found)) == []
     assert 0 <= found.lower <= found.upper < float("inf")
     if not problem.support:  # there, correcting the slopes can cost much of the bound
         assert found.upper - found.lower < (0.1 if problem.loss.smooth else 1e-4)

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import dro_join as dj
+from dro_join.problem.documents import encode_formulation, encode_problem
 from dro_join.storage.files import plain
-from dro_join.storage.problems import encode_formulation, encode_problem
 from dro_join.validation import building, instances
 from dro_join.validation.checking import tags_of
 from dro_join.validation.recipes import recipes

@@ -154,7 +154,7 @@ def contradictions():
     yield replace(whole, witness=a.witness)
     yield replace(whole, branches={"A": a, "P": p, "Q": a})
     yield replace(whole, branches={"A": p, "P": a})
-    yield replace(whole, branches={"A": a, "P": replace(p, formulation=dj.Matched())})
+    yield replace(whole, branches={"A": a, "P": replace(p, task=given.task)})
     yield replace(a, branches=whole.branches)
     yield replace(whole, task=end.task)
     yield replace(end, task=replace(end.task, alpha=((1.0, 1.0),)))

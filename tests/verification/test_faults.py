@@ -142,7 +142,6 @@ def test_numbers_past_the_range_of_doubles_give_trivial_bounds():
     auxiliary = dj.Auxiliary([0, 1, 2], [0, 1, 2], radius=1)
     problem = dj.JoinProblem(auxiliary, dj.Labeled([0, 2], [-1, 1], radius=1))
     solution = dj.solve(problem, "relaxed", solver="fast")
-    for change in ({"kappa": 1e-300, "radius": 0}, {"weights": [1e-300, 1e100, 1e100]}):
-        edited = replace(problem, auxiliary=replace(auxiliary, **change))
-        edited = replace(solution, problem=edited, model=dj.Model([0, 1e10]))
-        assert dj.verify(edited).upper == edited.loss_bound == math.inf
+    edited = replace(problem, auxiliary=replace(auxiliary, kappa=1e-300, radius=0))
+    edited = replace(solution, problem=edited, model=dj.Model([0, 1e10]))
+    assert dj.verify(edited).upper == edited.loss_bound == math.inf

@@ -52,11 +52,13 @@ def _check(item: Any, args: argparse.Namespace) -> tuple[dict[str, Any], str]:
     caveat = item.caveat if isinstance(item, dj.Audit) else ""
     if isinstance(item, dj.Solution) and check.valid:
         caveat = item.caveat()
+    digest = dj.digest((item.highest if isinstance(item, dj.Audit) else item).problem)
     found = {
         "valid": not reasons,
         "subject": check.claim,
         "claim": check.claim,
         "enlargement": check.enlargement,
+        "digest": digest,
         "lower": check.lower,
         "upper": check.upper,
         "gap": check.gap,
@@ -65,4 +67,6 @@ def _check(item: Any, args: argparse.Namespace) -> tuple[dict[str, Any], str]:
     }
     if reasons:
         return found, "\n  ".join(["TOO WIDE" if check.valid else "INVALID", *reasons])
-    return found, f"verified. {check.claim}" + (caveat and f"\n  {caveat}")
+    return found, "\n  ".join(
+        filter(None, [f"verified. {check.claim}", caveat, f"problem {digest}"])
+    )

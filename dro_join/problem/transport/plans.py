@@ -13,6 +13,8 @@ from dro_join.problem.transport.blocks import distances, map_blocks, pair_distan
 
 DENSE_PAIRS = 4e6  # up to here one dense matrix is the quickest way to W
 NO_LIMIT = 2**62  # POT's default cap on pivots stops early, with only a warning
+FAR_COST = 1e5  # times a plan's mean cost
+ROUNDED_MASS = 1e-14  # a plan's entry this small may be only the rounding of its marginals
 
 
 class TransportError(RuntimeError):
@@ -66,37 +68,63 @@ def corner(*marginals: Array) -> tuple[list[Array], Array]:
     return [np.searchsorted(end, cuts[:-1], side="right") for end in ends], np.diff(cuts)
 
 
-def _emd(u: Array, v: Array, value: Array, pairs: Any = None) -> tuple[Any, Array]:
+def _emd(u: Array, v: Array, value: Array, pairs: Any = None) -> tuple[TransportPlan, Array]:
+    """The best plan and its β′, for a matrix of values or for those of the given pairs.
+
+    POT's errors are a share of the largest cost, so one that no plan uses, such as a fill value's,
+    would spoil the rest. Such costs are capped: a plan that then avoids them is still the best.
+    """
+    if not np.isfinite(value).all():
+        raise TransportError("a pair's cost is not finite")
+    cost = value.max() - value  # POT needs costs that are not negative
+    cap = float(cost.max())
+    i, j, mass, potential = _network_simplex(u, v, cost, cap, pairs)
+    at = (lambda i, j: cost[i, j]) if pairs is None else _lookup(cost, pairs, len(v))
+    while 0 < (mean := float(mass @ np.minimum(at(i, j), cap))) < cap / (10 * FAR_COST):
+        cap = FAR_COST * mean
+        found = _network_simplex(u, v, np.minimum(cost, cap), cap, pairs)
+        capped = at(*found[:2]) > cap
+        if found[2][capped].max(initial=0.0) > ROUNDED_MASS:
+            break
+        i, j, mass, potential = *(column[~capped] for column in found[:3]), found[3]
+    return TransportPlan.summed(i, j, mass), potential
+
+
+def _lookup(cost: Array, pairs: Any, columns: int) -> Callable[[Array, Array], Array]:
+    keys = pairs[0] * columns + pairs[1]
+    order = np.argsort(keys, kind="stable")
+    return lambda i, j: cost[order[np.searchsorted(keys, i * columns + j, sorter=order)]]
+
+
+def _network_simplex(
+    u: Array, v: Array, cost: Array, largest: float, pairs: Any
+) -> tuple[Array, Array, Array, Array]:
+    """(i, j, mass, β′) of the cheapest plan."""
     import ot
     from scipy import sparse
 
-    if not np.isfinite(value).all():
-        raise TransportError("a pair's cost is not finite")
-    # POT needs non-negative costs of moderate size, and reads a sparse zero as a missing pair.
-    top = float(value.max())
-    scale = (top - float(value.min())) or 1.0
-    cost = (top - value) / scale
+    # POT needs costs of moderate size, and reads a sparse zero as a missing pair.
+    scale = largest or 1.0
+    matrix = cost / scale
     if pairs is not None:
-        cost = sparse.coo_matrix((cost + 1e-300, pairs), shape=(len(u), len(v)))
-    plan, log = ot.emd(u, v, cost, numItermax=NO_LIMIT, log=True, check_marginals=False)
+        matrix = sparse.coo_matrix((matrix + 1e-300, pairs), shape=(len(u), len(v)))
+    plan, log = ot.emd(u, v, matrix, numItermax=NO_LIMIT, log=True, check_marginals=False)
     if log["result_code"] != 1:
         raise TransportError(f"POT stopped with: {log['warning']}")
-    return plan, -scale * log["v"]
+    plan = sparse.coo_matrix(plan)
+    return plan.row.astype(np.int64), plan.col.astype(np.int64), plan.data, -scale * log["v"]
 
 
 def dense_plan(u: Array, v: Array, value: Array) -> tuple[TransportPlan, Array]:
     """The best plan for an (n_A, n_P) matrix, and its β′."""
-    matrix, potential = _emd(u, v, value)
-    i, j = np.nonzero(matrix > 0)
-    return TransportPlan(i, j, matrix[i, j]), potential
+    return _emd(u, v, value)
 
 
 def sparse_plan(
     u: Array, v: Array, i: Array, j: Array, value: Array
 ) -> tuple[TransportPlan, Array]:
     """The best plan on the given pairs, which must be able to carry one, and its β′."""
-    matrix, potential = _emd(u, v, value, (i, j))
-    return TransportPlan.summed(matrix.row, matrix.col.astype(np.int64), matrix.data), potential
+    return _emd(u, v, value, (i, j))
 
 
 def column_quota(rows: int, columns: int, k: int) -> int:
