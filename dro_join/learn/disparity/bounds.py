@@ -91,9 +91,10 @@ class Pooled:
         """(n, classes): Pr(class | x) at each row, from the other folds' rows of positive mass."""
         chance = np.zeros((len(mass), classes[mass > 0].max() + 1))
         places = np.flatnonzero(mass[self.order] > 0)
-        for k in range(min(FOLDS, len(mass))):
-            train = self.order[places[places % FOLDS != k][:TRAINING_ROWS]]
-            test, present = np.sort(self.order[k::FOLDS]), np.unique(classes[train])
+        folds = 2 if len(places) > 2 * TRAINING_ROWS else min(FOLDS, len(mass))
+        for k in range(folds):
+            train = self.order[places[places % folds != k][:TRAINING_ROWS]]
+            test, present = np.sort(self.order[k::folds]), np.unique(classes[train])
             if len(present) > 1:
                 model = LogisticRegression(tol=1e-3, max_iter=1000)
                 model.fit(self.basis[train], classes[train], mass[train] / mass[train].mean())

@@ -132,6 +132,10 @@ def typed_cells(values: Any) -> Array:
             return numbers
     if isinstance(column.dtype, np.dtype) and column.dtype.kind == "M":
         return time_cells(column.to_numpy())
+    if kind in ("string", "boolean"):  # each distinct value is converted once
+        codes, distinct = pd.factorize(column)
+        own = [Text(value.strip()) if kind == "string" else str(value) for value in distinct]
+        return np.asarray(np.array([*own, ""], dtype=object)[codes])
     texts: dict[str, Cell] = {}  # equal cells share one string
     cells, present = np.full(len(column), "", dtype=object), column.notna().to_numpy()
     cells[present] = [
