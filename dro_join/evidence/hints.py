@@ -79,7 +79,7 @@ class _Search:
         self.branch = optional(answer, "branch")
 
     def best(self, potential: Callable[[], Array]) -> Hints:
-        join, best = self.join, NOTHING
+        join = self.join
 
         @cache
         def tight() -> Hints:
@@ -87,19 +87,31 @@ class _Search:
             beta = None if join.plan else potential()
             return {"potential": beta} if has_no_room(join, beta) else {}
 
+        # An answer that states its bounds gets no leeway that its lower bound does not need.
+        lower, upper = (number(self.answer, key, infinite=True) for key in ("lower", "upper"))
+        stated = lower if upper < math.inf else self.aim.goal
+        best: Hints = {}
+        rank = False, -math.inf
         for sides, leeway in self._leeways():
             found = self._candidate(sides, leeway)
-            gain = found.value - best.value
-            if not (gain > self.aim.loss or (gain > 0 and found.enough)):
-                continue
-            if "enlargement" in found.hints:
-                if not tight():
-                    continue
-                found.hints.update(tight())
-            best = found
-            if best.enough:
-                break
-        return best.hints
+            if not any(leeway) and (found.enough or found.value >= stated):
+                return found.hints
+            net = min(found.value, self.aim.goal) - self._price(found.hints)
+            reaches, enlarges = found.value >= self.aim.goal, "enlargement" in found.hints
+            if (reaches, net - self.aim.loss) > rank and (not enlarges or tight()):
+                best, rank = found.hints | (tight() if enlarges else {}), (reaches, net)
+        return best
+
+    def _price(self, hints: Hints) -> float:
+        """What the hints' leeway adds to the upper bound."""
+        growth = np.array(Leeway(hints.get("enlargement", 0.0)).growth(self.join), dtype=float)
+        error, sides = hints.get("rate_error", 0.0), items(self.answer, "sides")
+        prices = [
+            array(side, "alpha", 2) @ growth + abs(array(side, "gamma", 2)).sum() * error
+            for side in sides
+            if growth.any() or error
+        ]
+        return float(max(prices, default=0.0))
 
     def _leeways(self) -> Iterator[tuple[list[Adversary | None], Leeway]]:
         """Each side's adversary, if it has one within the leeway that comes with them."""
@@ -107,9 +119,8 @@ class _Search:
         for exact_rates in (True, False) if join.fairness else (True,):
             sides = [self._adversary(s, exact_rates) for s in range(len(join.weights))]
             error = max((side.rate_error for side in sides if side), default=0.0)
-            if not exact_rates:  # rounded up, so that an audit's two ends mostly agree
-                rounded = 16.0 ** math.ceil(math.log(2 * error + U, 16))
-                error = min(rounded, largest_rate_error(join))
+            if not exact_rates:  # with room for another machine's rounding
+                error = min(error + 4 * U, largest_rate_error(join))
             sides = [side if side and side.rate_error <= error else None for side in sides]
             tried.append((sides, error))
             yield sides, Leeway(0.0, error)

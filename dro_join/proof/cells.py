@@ -22,12 +22,12 @@ class Sum(NamedTuple):
 
     @staticmethod
     def below(by_i: Interval, by_j: Interval) -> "Sum":
-        """4u of each part covers its own rounding here, and its share of the sum's."""
-        return Sum(*(part.lo - 4 * U * abs(part.lo) for part in (by_i, by_j)))
+        """Each part moves by 2.5u of itself: u for this rounding, and u for the sum's."""
+        return Sum(*(part.lo - 2.5 * U * abs(part.lo) for part in (by_i, by_j)))
 
     @staticmethod
     def above(by_i: Interval, by_j: Interval) -> "Sum":
-        return Sum(*(part.hi + 4 * U * abs(part.hi) for part in (by_i, by_j)))
+        return Sum(*(part.hi + 2.5 * U * abs(part.hi) for part in (by_i, by_j)))
 
     def at(self, i: Array, j: Array) -> Real:
         return _at(self.by_i, i) + _at(self.by_j, j)

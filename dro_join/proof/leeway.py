@@ -16,7 +16,7 @@ from .statement import RATE_ROUNDING, Join
 
 GROWTH = Fraction(1, 10**12)  # the most that a radius grows, as a share of itself
 NO_ROOM = Fraction(1, 10**10)  # and it grows only if the slack is proved below this share of both
-RATE_SHARE = 1e-9  # a rate is also met to within this share of itself
+RATE_SHARE = 1e-5  # a rate is also met to within this share of itself
 
 
 class Leeway(NamedTuple):
