@@ -42,7 +42,7 @@ sphinx_gallery_conf = {
 SECTIONS = {
     "Learn": ["derivation", "formulations", "slack", "radii", "corrections", "glossary"],
     "Stories": ["gallery/index", "examples/solutions"],
-    "How to get a reference solve": ["solvers", "exact", "programs", "pgd", "open-gap"],
+    "How to get a reference solve": ["solvers", "exact", "programs", "pgd", "reading", "open-gap"],
     "How to validate a solver": ["validating", "own-set", "curves"],
     "How to change the model": ["modeling", "fairness", "sparse"],
     "How to work from files": ["worked-runs", "files", "estimators", "fuse"],

@@ -1,4 +1,5 @@
-from .api.adversary import Distribution as Distribution
+from .api.adversary.table import Distribution as Distribution
+from .api.adversary.table import Escape as Escape
 from .api.audits import Bootstrap as Bootstrap
 from .api.audits import audit as audit
 from .api.audits import audit_path as audit_path
@@ -6,6 +7,7 @@ from .api.audits import bootstrap_audit as bootstrap_audit
 from .api.given_model import Objective as Objective
 from .api.given_model import evaluate as evaluate
 from .api.given_model import worst_case as worst_case
+from .api.gradient import Gradient as Gradient
 from .api.infeasible import Infeasibility as Infeasibility
 from .api.infeasible import prove_infeasible as prove_infeasible
 from .api.interval import Audit as Audit

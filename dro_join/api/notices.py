@@ -99,10 +99,9 @@ def warn_if_constant(solution: Solution, table: DesignMatrix | None = None) -> N
         if problem.l1 or problem.l2 or problem.constraints:
             remedy = "Use smaller radii or larger kappas, or ease the penalties and constraints."
         if solution.formulation.name == "matched":
-            slack = sum(problem.radii) - rows.mean_distance(problem.own_plan(solution.formulation))
             remedy += (
-                f" For 'matched' these radii leave a slack of {slack:.3g}: choose them by "
-                "with_slack(slack, formulation='matched')."
+                f" The slack of 'matched' is {solution.slack:.3g}: with_slack sets it only if it "
+                "is given formulation='matched'."
             )
     else:  # unless the penalty alone would do it
         assert table is not None

@@ -12,7 +12,8 @@ import numpy as np
 
 from dro_join import proof
 from dro_join.api import documents
-from dro_join.api.adversary import Distribution, distribution
+from dro_join.api.adversary.table import Distribution, distribution
+from dro_join.api.gradient import Gradient, gradient
 from dro_join.arrays import Array, dual_exponent, norm
 from dro_join.digits import interval, up
 from dro_join.display import html_table, shortened
@@ -96,6 +97,14 @@ class Solution:
         """(p₀, p₁) of a fair problem."""
         return getattr(self.problem, "rates", None)
 
+    @cached_property
+    def slack(self) -> float | None:
+        """r_A + r_P less W or, for "matched", less its own plan's mean distance."""
+        problem = self.problem
+        if not isinstance(problem, Problem):
+            return None
+        return sum(problem.radii) - problem.rows.mean_distance(problem.own_plan(self.formulation))
+
     @property
     def prices(self) -> tuple[float, float]:
         """(α_A, α_P): the slope of the value in each radius, or at a kink a supergradient.
@@ -139,7 +148,25 @@ class Solution:
         For the first it is the model's worst distribution. For the second it is the least
         favourable one: no model has a loss on it below the optimum, to within the tolerance.
         """
-        return distribution(self.document(), self.problem, self.tol)
+        return distribution(self)
+
+    def gradient(self, *, hold: str = "radii") -> Gradient:
+        """The derivative of the value in every cell of both tables, read from the witness.
+
+        At a tie, where the value has a kink, it is one of the slopes there.
+
+        Parameters
+        ----------
+        hold : {"radii", "slack"}
+            What stays fixed as the rows move. With "slack" the radii follow, as ``with_slack``
+            would set them. A fair problem's rates and the pairs of "matched" are always held.
+
+        Returns
+        -------
+        Gradient
+            ``auxiliary_x``, ``auxiliary_a`` and ``labeled_x``, in the rows' given order.
+        """
+        return gradient(self, hold)
 
     @cached_property
     def digest(self) -> str:
@@ -154,8 +181,9 @@ class Solution:
         """What the value does not promise; empty for "exact"."""
         if self.formulation.name == "relaxed":
             return (
-                "The value is a relaxation, not a guarantee on the loss. Theorem 3.5 bounds this "
-                f"model's worst-case loss by {up(self.loss_bound, '.6g')}."
+                "The value is a relaxation, not a guarantee on the loss. For the model's true "
+                "worst-case loss, call dj.worst_case(problem, solution.model) or run dro-join "
+                f"worst-case. Theorem 3.5 only bounds it by {up(self.loss_bound, '.6g')}."
             )
         if self.formulation.name == "matched":
             return "The value is a heuristic: it bounds the worst-case loss from neither side."
@@ -185,9 +213,13 @@ class Solution:
         return f"{self.status}, {interval(self.lower, self.upper)}, gap {self.gap:.1e}"
 
     def _notes(self) -> list[str]:
-        notes = (
-            [] if self.rates is None else ["rates: p0 = {:.6g}, p1 = {:.6g}".format(*self.rates)]
-        )
+        notes = []
+        if self.slack is not None:
+            matched = self.formulation.name == "matched"
+            origin = "the matched pairs' mean distance" if matched else "W"
+            notes.append(f"slack: {self.slack:.4g}, by which the radii's sum exceeds {origin}")
+        if self.rates is not None:
+            notes.append("rates: p0 = {:.6g}, p1 = {:.6g}".format(*self.rates))
         notes += [f"Proved {enlarged(self.enlargement)}."] if self.enlargement else []
         notes += [note for note in [self.caveat()] if note]
         return [*notes, f"problem {self.digest[:16]}"]

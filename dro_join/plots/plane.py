@@ -150,8 +150,7 @@ def plot_adversary(
 ) -> Axes:
     """The distribution of ``dj.worst_case``: each atom, joined to the two rows that it came from.
 
-    A pair's atoms that nearly coincide are drawn as one. Mass sent far outside the data is left
-    out, and the title says how much.
+    Mass sent far outside the data is left out, and the title says how much.
 
     Parameters
     ----------
@@ -167,32 +166,25 @@ def plot_adversary(
     """
     table = expect(worst, Solution, "worst", "the result of dj.worst_case").distribution
     problem = expect(worst.problem, Problem, "worst's problem", "a JoinProblem or a FairProblem")
-    rows, witness = problem.rows, worst.witness
-    assert isinstance(witness, tuple)
-    ax = plot_tables(problem, columns=columns, ax=ax)
-    # The distribution lists one side's atoms in order, and then at most one far atom.
-    atoms = min(
-        (side for side in witness if len(table.mass) - len(side.mass) in (0, 1)),
-        key=lambda side: float(np.abs(side.mass - table.mass[: len(side.mass)]).sum()),
-    ).atoms
-    ends = _flat(rows.x_a[atoms.i], columns, 1.0), _flat(rows.x_p[atoms.j], columns, 0.0)
-    x, mass = _flat(table.x[: len(atoms)], columns, 0.5), table.mass[: len(atoms)]
-    every = np.vstack(_places(problem, columns))
-    extent = float(np.ptp(every, axis=0).max())
-    mass, margin = _pooled(atoms.keys(rows.n_p), x, mass, 0.02 * extent), REACH * extent
-    near = ((x >= every.min(axis=0) - margin) & (x <= every.max(axis=0) + margin)).all(axis=1)
-    areas = np.clip(7000 / np.count_nonzero(mass), 25, 220) * (0.55 + 0.75 * mass / mass.max())
-    shown = near & (mass > 1e-3 * mass.max())
+    ax, atoms = plot_tables(problem, columns=columns, ax=ax), slice(table.atoms)
+    x_a, x_p = _places(problem, columns)
+    ends = x_a[table.auxiliary_row][atoms], x_p[table.labeled_row][atoms]
+    x, y, mass = _flat(table.x[atoms], columns, 0.5), table.y[atoms], table.mass[atoms]
+    every = np.vstack([x_a, x_p])
+    margin = REACH * float(np.ptp(every, axis=0).max())
+    shown = ((x >= every.min(axis=0) - margin) & (x <= every.max(axis=0) + margin)).all(axis=1)
+    areas = np.clip(7000 / len(mass), 25, 220) * (0.55 + 0.75 * mass / mass.max())
     _lines(ax, ends[0][shown], x[shown], mass[shown], GREY, "move of an auxiliary row", ":")
     _lines(ax, ends[1][shown], x[shown], mass[shown], GREY, "move of a labeled row")
     for sign, name, colour, marker in CLASSES:
-        kept = shown & (atoms.y == sign)
+        kept = shown & (y == sign)
         ax.scatter(
             x[kept, 0], x[kept, 1], areas[kept], marker=marker, facecolor="none",
             edgecolor=colour, linewidth=1.3, zorder=4, label=f"adversary's atom, y = {name}",
         )  # fmt: skip
-    far = 1 - float(mass[near].sum())
-    note = f" (a mass of {far:.1g} lies far outside the picture)" * (far > 1e-12)
+    far, escaping = float(mass[~shown].sum()), sum(one.share for one in table.escapes)
+    note = f", {escaping:.0%} of it from mass that escapes to infinity" * (escaping >= 0.005)
+    note += f"\nA mass of {far:.1g} lies outside the picture" * (far > 0)
     ax.set_title(f"Worst-case loss {worst.upper:.3f}{note}", fontsize="medium")
     return plot_boundary(problem, worst.model, columns=columns, ax=ax)
 
@@ -264,19 +256,6 @@ def plot_pair_cost(
     ax.set(xlabel="shared column 0", ylabel="shared column 1", aspect="equal")
     legend_below(ax)
     return ax
-
-
-def _pooled(keys: Array, x: Array, mass: Array, close: float) -> Array:
-    """The masses, once each atom has given its own to a heavier one of its pair that is close."""
-    pooled = np.zeros(len(mass))
-    heavier: dict[int, list[int]] = {}
-    for k in np.argsort(-mass):
-        others = heavier.setdefault(keys[k], [])
-        pooled[next((n for n in others if pooled[n] and norm(x[n] - x[k], 2) < close), k)] += mass[
-            k
-        ]
-        others.append(int(k))
-    return pooled
 
 
 def _two(value: Any, name: str) -> Array:

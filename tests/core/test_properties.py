@@ -106,7 +106,7 @@ def test_relaxation_brackets_the_exact_problem(seed):
     assert dj.worst_case(problem, exact.model).value == same(exact.value)
     assert (exact.loss_bound, dj.solve(problem, "matched").loss_bound) == (exact.upper, np.inf)
     assert "relaxation" in str(relaxed)
-    low, high, bound = re.search(r"\[(\S+), (\S+)\].*by (\S+)\.$", str(relaxed), re.S).groups()
+    low, high, bound = re.search(r"\[(\S+), (\S+)\].*by (\S+)\.\n", str(relaxed), re.S).groups()
     assert float(low) <= relaxed.lower <= relaxed.upper <= float(high)
     assert relaxed.loss_bound <= float(bound) <= relaxed.loss_bound * 1.0001
 

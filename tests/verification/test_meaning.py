@@ -105,3 +105,19 @@ def test_a_notebook_shows_small_tables_with_users_text_as_text():
     )
     assert "&lt;b&gt;$x$" in pages["eta"]
     assert not any("<b>" in page or "<script>" in page for page in pages.values())
+
+
+def test_a_solution_shows_its_own_slack_and_the_way_to_the_true_worst_case():
+    problem = small_join(0, 0.1)
+    relaxed, matched = (dj.solve(problem, name, solver="fast") for name in ("relaxed", "matched"))
+    own = sum(problem.radii) - dj.feasibility(problem, "matched").distance
+    assert (relaxed.slack, matched.slack) == pytest.approx((0.1, own))
+    assert abs(own - 0.1) > 0.05
+    assert "slack: 0.1," in repr(relaxed)
+    assert f"slack: {own:.4g}," in repr(matched)
+    assert "dj.worst_case(problem, solution.model)" in repr(relaxed)
+
+
+def test_a_constant_matched_model_names_the_right_call():
+    with pytest.warns(dj.ConstantModelWarning, match=r"(?s)slack of .*formulation='matched'"):
+        dj.solve(small_join(0, 5.0), "matched", solver="fast")

@@ -1,0 +1,1 @@
+"""Reading a witness: its ``points``, the ``escapes``, its ``dust``, and the ``table``."""

@@ -1,0 +1,91 @@
+"""One side of a witness as weighted points, in the user's units."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dro_join.arrays import Array, norm
+from dro_join.evidence.witness import Witness
+from dro_join.problem.model import Model
+from dro_join.problem.problems import FairProblem, Problem
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Atom k lies at ``z[k]`` = (x, a) with the label ``y[k]``, and has ``mass[k]``.
+
+    It comes from the rows ``i[k]`` and ``j[k]`` of ``problem.rows``. Its loss has the weight
+    ``c[k]``, which is 1 outside a fair problem, and the witness's slope ``b[k]``.
+    """
+
+    problem: Problem
+    i: Array
+    j: Array
+    z: Array
+    y: Array
+    mass: Array
+    c: Array
+    b: Array
+
+    @classmethod
+    def of(cls, problem: Problem, witness: Witness, side: int, order: str = "A") -> "Points":
+        """``order`` is the side's letter in its branch. An atom of "exact" has its own x."""
+        rows, atoms = problem.rows, witness.atoms
+        x = rows.x_a[atoms.i] if order == "P" else rows.x_p[atoms.j]
+        a, c = rows.a[atoms.i], np.ones(len(atoms))
+        x = x if atoms.move is None else x + atoms.move
+        a = a if atoms.a_move is None else a + atoms.a_move
+        y = rows.y[atoms.j] if problem.loss.real_label else atoms.y
+        if isinstance(problem, FairProblem):
+            (p_0, p_1), eta = np.array(problem.rates), (problem.eta, -problem.eta)[side]
+            a, c = (
+                atoms.group[:, None],
+                1 - (y > 0) * eta * np.where(atoms.group, 1 / p_1, -1 / p_0),
+            )
+        z = np.hstack([x, a])
+        if problem.support is not None:  # a move to a limit may have rounded past it
+            z = np.clip(z, problem.support.lower, problem.support.upper)
+        return cls(problem, atoms.i, atoms.j, z, y, witness.mass, c, witness.slope)
+
+    def __getitem__(self, index: Array) -> "Points":
+        columns = {name: value for name, value in vars(self).items() if name != "problem"}
+        return replace(self, **{name: value[index] for name, value in columns.items()})
+
+    @property
+    def x(self) -> Array:
+        return self.z[:, : self.problem.rows.m1]
+
+    @property
+    def a(self) -> Array:
+        return self.z[:, self.problem.rows.m1 :]
+
+    def argument(self, model: Model) -> Array:
+        """Each atom's t, of which the loss is a function."""
+        score = self.z @ model.theta + model.intercept
+        return np.asarray(self.problem.loss.argument(self.y, score))
+
+    def losses(self, model: Model) -> Array:
+        """c·f(t)."""
+        return np.asarray(self.c * self.problem.loss.value(self.argument(model)))
+
+    def score_slopes(self) -> Array:
+        """The slope of each atom's weighted loss in its score."""
+        return np.asarray(self.c * self.b * self.problem.loss.sign(self.y))
+
+    def costs(self) -> Array:
+        """What a unit of each atom's mass spends of r_A and of r_P, of shape (2, atoms)."""
+        problem, rows = self.problem, self.problem.rows
+        own = norm(self.a - rows.a[self.i], rows.p_a), 1.0 * (self.y != rows.y[self.j])
+        kappas = np.array([[problem.auxiliary.kappa], [problem.labeled.kappa]])
+        shared = [norm(self.x - x, rows.p) for x in (rows.x_a[self.i], rows.x_p[self.j])]
+        return np.asarray(shared + np.where(own, kappas, 0.0) * own)
+
+
+def steepest(v: Array, p: float) -> Array:
+    """Along the last axis, the vector of p-norm 1 whose product with v is largest; 0 if v is 0.
+
+    With the dual exponent for p, it is the gradient of v's norm.
+    """
+    size = np.abs(v) / np.abs(v).max(axis=-1, keepdims=True, initial=1e-300)
+    direction = np.sign(v) * (size == 1 if p == 1 else size ** (1 / (p - 1)))
+    return np.asarray(direction / np.maximum(norm(direction, p), 1.0)[..., None])
