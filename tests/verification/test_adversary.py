@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import dro_join as dj
+from dro_join.cli import main
 from dro_join.evidence.witness import Atoms, Witness
 from tests.modeling import oracles
 from tests.problems import small_join
@@ -69,3 +70,12 @@ def test_a_real_label_can_escape():
 
 def test_a_users_own_table_prints():
     assert "2 atoms" in repr(dj.Distribution(np.eye(2), np.ones((2, 0)), [1, -1], [0.5, 0.5]))
+
+
+def test_the_command_says_which_row_stands_for_an_escape(tmp_path, capsys):
+    paths = [str(tmp_path / name) for name in ("problem.json", "model.json", "table.csv")]
+    dj.save(two_by_two(), paths[0])
+    dj.save(dj.Model([1, 0]), paths[1])
+    assert main(["worst-case", *paths[:2], "--distribution", paths[2]]) == 0
+    assert "31% of it. Row 5 of the table" in capsys.readouterr().err
+    assert len(np.loadtxt(paths[2], delimiter=",", skiprows=1)) == 5

@@ -94,18 +94,22 @@ class Distribution:
         x, a = (np.column_stack([part]).shape[1] for part in (self.x, self.a))
         return [*(self.names or [f"x{k}" for k in range(x)]), *(f"a{k}" for k in range(a)), "y"]
 
-    def __repr__(self) -> str:
-        frame = self.to_frame().iloc[: self.atoms, : -1 if self.escapes else None]
-        table = frame.to_string(max_rows=SHOWN_ROWS, float_format="{:.4g}".format)
-        lines = [f"Distribution of {self.atoms} atoms", table]
+    def notes(self) -> list[str]:
+        """A sentence for each of the ``escapes``."""
+        notes = []
         for one in self.escapes:
             entries = zip(self._columns(), one.direction, strict=True)
             along = ", ".join(f"{name} {v:+.3g}" for name, v in entries if abs(v) >= 1e-3)
-            lines.append(
+            notes.append(
                 f"Vanishing mass escapes to infinity along ({along}), and adds {one.loss:.4g} to "
                 f"the mean loss: {one.share:.0%} of it."
             )
-        return "\n".join(lines)
+        return notes
+
+    def __repr__(self) -> str:
+        frame = self.to_frame().iloc[: self.atoms, : -1 if self.escapes else None]
+        table = frame.to_string(max_rows=SHOWN_ROWS, float_format="{:.4g}".format)
+        return "\n".join([f"Distribution of {self.atoms} atoms", table, *self.notes()])
 
 
 def distribution(solution: Any) -> Distribution:

@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -52,4 +53,6 @@ def run(args: argparse.Namespace) -> int:
         columns = np.column_stack([table.x, table.a, table.y, table.mass])
         np.savetxt(text, columns, "%.17g", ",", header=",".join([*names, "y", "mass"]), comments="")
         write_atomically(args.distribution, text.getvalue())
+        for row, note in enumerate(table.notes(), table.atoms + 1):
+            print(f"{note} Row {row} of the table stands for it.", file=sys.stderr)
     return code
