@@ -28,6 +28,8 @@ from .errors import FallbackWarning as FallbackWarning
 from .errors import InfeasibleError as InfeasibleError
 from .errors import InputError as InputError
 from .errors import SeparationWarning as SeparationWarning
+from .learn.disparity.frames import disparity as disparity
+from .learn.disparity.gaps import Disparity as Disparity
 from .learn.estimators.classifiers import DataJoinClassifier as DataJoinClassifier
 from .learn.estimators.classifiers import FairDataJoinClassifier as FairDataJoinClassifier
 from .learn.estimators.regressor import DataJoinRegressor as DataJoinRegressor

@@ -1,4 +1,4 @@
-"""Fréchet bounds on a gap in rates, and their sampling error (Kallus, Mao and Zhou, 2022).
+"""Fréchet bounds on a gap in rates, and their sampling error (after Kallus, Mao and Zhou).
 
 Let the event E be visible in the auxiliary table and F in the labeled one. For any functions s(x)
 and t(x) with values in {0, 1},
@@ -55,6 +55,8 @@ class Pooled:
         What each row shows besides x, counted from 0 in each table.
     weight : (n,) array
         Positive, in any unit within each table.
+    person : (n,) int array
+        Rows with one number are not independent, and stay together in folds and in the bootstrap.
 
     Attributes
     ----------
@@ -65,14 +67,16 @@ class Pooled:
         and 0 in the other table's rows.
     """
 
-    def __init__(self, x: Array, labeled: Array, cell: Array, weight: Array) -> None:
+    def __init__(self, x: Array, labeled: Array, cell: Array, weight: Array, person: Array) -> None:
         rng = np.random.default_rng(0)
         self.labeled, self.cell = labeled, cell
         self.u, v = (weight * rows / weight[rows].sum() for rows in (~labeled, labeled))
-        # A random order that does not depend on the files' own.
+        # Each person's place in a random order, which does not depend on the files' own.
         key = np.column_stack([x, labeled, cell, self.u + v]) @ rng.random(x.shape[1] + 3)
-        self.order = np.argsort(key)[rng.permutation(len(x))]
-        self.batch = np.argsort(self.order) % BATCHES
+        _, person = np.unique(person, return_inverse=True)
+        queue = np.argsort(np.bincount(person, key))[rng.permutation(person.max() + 1)]
+        self.place = np.argsort(queue)[person]
+        self.order = np.argsort(self.place)
 
         # Linear terms and a Gaussian kernel, for the regressions that follow.
         x = np.clip(x, -6, 6)
@@ -84,17 +88,17 @@ class Pooled:
         self.covered, ratio = self._overlap(x, v)
         self.v = v * ratio
 
-        self.factors = rng.standard_exponential((DRAWS, min(len(x), BATCHES)), dtype=np.float32)
+        self.factors = rng.standard_exponential((DRAWS, min(len(queue), BATCHES)), dtype=np.float32)
         self.half_rows = rng.gamma(0.5, size=(2, DRAWS, 2))
 
     def _cross_fit(self, classes: Array, mass: Array) -> Array:
         """(n, classes): Pr(class | x) at each row, from the other folds' rows of positive mass."""
         chance = np.zeros((len(mass), classes[mass > 0].max() + 1))
-        places = np.flatnonzero(mass[self.order] > 0)
-        folds = 2 if len(places) > 2 * TRAINING_ROWS else min(FOLDS, len(mass))
-        for k in range(folds):
-            train = self.order[places[places % folds != k][:TRAINING_ROWS]]
-            test, present = np.sort(self.order[k::folds]), np.unique(classes[train])
+        known = self.order[mass[self.order] > 0]
+        fold = self.place % (2 if len(known) > 2 * TRAINING_ROWS else FOLDS)
+        for k in range(fold.max() + 1):
+            train = known[fold[known] != k][:TRAINING_ROWS]
+            test, present = np.flatnonzero(fold == k), np.unique(classes[train])
             if len(present) > 1:
                 model = LogisticRegression(tol=1e-3, max_iter=1000)
                 model.fit(self.basis[train], classes[train], mass[train] / mass[train].mean())
@@ -109,7 +113,8 @@ class Pooled:
         The strata are the leaves of a tree that tells the tables apart. Without shift it has one.
         """
         table = self.labeled.astype(int)
-        rows = self.u / (self.u @ self.u) + v / (v @ v)  # each table's sum is its effective size
+        # Each table's sum is its effective number of people.
+        rows = self.u / self._squares(self.u).sum() + v / self._squares(v).sum()
         columns = np.column_stack([x, self._cross_fit(table, rows)[:, 1]])
         train = np.concatenate([self.order[table[self.order] == k][:TRAINING_ROWS] for k in (0, 1)])
         gain = SPLIT_DEVIANCE / (2 * np.log(2) * rows[train].sum())
@@ -117,9 +122,15 @@ class Pooled:
             criterion="entropy", min_impurity_decrease=gain, random_state=0
         )
         leaf = tree.fit(columns[train], table[train], rows[train]).apply(columns)
-        wanted, held, squares = (np.bincount(leaf, mass)[leaf] for mass in (self.u, v, v * v))
+        wanted, held, squares = (
+            np.bincount(leaf, mass)[leaf] for mass in (self.u, v, self._squares(v))
+        )
         covered = (held**2 > FEWEST_LABELED * squares) | (wanted < 2 * held)
         return covered, np.divide(wanted, held, out=np.zeros(len(v)), where=covered)
+
+    def _squares(self, mass: Array) -> Array:
+        """Each row's part in the square of its person's mass."""
+        return np.asarray(mass * np.bincount(self.place, mass)[self.place])
 
     def event(self, labeled: bool, cells: Any) -> Event:
         """The event that a row of that table is in one of ``cells``."""
@@ -142,13 +153,13 @@ class Pooled:
             reads_f = on & self.covered & (e.chance >= f.chance)
             of_f = self.u * f.chance + self.v * (f.seen - f.chance)
             terms = np.where(reads_f, of_f, self.u * (on & e.seen))
-        # The Bayesian bootstrap weights each batch of rows by an exponential variable.
-        draws = self.factors @ np.bincount(self.batch, terms).astype(np.float32)
+        # The Bayesian bootstrap weights each batch of people by an exponential variable.
+        draws = self.factors @ np.bincount(self.place % BATCHES, terms).astype(np.float32)
         if half_rows is not None:
             # An event may occur although no row has it. As in Jeffreys' interval for a proportion,
             # each table that could have shown it adds half a row.
             masses = self.u, self.v * reads_f
-            draws = draws + half_rows @ [mass @ mass / (mass.sum() or 1) for mass in masses]
+            draws = draws + half_rows @ [self._squares(m).sum() / (m.sum() or 1) for m in masses]
         return np.append(terms.sum(), draws).clip(min=0)
 
     def largest_gap(

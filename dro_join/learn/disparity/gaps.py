@@ -79,6 +79,7 @@ class Side:
     shared: pd.DataFrame
     value: Array
     weight: Array
+    person: Array  # as ``folds.people`` numbers them
     decision: Array | None  # 0 or 1; None if this table does not show it
 
     def usable(self, name: str, needed: str | None, notices: list[str]) -> "Side":
@@ -88,10 +89,12 @@ class Side:
             if what and cells is not None and (lost := keep & pd.isna(cells)).any():
                 notices.append(f"Left out {counted(lost.sum(), name + ' row')} with no {what}.")
                 keep = keep & ~lost
-        if not keep.any():
-            raise InputError(f"No {name} row has its {needed or 'weight'} and decision. Add some.")
+                if not keep.any():
+                    raise InputError(f"No usable {name} row has a {what}. Fill that column in.")
         decision = None if self.decision is None else self.decision[keep]
-        return Side(self.shared[keep], self.value[keep], self.weight[keep], decision)
+        return Side(
+            self.shared[keep], self.value[keep], self.weight[keep], self.person[keep], decision
+        )
 
 
 def disparities(
@@ -135,7 +138,8 @@ def disparities(
     both = in_labeled and in_auxiliary
     x = np.column_stack([x, 3 * decision]) if both else x
     cell = 2 * np.append(labeled.value, codes).astype(int) + (0 if both else decision)
-    rows = Pooled(x, np.arange(len(x)) < len(labeled.weight), cell, weight)
+    person = np.append(-1 - labeled.person, auxiliary.person)
+    rows = Pooled(x, person < 0, cell, weight, person)
 
     def events(
         label: int | None, members: Array, hit: bool, upper: bool

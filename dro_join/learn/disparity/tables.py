@@ -78,17 +78,15 @@ def audit_tables(
     else:
         decisions = decision.decisions(tables, shared, caveats)
     values = label.read(labeled[roles.label]), _groups(auxiliary[roles.group], roles, notices)
-    left, right = (
-        Side(frame[shared], value[frame.index], weight, None if d is None else d[frame.index])
-        for frame, value, weight, d in zip(
-            (match.labeled, match.auxiliary),
-            values,
-            (match.labeled_weight, match.auxiliary_weight),
-            decisions,
-            strict=True,
+    weights, sides = (match.labeled_weight, match.auxiliary_weight), []
+    for k, frame in enumerate((match.labeled, match.auxiliary)):
+        decided = None if (whole := decisions[k]) is None else whole[frame.index]
+        sides.append(
+            Side(frame[shared], values[k][frame.index], weights[k], match.people[k], decided)
         )
-    )
-    return disparities(left, right, metrics, level, caveats, large=labeled.options.large), notices
+    return disparities(
+        sides[0], sides[1], metrics, level, caveats, large=labeled.options.large
+    ), notices
 
 
 def _groups(column: Column, roles: Roles, notices: list[str]) -> Array:
@@ -106,7 +104,10 @@ def _column(
     """Each table's decisions as 0, 1 or NaN; or None if it has none."""
     columns = [table[name] if name in table and table[name].values else None for table in tables]
     if not any(columns):
-        raise InputError(f"Neither table has decisions in {name!r}. {tables[1].remedy(name)}")
+        names = dict.fromkeys(own for table in tables for own in table.names)
+        raise InputError(
+            f"Neither table has decisions in {name!r}. Name another column: {listed(names, 20)}."
+        )
     keys = {key for column in columns if column for key in column.keys}
     if selected is not None:
         chosen = {value_key(selected)} & keys or set(map(value_key, selected.split(",")))
