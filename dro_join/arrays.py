@@ -130,6 +130,25 @@ def norm(vectors: Array, p: float) -> Array:
     return np.asarray(largest * (unit**p).sum(axis=-1) ** (1 / p))
 
 
+def norm_gradient(vectors: Array, p: float) -> Array:
+    """A subgradient of the p-norm along the last axis; 0 at 0."""
+    length = norm(vectors, p)[..., None]
+    share = np.abs(vectors) / np.where(length > 0, length, 1.0)
+    if p == math.inf:
+        share = (share == 1) / np.maximum((share == 1).sum(axis=-1, keepdims=True), 1)
+        return np.asarray(np.sign(vectors) * share)
+    return np.asarray(np.sign(vectors) * share ** (p - 1))
+
+
+def norm_hessian(vectors: Array, p: float) -> Array:
+    """The Hessian of the p-norm at each non-zero row, kept finite and a little above 0."""
+    length, g = np.maximum(norm(vectors, p), 1e-150)[:, None], norm_gradient(vectors, p)
+    share = np.maximum(np.abs(vectors) / length, 1e-14)
+    diagonal = np.maximum(share ** (p - 2), 1e-8) * (1 + 1e-13)
+    matrix = diagonal[:, None] * np.eye(vectors.shape[1]) - g[:, None] * g[:, :, None]
+    return np.asarray((p - 1) / length[:, None] * matrix)
+
+
 def softplus(t: Array) -> Array:
     """f(t) = log(1 + eᵗ)."""
     return np.asarray(np.maximum(t, 0.0) + np.log1p(np.exp(-np.abs(t))))

@@ -83,6 +83,13 @@ class Monitor:
     def remaining(self) -> float:
         return self._limit - self.seconds
 
+    @property
+    def watched(self) -> bool:
+        """Whether a report now could be seen."""
+        return (
+            self.seconds > QUIET_SECONDS if self._progress is None else self._progress is not False
+        )
+
     def check(self) -> None:
         """Raise ``OutOfTime`` once the limit has passed."""
         if self.remaining <= 0:
@@ -99,9 +106,7 @@ class Monitor:
         text = f"{label}, round {step}: [{lower:.7f}, {upper:.7f}], gap {state.gap:.1e}"
         if self._progress and not on_terminal:
             print(text, file=sys.stderr)
-        elif self._progress or (
-            self._progress is None and on_terminal and state.seconds > QUIET_SECONDS
-        ):
+        elif on_terminal and self.watched:
             self._show(text)
 
     def _show(self, text: str) -> None:

@@ -8,7 +8,7 @@ from dro_join.evidence.hints_for_slopes import dependent
 from dro_join.problem.sparse import SparseProblem
 from dro_join.proof.arithmetic import independent
 from dro_join.proof.correction import ENTRIES
-from dro_join.solvers.game.definition import BADLY_SCALED
+from dro_join.solvers.presolve.game import BADLY_SCALED
 
 NEARLY_DEPENDENT = 1e-9  # about here, a correction of the slopes outgrows the default tolerance
 

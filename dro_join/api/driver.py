@@ -21,22 +21,20 @@ from dro_join.problem.problems import FairProblem, Problem
 from dro_join.problem.rates import Flow
 from dro_join.problem.sparse import SparseProblem
 from dro_join.solvers import methods, schedules
-from dro_join.solvers.exchange.record import GameRecord
-from dro_join.solvers.game.branches import compile_games
-from dro_join.solvers.game.definition import Role
-from dro_join.solvers.game.roles import FreeModel, GivenModel
 from dro_join.solvers.interface import R, Schedule
-from dro_join.solvers.settings import Fast, Settings
+from dro_join.solvers.presolve.two_tables import presolve
+from dro_join.solvers.record import GameRecord
+from dro_join.solvers.settings import Auto, Conic, Fast, Settings
 from dro_join.solvers.sparse.record import OneBallRecord
 from dro_join.solvers.sparse.table import DesignMatrix
-from dro_join.solvers.status import Status
+from dro_join.solvers.status import Stage, Status
 from dro_join.threads import one_blas_thread
 
 # The proved gap is a little wider than the solvers' estimate: each bound moves outward by 2e-10,
 # and mending a witness has a cost. Below the smallest aim, the estimates are only rounding.
 AIM, PADDING, SMALLEST_AIM = 0.8, 4e-10, 1e-11
 ONE_BALL_MENDING = 2e-7  # with no plan to mend, the cost stays below this at any tolerance
-MARGIN_SHARE = 1e-7  # of a witness's value: half of what AIM leaves of the default tolerance
+FAST_STAGES = ("sample", "transport", "fast")
 
 
 def tolerance(tol: float | None, default: float = Fast.capabilities.tol) -> float:
@@ -58,13 +56,13 @@ def solve_join(
     start: Solution | Model | None, max_pairs: float | None,
 ) -> Solution:  # fmt: skip
     """The best model for a join or a fair problem."""
-    records = _game_records(problem, formulation, FreeModel(), solver, monitor, max_pairs)
-    game = records[0].game
-    schedule = schedules.game_schedule(game, solver, has_start=start is not None)
+    problem = _checked(problem, formulation, solver, monitor, max_pairs)
+    records = _game_records(problem, formulation, None, None, monitor)
+    schedule = schedules.game_schedule(records[0].game, solver, has_start=start is not None)
     if start is not None:
         for record in records:
             record.start = start_of(record, start)
-    return _drive(records, schedule, game.problem, formulation, solver.name, tol)
+    return _drive(records, schedule, problem, formulation, solver, tol)
 
 
 def bound_model(
@@ -72,11 +70,10 @@ def bound_model(
     monitor: Monitor, max_pairs: float | None,
 ) -> Solution:  # fmt: skip
     """Bounds on what the task asks about a given model."""
-    role = GivenModel(model, task)
-    records = _game_records(problem, formulation, role, Fast(), monitor, max_pairs)
-    game = records[0].game
-    schedule = schedules.given_model_schedule(game)
-    return _drive(records, schedule, game.problem, formulation, Fast.name, tol, task)
+    problem = _checked(problem, formulation, Fast(), monitor, max_pairs)
+    records = _game_records(problem, formulation, model, task, monitor)
+    schedule = schedules.given_model_schedule(records[0].game)
+    return _drive(records, schedule, problem, formulation, Fast(), tol, (model, task))
 
 
 def solve_one_ball(
@@ -96,7 +93,7 @@ def solve_one_ball(
                 )
             if not schedule.exclusive:
                 record.resume(model, witness)
-        return _drive([record], schedule, problem, Exact(), solver.name, tol)
+        return _drive([record], schedule, problem, Exact(), solver, tol)
 
 
 def with_rates_in_time(
@@ -112,11 +109,11 @@ def with_rates_in_time(
         ) from None
 
 
-def _game_records(
-    problem: Problem, formulation: Formulation, role: Role, solver: Settings, monitor: Monitor,
+def _checked(
+    problem: Problem, formulation: Formulation, solver: Settings, monitor: Monitor,
     max_pairs: float | None,
-) -> list[GameRecord]:  # fmt: skip
-    """An empty record for each branch, if the problem is within the solver's size limit."""
+) -> Problem:  # fmt: skip
+    """The problem with any default rates set, if it is within the solver's size limit."""
     _ = problem.radii  # which must be set
     methods.check_formulation(problem, formulation)
     methods.check_splits(problem, formulation, max_pairs)
@@ -126,37 +123,58 @@ def _game_records(
         problem = with_rates_in_time(problem, formulation, monitor)
     if isinstance(formulation, Matched):  # ties may have added pairs
         methods.check_size(len(problem.rows.matched(formulation).i), limit, max_pairs)
+    return problem
+
+
+def _game_records(
+    problem: Problem, formulation: Formulation, model: Model | None, task: Task | None,
+    monitor: Monitor,
+) -> list[GameRecord]:  # fmt: skip
+    """An empty record for each branch."""
 
     @cache
     def flow() -> Flow:
-        if role.alpha is not None and not isinstance(problem, FairProblem):  # F needs no ball
+        if task and task.alpha is not None and problem.kind == "join":  # F needs no ball
             return Flow.unflipped(problem, problem.own_plan(formulation, monitor))
         return safe_flow(problem, formulation, monitor)
 
     return [
-        GameRecord(game, flow, f"{formulation} {name}".strip(), name or None, monitor)
-        for name, game in compile_games(problem, formulation, role).items()
+        GameRecord(branch, flow, f"{formulation} {name}".strip(), name or None, monitor)
+        for name, branch in presolve(problem, formulation, model, task).items()
     ]
 
 
 def _drive(
     records: Sequence[R], schedule: Schedule[R], problem: Problem | SparseProblem,
-    formulation: Formulation, solver: str, tol: float, task: Task | None = None,
+    formulation: Formulation, solver: Settings, tol: float, given: tuple[Model, Task] | None = None,
 ) -> Solution:  # fmt: skip
-    """Run the schedule on each branch's record, and certify whatever they hold at the end."""
+    """Run the schedule on each branch's record, and certify whatever they hold at the end.
+
+    The problem, and any given model, that the checker sees are the caller's own.
+    """
     stopped, aim = Status.INACCURATE, AIM * tol
     if isinstance(problem, SparseProblem):
         aim = max(aim, tol - ONE_BALL_MENDING)
 
     def draft(record: R) -> Solution:
-        evidence, only_warmed_up = record.evidence(), schedule.only_warmed_up(record)
+        evidence, stages = record.evidence(), record.stages()
+        model, task = given or (evidence.model, None)
         return Solution(
-            problem=problem, formulation=formulation, task=task, branch=record.branch,
-            model=evidence.model, sides=evidence.sides, witness=evidence.witness,
-            lower=-math.inf, upper=math.inf, status=record.status or stopped, tol=tol,
-            solver=Fast.name if only_warmed_up else solver,
-            history=record.history(), stages=record.stages(), seconds=record.monitor.seconds,
+            problem=problem, formulation=formulation, task=task, branch=record.branch, model=model,
+            sides=evidence.sides, witness=evidence.witness, lower=-math.inf, upper=math.inf,
+            status=record.status or stopped, tol=tol, solver=_credited(solver, stages),
+            history=record.history(), stages=stages, seconds=record.monitor.seconds,
         )  # fmt: skip
+
+    def proved() -> Solution:
+        drafts = [draft(record) for record in records]
+        if drafts[0].branch is None:
+            return certified(drafts[0])
+        stages = tuple(stage for one in drafts for stage in one.stages)
+        return certified(replace(
+            drafts[0], status=stopped, solver=_credited(solver, stages), witness=None, branch=None,
+            branches={str(one.branch): one for one in drafts}, stages=stages,
+        ))  # fmt: skip
 
     with one_blas_thread():
         try:
@@ -168,45 +186,21 @@ def _drive(
             stopped = Status.TIME_LIMIT
         except KeyboardInterrupt:
             stopped = Status.INTERRUPTED
-
-        whole = _joined([draft(record) for record in records], solver, stopped)
         try:
-            solution = certified(whole)
-            if _add_margins(records, solution):
-                second = certified(_joined([draft(record) for record in records], solver, stopped))
-                solution = min(solution, second, key=lambda one: one.gap)
+            solution = proved()
         except KeyboardInterrupt:  # the work is done; only a second Ctrl-C throws it away
             if stopped is Status.INTERRUPTED:
                 raise
-            solution = certified(replace(whole, status=Status.INTERRUPTED))
-    return replace(solution, seconds=records[0].monitor.seconds)
+            stopped = Status.INTERRUPTED
+            solution = proved()
+    marks = [Stage(stopped.value, None, 0.0, False, False)] * (stopped is Status.INTERRUPTED)
+    return replace(solution, stages=(*solution.stages, *marks), seconds=records[0].monitor.seconds)
 
 
-def _add_margins(records: Sequence[R], solution: Solution) -> bool:
-    """Add a margin to the witnesses if the gap is open, and their proof lost more than that costs.
-
-    The checker moves slopes to cancel g exactly. Where only faint atoms, or slopes at an end of
-    their range, can do so, it may prove far less than the solver's estimate.
-    """
-    if solution.status is not Status.INACCURATE or records[0].monitor.remaining <= 0:
-        return False
-    estimate = min(record.lower for record in records)
-    if not estimate - solution.lower > MARGIN_SHARE * max(1.0, abs(estimate)):
-        return False
-    added = [record.add_margin(MARGIN_SHARE) for record in records]
-    return any(added)
-
-
-def _joined(drafts: list[Solution], solver: str, stopped: Status) -> Solution:
-    """The draft of the whole formulation, from those of its branches."""
-    if drafts[0].branch is None:
-        return drafts[0]
-    return replace(
-        drafts[0],
-        status=stopped,
-        solver=next((one.solver for one in drafts if one.solver != solver), solver),
-        witness=None,
-        branch=None,
-        branches={str(one.branch): one for one in drafts},
-        stages=tuple(stage for one in drafts for stage in one.stages),
-    )
+def _credited(solver: Settings, stages: Sequence[Stage]) -> str:
+    """The name of what gave the bounds: of two solvers, if each gave some."""
+    if not isinstance(solver, Auto) and solver != Conic():
+        return solver.name
+    gave = [stage for stage in stages if stage.gave_lower or stage.gave_upper] or stages[-1:]
+    names = {Fast.name if stage.name in FAST_STAGES else "conic" for stage in gave}
+    return "+".join(sorted(names)) or solver.name

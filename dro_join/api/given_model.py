@@ -16,7 +16,8 @@ from dro_join.problem.formulations import Exact, Formulation, as_formulation
 from dro_join.problem.model import Model, as_model
 from dro_join.problem.problems import FairProblem, Problem, with_same_rows
 from dro_join.problem.sparse import SparseProblem
-from dro_join.solvers.game.branches import compile_games
+from dro_join.solvers.presolve.two_tables import presolve
+from dro_join.solvers.status import interrupted
 
 
 class Objective(float):
@@ -102,7 +103,7 @@ def evaluate(
     task = Task(alpha=None if pairs is None else tuple((a, p) for a, p in pairs.tolist()))
     with Monitor(time_limit) as monitor:
         solution = bound_model(problem, settings, model, task, tol, monitor, max_pairs)
-    if solution.status == "interrupted":
+    if interrupted(solution.stages):
         raise KeyboardInterrupt
     if solution.gap > 100 * tol * max(1.0, abs(solution.upper)):
         warn_if_open(solution)
@@ -115,15 +116,14 @@ def evaluate(
 
 def _violation(solution: Solution, alpha: Any) -> float:
     problem = two_tables(solution.problem, "evaluate")
-    game = next(iter(compile_games(problem, solution.formulation).values()))
+    game = next(iter(presolve(problem, solution.formulation).values())).game
     theta = np.append(solution.model.theta, solution.model.intercept)
     excess = [0.0, *np.abs(theta[~game.free_theta])]
     if problem.constraints is not None:
         excess.append(problem.constraints.violation(solution.model.theta))
     for side, given in enumerate(() if alpha is None else alpha):
-        shared, *auxiliary = game.norm_bounds[side]
-        excess += [*-given, shared.left_side(theta) - given.sum(), game.label_price - given[1]]
-        excess += [game.options.kappa_a * (one.left_side(theta) - given[0]) for one in auxiliary]
+        normals, least = game.cone(side, theta)
+        excess += [*-given, *(least - normals @ given)]
     return float(max(excess))
 
 

@@ -16,10 +16,10 @@ from dro_join.errors import (
 )
 from dro_join.problem.problems import Problem
 from dro_join.problem.sparse import SparseProblem
-from dro_join.solvers.settings import Settings
+from dro_join.solvers.settings import Conic, Settings
 from dro_join.solvers.sparse.extremes import largest_l1, separated
 from dro_join.solvers.sparse.table import DesignMatrix
-from dro_join.solvers.status import Status
+from dro_join.solvers.status import Status, interrupted
 
 CONSTANT_SCORES = 1e-3  # scores that differ by less than this are those of a constant model
 
@@ -42,15 +42,18 @@ def warn_if_open(solution: Solution) -> Solution:
             ConvergenceWarning,
             stacklevel=3,
         )
+    elif interrupted(solution.stages):
+        message = "The solve was interrupted only once its gap had closed, so it is complete."
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
     return solution
 
 
 def warn_if_fallen_back(solution: Solution, solver: Settings) -> None:
     """Say so if the answer is not that of the solver asked for."""
-    if solution.solver != solver.name:
+    if solver == Conic() and solution.solver != solver.name:
         warnings.warn(
-            "No backend could solve a CVXPY program, so the bounds are those of the fast solver, "
-            "which was only to give the start. They are proved all the same; see solution.stages.",
+            "CVXPY's backends left the gap open, so some bounds are those of the fast solver. They "
+            "are proved all the same; see solution.stages.",
             FallbackWarning,
             stacklevel=3,
         )

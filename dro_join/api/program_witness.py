@@ -9,21 +9,18 @@ from dro_join.dcp.fair import SUFFIXES
 from dro_join.dcp.multipliers import choices, constraint_multipliers
 from dro_join.dcp.program import Program
 from dro_join.evidence.witness import Atoms, Witness
+from dro_join.problem.problems import Problem
 from dro_join.problem.support import Support
-from dro_join.solvers.game.definition import Game
-from dro_join.solvers.rounding.rounder import Rounder
+from dro_join.solvers.presolve.game import Game
 
 
-def proposals(program: Program, rounder: Rounder) -> list[Witness]:
+def proposals(program: Program, game: Game) -> list[Witness]:
     """Each side's multipliers, with masses that sum to 1."""
-    game, found = rounder.game, []
-    for side in game.sides:
+    found = []
+    for side in range(len(game.sides)):
         own = (_in_branch if program.pieces is None else _exact)(program, game, side)
         weight = float(own.mass.sum())
-        if weight > 0:
-            found.append(replace(own, mass=own.mass / weight, weight=weight))
-        else:
-            found.append(replace(rounder.safe.witnesses[side], weight=0.0))
+        found.append(replace(own, mass=own.mass / (weight or 1.0), weight=weight))
     penalty, mu = game.penalty, None
     if penalty.constraints is not None:
         mu = constraint_multipliers(program, penalty.constraints)
@@ -37,14 +34,14 @@ def _multiplier(program: Program, name: str) -> Array:
     return np.zeros(1) if rule is None else np.atleast_1d(rule.dual_value)
 
 
-def _on_rows(
-    program: Program, game: Game, pair: Array, group: Array, y: Array
-) -> tuple[Atoms, Array]:
+def _on_rows(program: Program, pair: Array, group: Array, y: Array) -> tuple[Atoms, Array]:
     """Atoms for these pairs of the program, and which of them have no row of weight 0."""
     assert program.pairs is not None
     i, j = program.pairs.i[pair], program.pairs.j[pair]
     if program.pairs.pi is None:
-        i, j = game.rows.auxiliary.index[i], game.rows.labeled.index[j]
+        assert isinstance(program.problem, Problem)
+        rows = program.problem.rows
+        i, j = rows.auxiliary.index[i], rows.labeled.index[j]
     return Atoms(i, j, group, y), (i >= 0) & (j >= 0)
 
 
@@ -55,7 +52,7 @@ def _in_branch(program: Program, game: Game, side: int) -> Witness:
     if game.loss.real_label:
         mass = np.maximum(_multiplier(program, "pairs"), 0.0) if pairs.pi is None else pairs.pi
         pair, slope = np.arange(len(mass)), -_multiplier(program, "residual") / (mass + 1e-300)
-        atoms, used = _on_rows(program, game, pair, 0 * pair, pairs.y)
+        atoms, used = _on_rows(program, pair, 0 * pair, pairs.y)
         return Witness(atoms, mass, slope)[np.flatnonzero(used)]
     own = choices(program, side)
     slope = own.slope
@@ -65,7 +62,7 @@ def _in_branch(program: Program, game: Game, side: int) -> Witness:
         w_0, w_1 = (np.bincount(own.pair, own.mass * k, len(mu)) for k in (~flipped, flipped))
         kept = np.minimum(w_0, mu + w_1)
         slope = (kept[own.pair] - flipped * mu[own.pair]) / own.mass
-    atoms, used = _on_rows(program, game, own.pair, own.group, own.y)
+    atoms, used = _on_rows(program, own.pair, own.group, own.y)
     return Witness(atoms, own.mass, slope)[np.flatnonzero(used)]
 
 
@@ -73,7 +70,8 @@ def _exact(program: Program, game: Game, side: int) -> Witness:
     """From (1) or (10). A piece's multipliers are its mass, and its mass times each move."""
     pieces, mass = program.pieces, _multiplier(program, "pairs" + SUFFIXES[side])
     assert pieces is not None
-    atoms, used = _on_rows(program, game, pieces.pair, pieces.group, pieces.y)
+    m1 = len(game.blocks[0].columns)
+    atoms, used = _on_rows(program, pieces.pair, pieces.group, pieces.y)
     used = np.flatnonzero(used & (mass > 1e-100))
 
     def moves(name: str) -> Array:
@@ -81,9 +79,9 @@ def _exact(program: Program, game: Game, side: int) -> Witness:
             _multiplier(program, name).reshape(len(mass), -1)[used] / mass[used, None]
         )
 
-    a_move = moves("auxiliary_split") if game.atoms_move_a else None
+    a_move = moves("auxiliary_split") if game.moving > m1 else None
     atoms = replace(atoms[used], move=moves("shared_split" + SUFFIXES[side]), a_move=a_move)
-    witness, support = Witness(atoms, mass[used], pieces.b[used]), game.problem.support
+    witness, support = Witness(atoms, mass[used], pieces.b[used]), game.support
     return witness if support is None else _within(game, witness, support)
 
 
@@ -93,10 +91,12 @@ def _within(game: Game, witness: Witness, support: Support) -> Witness:
     Each block's shares are laid along [0, 1], and each stretch between any two of their ends is
     one atom. In the 1-norm that keeps both the mean point and what is spent.
     """
-    rows, atoms, moves = game.rows, witness.atoms, witness.atoms.moves
+    atoms, moves, m1 = witness.atoms, witness.atoms.moves, len(game.blocks[0].columns)
     assert moves is not None
     width = moves.shape[1]
-    start = np.hstack([rows.x_p[atoms.j], rows.a[atoms.i]])[:, :width]
+    start = np.hstack([game.blocks[0].points[1][atoms.j], game.blocks[-1].points[0][atoms.i]])[
+        :, :width
+    ]
     point = np.clip(start + moves, support.lower[:width], support.upper[:width])
     blocks = [list(block) for block in support.categorical if block[0] < width]
     sums = [np.cumsum(point[:, block] + 1e-300, axis=1) for block in blocks]
@@ -108,6 +108,6 @@ def _within(game: Game, witness: Witness, support: Support) -> Witness:
     for block, end in zip(blocks, ends, strict=True):
         level = (end[atom] >= cuts[atom, stretch, None]).argmax(axis=1)
         point[:, block] = np.eye(len(block))[level]
-    move, a_move = np.hsplit(point - start[atom], [rows.m1])
-    atoms = replace(atoms[atom], move=move, a_move=a_move if game.atoms_move_a else None)
+    move, a_move = np.hsplit(point - start[atom], [m1])
+    atoms = replace(atoms[atom], move=move, a_move=a_move if game.moving > m1 else None)
     return Witness(atoms, witness.mass[atom] * share[atom, stretch], witness.slope[atom])

@@ -21,10 +21,9 @@ from dro_join.monitor import Monitor
 from dro_join.problem.balls import safe_flow
 from dro_join.problem.model import Model
 from dro_join.problem.sparse import SparseProblem
-from dro_join.solvers.exchange.record import sides_at
-from dro_join.solvers.game.branches import compile_games
 from dro_join.solvers.methods import check_formulation
-from dro_join.solvers.rounding.rounder import Rounder
+from dro_join.solvers.presolve.two_tables import presolve
+from dro_join.solvers.record import GameRecord
 from dro_join.solvers.sparse.record import OneBallRecord
 from dro_join.solvers.sparse.table import DesignMatrix
 from dro_join.solvers.status import Stage, Status
@@ -55,19 +54,20 @@ def certify(programs: Mapping[str, Program], *, tol: float = 1e-6) -> Solution:
     problem, formulation = first.problem, first.formulation
     if isinstance(problem, SparseProblem):
         draft = _one_ball_draft(first, problem, tol)
-    elif first.pieces is not None:
-        check_formulation(problem, formulation)
-        (game,) = compile_games(problem, formulation).values()
-        draft = _game_draft(first, Rounder(game, safe_flow(problem, formulation, monitor)), tol)
     else:
-        games, flow = compile_games(problem, formulation), safe_flow(problem, formulation, monitor)
+        check_formulation(problem, formulation)
+        flow = safe_flow(problem, formulation, monitor)
         drafts = {
-            name: _game_draft(programs[name], Rounder(game, flow), tol)
-            for name, game in games.items()
+            name: _game_draft(
+                programs[name or "exact"],
+                GameRecord(one, lambda: flow, "", name or None, monitor),
+                tol,
+            )
+            for name, one in presolve(problem, formulation).items()
         }
         solver = "+".join(dict.fromkeys(part.solver for part in drafts.values()))
         stages = tuple(stage for part in drafts.values() for stage in part.stages)
-        draft = replace(
+        draft = drafts.get("") or replace(
             drafts[first.branch],
             solver=solver, stages=stages, witness=None, branch=None, branches=drafts,
         )  # fmt: skip
@@ -132,11 +132,11 @@ def _draft(program: Program, model: Model, tol: float, **evidence: Any) -> Solut
     )  # fmt: skip
 
 
-def _game_draft(program: Program, rounder: Rounder, tol: float) -> Solution:
-    game, found = rounder.game, program.model()
-    rows, model = game.rows, Model(found.theta * game.free_theta[:-1], found.intercept)
+def _game_draft(program: Program, record: GameRecord, tol: float) -> Solution:
+    presolved, game, found = record.presolved, record.game, program.model()
+    rows, model = presolved.problem.rows, Model(found.theta * game.free_theta[:-1], found.intercept)
     sides = []
-    for side in game.sides:
+    for side in range(len(game.sides)):
         values: list[Any] = [
             getattr(program.variables.get(name + SUFFIXES[side]), "value", None)
             for name in ("alpha_a", "alpha_p", "gamma", "beta_prime")
@@ -144,17 +144,19 @@ def _game_draft(program: Program, rounder: Rounder, tol: float) -> Solution:
         alpha_a, alpha_p, gamma, beta_prime = values
         beta = None
         if beta_prime is not None:  # equal rows are merged; at the optimum they have equal β′
-            index, weights = rows.labeled.index, game.problem.labeled.mass
+            index, weights = rows.labeled.index, presolved.problem.labeled.mass
             beta = np.bincount(index[index >= 0], (weights * beta_prime)[index >= 0]) / rows.v
         sides.append(Side((alpha_a, alpha_p), (0.0, 0.0) if gamma is None else gamma, beta))
-    point = game.point_of(model, tuple(sides))  # θ within its constraints, and α in the cone
-    witness = rounder.safe.witnesses
+    point = presolved.point_of(model, sides)  # θ within its constraints, and α in the cone
+    record.prepare()
     if _has_multipliers(program):
-        witness = rounder(proposals(program, rounder)).witnesses
+        record.offer_multipliers(presolved.dual_of(proposals(program, game)), tol)
+    unknown = np.zeros(game.offsets[1])  # the checker finds the first marginal's potentials
+    potentials = [unknown if side.beta is None else np.append(unknown, side.beta) for side in sides]
     return _draft(
         program, Model(point.theta[:-1], model.intercept), tol,
-        sides=sides_at(game, point, [side.beta for side in sides]), witness=witness,
-        branch=None if game.semi_infinite else program.branch,
+        sides=presolved.sides(point, potentials), witness=record.evidence().witness,
+        branch=record.branch,
     )  # fmt: skip
 
 

@@ -16,17 +16,17 @@ from dro_join.problem.formulations import Formulation, as_formulation
 from dro_join.problem.model import Model
 from dro_join.problem.problems import FairProblem, Problem
 from dro_join.problem.sparse import SparseProblem
-from dro_join.solvers import methods
+from dro_join.solvers import methods, schedules
 from dro_join.solvers.settings import Settings, as_solver
 from dro_join.solvers.sparse.table import DesignMatrix
-from dro_join.solvers.status import Status
+from dro_join.solvers.status import interrupted
 
 
 def solve(
     problem: Problem | SparseProblem,
     formulation: str | Formulation,
     *,
-    solver: str | Settings = "conic",
+    solver: str | Settings = "auto",
     tol: float | None = None,
     time_limit: float | None = None,
     start: Solution | Model | None = None,
@@ -42,7 +42,8 @@ def solve(
         Problem (1), (5) or (9) of the paper. A ``SparseProblem`` has only "exact".
     solver : str or Conic, Fast, PGD, ADMM
         "conic" solves CVXPY programs, and "clarabel", "ecos" or "scs" does so with that backend
-        alone. "fast" is for large problems. "pgd" and "admm" are the papers' algorithms.
+        alone. "fast" is one interior-point run. "auto" is CVXPY for a small "relaxed" or "matched",
+        and otherwise "fast". "pgd" and "admm" are the papers' algorithms.
     tol : float, optional
         The status is optimal when gap ≤ tol·max(1, |upper|). It is 1e-6, or 1e-3 for PGD.
     time_limit : float, optional
@@ -72,6 +73,8 @@ def solve(
         raise InputError(f"start must be a Solution or a Model, not {type(start).__name__}.")
     if not isinstance(problem, SparseProblem):
         two_tables(problem, "solve")
+    else:
+        method = schedules.one_ball_solver(problem, method)
     with Monitor(time_limit, progress) as monitor:
         methods.check_support(problem, settings, method)
         if isinstance(problem, SparseProblem):
@@ -137,7 +140,7 @@ def solve_path(
             distances = [math.dist(earlier.radii, point.radii) for earlier in problems[:k]]
             options["start"] = solutions[distances.index(min(distances))]
         solutions.append(solve(point, settings, **options))
-        if solutions[-1].status is Status.INTERRUPTED:
+        if interrupted(solutions[-1].stages):
             break
     return solutions
 

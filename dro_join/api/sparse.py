@@ -15,7 +15,7 @@ from dro_join.errors import ConvergenceWarning, InputError
 from dro_join.monitor import Monitor, Reporter
 from dro_join.problem.formulations import Exact
 from dro_join.problem.sparse import SparseProblem
-from dro_join.solvers import methods
+from dro_join.solvers import methods, schedules
 from dro_join.solvers.settings import Settings, as_solver
 from dro_join.solvers.sparse.extremes import largest_l1
 from dro_join.solvers.sparse.table import DesignMatrix
@@ -60,6 +60,7 @@ def sparse_path(
     if not isinstance(problem, SparseProblem):
         raise InputError(f"sparse_path takes a dj.SparseProblem, not {type(problem).__name__}.")
     solver, steps = as_solver(solver), count(steps, "steps")
+    solver = schedules.one_ball_solver(problem, solver)
     methods.check_support(problem, Exact(), solver)
     methods.check_entries(problem, solver.capabilities.limit, max_pairs)
     tol = number(tol, "tol", low=0, above=True)

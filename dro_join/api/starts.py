@@ -8,56 +8,33 @@ import numpy as np
 
 from dro_join.api.solution import Solution
 from dro_join.evidence.witness import Side
-from dro_join.problem.formulations import Matched
 from dro_join.problem.model import Model, as_model
 from dro_join.problem.problems import Problem
-from dro_join.solvers.exchange.record import GameRecord, Start
-from dro_join.solvers.game.definition import Point
-from dro_join.solvers.game.plans import OnePlan
+from dro_join.solvers.presolve.game import Point
+from dro_join.solvers.record import GameRecord, Start
 
-NEAR = 0.01  # about how far from optimal, in value, an answer for the same rows is taken to be
+NEAR = 0.003  # about how far from optimal an earlier answer is taken to be, in units of the loss
 
 
 def start_of(record: GameRecord, start: Solution | Model) -> Start:
     """As much of ``start`` as fits the record's game."""
-    game, rows = record.game, record.game.rows
+    game, problem = record.game, record.presolved.problem
     start = start.branches.get(record.branch or "", start) if isinstance(start, Solution) else start
-    model = as_model(start.model if isinstance(start, Solution) else start, rows.m1 + rows.m2)
+    model = as_model(start.model if isinstance(start, Solution) else start, problem.columns)
     allowed = np.append(model.theta, model.intercept) * game.free_theta
     model = Model(allowed[:-1], allowed[-1])
     if not (
         isinstance(start, Solution)
         and isinstance(start.problem, Problem)
-        and start.problem.kind == game.problem.kind
+        and start.problem.kind == problem.kind
         and len(start.sides) == len(game.sides)
     ):
-        return Start(Point(game.theta_of(model), game.origin.prices), cold=True)
-    point = game.point_of(model, start.sides)
-    if start.problem.rows is not rows:
-        return Start(point)
-    potentials = [side.beta for side in start.sides if side.beta is not None]
-    theirs = rows.matched(start.formulation) if isinstance(start.formulation, Matched) else None
-    same_atoms = (
-        theirs is (game.plans.plan if isinstance(game.plans, OnePlan) else None)
-        and start.problem.labeled.kappa == game.problem.labeled.kappa
-        and start.branch == record.branch
-        and _same_atoms(start.problem, game.problem)
-    )
-    witness = start.witness if same_atoms and isinstance(start.witness, tuple) else None
-    return Start(point, potentials or None, witness, NEAR * game.loss_unit)
-
-
-def _same_atoms(first: Problem, second: Problem) -> bool:
-    """Whether the atoms of one problem are allowed in another on the same rows."""
-    one, other = first.support, second.support
-    if one is None or other is None:
-        return one is other
-    limits = np.array_equal([one.lower, one.upper], [other.lower, other.upper])
-    return (
-        limits
-        and one.categorical == other.categorical
-        and first.auxiliary.kappa == second.auxiliary.kappa
-    )
+        return Start(Point(game.theta_of(model), game.origin.prices))
+    point, potentials = record.presolved.point_of(model, start.sides), None
+    if start.problem.rows is problem.rows and game.plan is None:
+        unknown = np.zeros(game.offsets[1])
+        potentials = [np.append(unknown, s.beta) for s in start.sides if s.beta is not None] or None
+    return Start(point, NEAR * game.loss_unit, potentials)
 
 
 def predicted(solutions: Sequence[Solution], slacks: Sequence[float], slack: float) -> Solution:

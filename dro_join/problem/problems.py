@@ -304,8 +304,6 @@ class FairProblem(Problem):
                 f"The group column a holds only group {present[0]:g}, so the other group has no "
                 "positives. Add rows of both groups."
             )
-        if self.auxiliary.kappa == np.inf:
-            raise InputError("Auxiliary kappa must be finite in a fair problem. Use a large one.")
 
     def _check_rates(self) -> None:
         rates = finite_array(self.rates, "rates")

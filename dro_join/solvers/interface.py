@@ -35,14 +35,12 @@ class Record(ABC):
     """The best evidence so far on one convex problem, with estimates of the bounds it gives.
 
     ``status`` is why the last stage ended, and None until the schedule has been run to its end.
-    ``answers`` counts the programs that the schedule's own stages have solved.
     """
 
     def __init__(self, label: str, branch: str | None, monitor: Monitor) -> None:
         self.label, self.branch, self.monitor = label, branch, monitor
         self.lower, self.upper = -math.inf, math.inf
         self.status: Status | None = None
-        self.answers = 0
         self.steps: list[dict[str, float]] = []
         self._turns: list[tuple[str, float]] = []  # the name and seconds of each finished stage
         self._running = False
@@ -62,16 +60,14 @@ class Record(ABC):
 
     def hand_over(self, keep_bounds: bool) -> None:
         """Make the best evidence so far the next stage's start."""
-        self.answers = 0
         if not keep_bounds:
             self.steps, self._credit = [], {"lower": None, "upper": None}
 
+    def recall(self) -> None:  # noqa: B027  (optional)
+        """Take back those of the bounds set aside by ``hand_over`` that are better."""
+
     def finish(self, tol: float) -> None:  # noqa: B027  (optional)
         """Tidy the evidence, without opening the gap past ``tol``."""
-
-    def add_margin(self, share: float) -> bool:
-        """Give up this share of the witness's value to make it easier to prove, if that can be."""
-        return False
 
     @property
     def gap(self) -> float:
@@ -85,16 +81,23 @@ class Record(ABC):
         """Note that the running stage, if any, has improved the "lower" or "upper" bound."""
         self._credit[bound] = len(self._turns) if self._running else None
 
-    def log(self, objective: float, step: int | None = None, **columns: float) -> None:
-        """Add a row to the history. ``objective`` is that of the latest point, good or not."""
+    def log(
+        self, objective: float, step: int | None = None, estimate: float = -math.inf,
+        **columns: float,
+    ) -> None:  # fmt: skip
+        """Add a row to the history. ``objective`` is that of the latest point, good or not, and
+        ``estimate`` a lower bound that the stage has not yet made a witness for."""
         step = len(self.steps) if step is None else step
-        row = step, objective, self.lower, self.upper, self.monitor.seconds
+        row = step, objective, max(self.lower, estimate), self.upper, self.monitor.seconds
         self.steps.append(dict(zip(HISTORY, row, strict=True), **columns))
 
     def report(self) -> None:
         """Show the last row of the history."""
-        step = int(self.steps[-1]["step"])
-        self.monitor.report(self.label, step, self.lower, self.upper, *self.answer())
+        if self.monitor.watched:
+            row = self.steps[-1]
+            self.monitor.report(
+                self.label, int(row["step"]), row["lower"], self.upper, *self.answer()
+            )
 
     def history(self) -> dict[str, Array]:
         """The history by columns."""
@@ -126,14 +129,10 @@ R = TypeVar("R", bound=Record)
 
 @dataclass(frozen=True)
 class Algorithm(Generic[R]):
-    """A stage, under the name that ``solution.stages`` will show.
-
-    A stage ``after_a_stall`` runs only if those before it solved some program.
-    """
+    """A stage, under the name that ``solution.stages`` will show."""
 
     name: str
     run: Callable[[R, float], Status]
-    after_a_stall: bool = False
 
 
 @dataclass(frozen=True)
@@ -141,33 +140,32 @@ class Schedule(Generic[R]):
     """A solve: ``stages`` run in turn until one closes the gap.
 
     ``warm_up`` runs first in the same way, to give them a start. If ``exclusive``, the bounds must
-    come from ``stages`` alone, so those of the warm-up and of any other start are dropped.
+    come from ``stages`` alone, so those of the warm-up and of any other start are set aside.
+    With ``fall_back`` they return if the stages leave the gap open.
     """
 
     stages: Sequence[Algorithm[R]]
     warm_up: Sequence[Algorithm[R]] = ()
     exclusive: bool = False
+    fall_back: bool = False
 
     def run(self, record: R, tol: float) -> None:
         """Improve the record, and set its status."""
         try:
-            _in_turn(self.warm_up, record, tol)
+            try:
+                _in_turn(self.warm_up, record, tol)
+            finally:
+                record.hand_over(keep_bounds=not self.exclusive)
+            record.status = _in_turn(self.stages, record, tol)
         finally:
-            record.hand_over(keep_bounds=not self.exclusive)
-        record.status = _in_turn(self.stages, record, tol)
+            if self.fall_back and not record.closed(tol):
+                record.recall()
         record.finish(tol)
-
-    def only_warmed_up(self, record: R) -> bool:
-        """Whether the stages all failed outright, and left the warm-up's bounds standing."""
-        failed = record.status is not None and not record.answers
-        return bool(self.warm_up) and not self.exclusive and failed
 
 
 def _in_turn(stages: Sequence[Algorithm[R]], record: R, tol: float) -> Status:
     status = Status.INACCURATE
     for stage in stages:
-        if stage.after_a_stall and not record.answers:
-            continue
         status = record.run(stage.name, partial(stage.run, record, tol))
         if status is Status.OPTIMAL:
             break

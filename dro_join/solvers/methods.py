@@ -1,5 +1,7 @@
 """Checking a problem against what a solver declares: its capabilities, and its size limit."""
 
+from dataclasses import replace
+
 from dro_join.arrays import number
 from dro_join.errors import InputError
 from dro_join.problem.formulations import Exact, Formulation, Matched
@@ -108,7 +110,7 @@ def shortfall(problem: Problem | SparseProblem, formulation: Formulation, can: C
     if formulation.name not in can.formulations:
         return "solves only " + " and ".join(map(repr, can.formulations))
     if isinstance(problem, SparseProblem):
-        norms = {problem.norm}
+        norms, can = {problem.norm}, replace(can, norms=can.one_ball_norms or can.norms)
     elif not can.modeling and (
         problem.loss != LOGISTIC or problem.l1 or problem.l2 or problem.constraints
     ):

@@ -3,58 +3,56 @@
 from functools import partial
 from itertools import groupby
 
-from dro_join.solvers import samples, transport_stage
+from dro_join.problem.sparse import SparseProblem
+from dro_join.solvers import transport_stage
 from dro_join.solvers.conic.solvers import Attempt, attempts
-from dro_join.solvers.exchange.loop import ROUNDS, exchange
-from dro_join.solvers.exchange.record import GameRecord
-from dro_join.solvers.game.definition import Game
-from dro_join.solvers.game.plans import OnePlan
 from dro_join.solvers.interface import Algorithm, Schedule
-from dro_join.solvers.interior import condensed
-from dro_join.solvers.interior.stage import interior_exchange
-from dro_join.solvers.settings import ADMM, COMMON_NORMS, PGD, SIZE_LIMITS, Conic, Settings
+from dro_join.solvers.interior import samples
+from dro_join.solvers.interior.run import run
+from dro_join.solvers.presolve.game import Game
+from dro_join.solvers.record import GameRecord
+from dro_join.solvers.settings import ADMM, COMMON_NORMS, PGD, Auto, Conic, Fast, Settings
 from dro_join.solvers.sparse.admm import admm
 from dro_join.solvers.sparse.fast import fast
 from dro_join.solvers.sparse.record import OneBallRecord
 from dro_join.solvers.status import Status
 
-# Past so many pairs, generating them from a cold start often stalls the conic solvers.
-WARM_UP_PAIRS, WARM_UP_MATCHED_PAIRS = 30_000, 3000
-# On badly scaled columns a gap this small is due to rounding, and Clarabel gets so many rounds.
-ROUNDING_GAP, FEW_ROUNDS = 1e-3, 2
+# CVXPY is practical up to so many pairs of (5), pairs of a fixed plan, and entries of one ball's x.
+PAIRS, MATCHED_PAIRS, ENTRIES = 30_000, 3000, 100_000
 
 
 def game_schedule(game: Game, solver: Settings, *, has_start: bool) -> Schedule[GameRecord]:
-    """The stages of a solver for a join or a fair problem."""
+    """The stages of a solver for a game whose model is a variable."""
     if isinstance(solver, PGD):
         return Schedule([Algorithm("pgd", partial(_pgd, settings=solver))])
+    fast_stages, last = _fast_stages(game, has_start), Algorithm("fast", _run_afresh)
+    small = game.tuples <= (PAIRS if game.plan is None else MATCHED_PAIRS)
+    practical = small and not game.moving and not game.badly_scaled
+    if isinstance(solver, Auto) and practical:
+        return Schedule(
+            [Algorithm("clarabel", partial(_conic, tries=attempts("clarabel")[:2])), last]
+        )
     if not isinstance(solver, Conic):
-        return Schedule(_fast_stages(game, has_start))
-    large = WARM_UP_MATCHED_PAIRS if isinstance(game.plans, OnePlan) else WARM_UP_PAIRS
-    slow = game.semi_infinite or game.plans.pairs(game.rows) > large or game.badly_scaled
-    # The fast master only approximates the cone of an odd norm. That will do for x in "exact",
-    # whose optimum is seldom on the cone's boundary.
-    bounds = game.norm_bounds[0][game.semi_infinite :]
-    fast_fits, stages = all(bound.p in COMMON_NORMS for bound in bounds), _conic_stages(solver)
-    if fast_fits and game.badly_scaled and solver.backend is None:
-        name, tries = _backends(solver)[0]
-        stages = [Algorithm(name, partial(_conic, tries=tries, badly_scaled=True))]
-    elif fast_fits and not slow and solver.backend is None:
-        # Where Clarabel stalls, ECOS and SCS usually do too, for much longer.
-        stages.insert(1, Algorithm("fast", interior_exchange, after_a_stall=True))
-    return Schedule(
-        stages,
-        warm_up=_fast_stages(game, has_start) if fast_fits and slow else (),
-        exclusive=solver.backend is not None,
-    )
+        return Schedule(fast_stages)
+    stages = [Algorithm(name, partial(_conic, tries=tries)) for name, tries in _backends(solver)]
+    stages += [last] * (solver.backend is None and practical)
+    warm_up = () if practical else fast_stages
+    return Schedule(stages, warm_up, exclusive=True, fall_back=solver.backend is None)
 
 
 def given_model_schedule(game: Game) -> Schedule[GameRecord]:
-    """With the model given a master is an LP in a few prices. Clarabel runs only if needed."""
-    fits = game.plans.pairs(game.rows) <= SIZE_LIMITS["conic"]
-    fallback = _conic_stages(Conic(backend="clarabel")) if fits else []
+    """The stages for a question about a given model."""
     direct = [Algorithm("transport", transport_stage.transport)] * transport_stage.applies(game)
-    return Schedule(direct + _fast_stages(game, has_start=False) + fallback)
+    return Schedule(direct or _fast_stages(game, has_start=False))
+
+
+def one_ball_solver(problem: SparseProblem, solver: Settings) -> Settings:
+    """The solver itself, or the one that "auto" stands for."""
+    if not isinstance(solver, Auto):
+        return solver
+    return (
+        Conic() if problem.labeled.x.size <= ENTRIES or problem.norm not in COMMON_NORMS else Fast()
+    )
 
 
 def one_ball_schedule(solver: Settings) -> Schedule[OneBallRecord]:
@@ -70,16 +68,13 @@ def one_ball_schedule(solver: Settings) -> Schedule[OneBallRecord]:
 
 
 def _fast_stages(game: Game, has_start: bool) -> list[Algorithm[GameRecord]]:
-    stages = []
-    if samples.applies(game) and not has_start:
-        stages.append(Algorithm("sample", samples.start_from_samples))
-    if condensed.applies(game):
-        stages.append(Algorithm("condensed", condensed.condense))
-    return [*stages, Algorithm("fast", interior_exchange)]
+    sampled = samples.applies(game) and not has_start
+    return [Algorithm("sample", samples.start_from_sample)] * sampled + [Algorithm("fast", run)]
 
 
-def _conic_stages(solver: Conic) -> list[Algorithm[GameRecord]]:
-    return [Algorithm(name, partial(_conic, tries=tries)) for name, tries in _backends(solver)]
+def _run_afresh(record: GameRecord, tol: float) -> Status:
+    record.start = None
+    return run(record, tol)
 
 
 def _backends(solver: Conic) -> list[tuple[str, list[Attempt]]]:
@@ -88,14 +83,10 @@ def _backends(solver: Conic) -> list[tuple[str, list[Attempt]]]:
     return [(name.lower(), list(tries)) for name, tries in groupby(every, lambda one: one.solver)]
 
 
-def _conic(
-    record: GameRecord, tol: float, *, tries: list[Attempt], badly_scaled: bool = False
-) -> Status:
-    from dro_join.solvers.conic import master
+def _conic(record: GameRecord, tol: float, *, tries: list[Attempt]) -> Status:
+    from dro_join.solvers.conic.loop import cutting_planes
 
-    solvers = [partial(master.solve_master, attempt=one) for one in tries]
-    rounds = FEW_ROUNDS if badly_scaled and record.closed(ROUNDING_GAP) else ROUNDS
-    return exchange(record, tol, solvers, rounds=rounds)
+    return cutting_planes(record, tol, tries=tries)
 
 
 def _one_ball_conic(record: OneBallRecord, tol: float, *, tries: list[Attempt]) -> Status:

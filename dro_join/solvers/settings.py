@@ -30,21 +30,31 @@ class Capabilities:
     kinds: tuple[str, ...] = ("join", "fair", "sparse")
     formulations: tuple[str, ...] = ("exact", "relaxed", "matched")
     norms: tuple[float, ...] | None = None
+    one_ball_norms: tuple[float, ...] | None = None  # if fewer than ``norms``
     modeling: bool = True
     limit: str = "fast"
     tol: float = 1e-6  # the default tolerance
 
 
+@dataclass(frozen=True)
+class Auto:
+    """The default: CVXPY for the paper's own programs while they are small, and otherwise
+    "fast"."""
+
+    name: ClassVar[str] = "auto"
+    capabilities: ClassVar[Capabilities] = Capabilities()
+
+
 @dataclass(frozen=True, kw_only=True)
 class Conic:
-    """Sparse DCP programs in CVXPY, with generated pairs.
+    """The cutting-plane method, with each master problem a sparse DCP program in CVXPY.
 
     Parameters
     ----------
     backend : str, optional
         Any solver that CVXPY has installed, such as "clarabel" or "mosek". The bounds then come
-        from its programs alone. By default Clarabel, ECOS and SCS are tried in turn, and the fast
-        solver's bounds, where it gave the start, are kept if they are better.
+        from its programs alone. By default Clarabel, ECOS and SCS are tried in turn, and if they
+        leave the gap open, the fast solver.
     options : dict, optional
         The backend's own options, as ``cvxpy.Problem.solve`` takes them.
     """
@@ -84,13 +94,14 @@ class Conic:
 
 @dataclass(frozen=True)
 class Fast:
-    """An interior-point method written for this problem, for the norms 1, 2 and inf.
+    """One interior-point run, written for this problem. It has no parameters.
 
-    For a sparse problem it is an augmented Lagrangian with Newton steps. It has no parameters.
+    For a sparse problem it is an augmented Lagrangian with Newton steps, for the norms 1, 2 and
+    inf.
     """
 
     name: ClassVar[str] = "fast"
-    capabilities: ClassVar[Capabilities] = Capabilities(norms=COMMON_NORMS)
+    capabilities: ClassVar[Capabilities] = Capabilities(one_ball_norms=COMMON_NORMS)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -164,8 +175,9 @@ class ADMM:
         return self.name
 
 
-Settings = Conic | Fast | PGD | ADMM
+Settings = Auto | Conic | Fast | PGD | ADMM
 SOLVERS: dict[str, Settings] = {
+    "auto": Auto(),
     "conic": Conic(),
     **{name: Conic(backend=name) for name in BACKENDS},
     "fast": Fast(),

@@ -5,9 +5,6 @@ import pytest
 
 import dro_join as dj
 from dro_join.errors import ConstantModelWarning
-from dro_join.problem.losses import LOGISTIC
-from dro_join.solvers.game.euclidean import EuclideanPairs
-from dro_join.solvers.game.supremum import enclose
 from tests.core.marks import first_is_quick, slow
 from tests.problems import random_join, small_join, tables
 
@@ -101,42 +98,6 @@ def test_model_that_ignores_x():
     result = dj.worst_case(dj.JoinProblem(*both), model)
     assert result.status == "optimal"
     assert plain + 1e-4 / 2 - 1e-9 <= result.upper <= plain + 1e-3
-
-
-def test_supremum_on_the_boundary_of_the_cone():
-    """At ‖w‖ = α_A + α_P it is at least its limit far along w."""
-    rng = np.random.default_rng(0)
-    d, score = rng.uniform(0, 3, 200), rng.normal(0, 3, 200)
-    along = d * rng.uniform(-1, 1, 200)
-    lower, upper, _ = enclose(
-        LOGISTIC, EuclideanPairs.of(score, along, d, 1.5, (1.0, 0.5), 0.0), 1e-10
-    )
-    assert np.all(upper >= score + along - 1e-12)
-    assert np.all(upper - lower <= 1e-9)
-
-
-def test_enclosure_is_above_every_point():
-    rng = np.random.default_rng(1)
-    for _ in range(30):
-        alpha = rng.uniform(0.05, 2, 2)
-        slope, d, score = alpha.sum() * rng.random(), rng.uniform(0, 5, 50), rng.normal(0, 3, 50)
-        along = d * np.clip(rng.uniform(-1.2, 1.2, 50), -1, 1)
-        _, upper, _ = enclose(
-            LOGISTIC, EuclideanPairs.of(score, along, d, slope, alpha, 1e-15), 1e-10
-        )
-        p, q = rng.normal(0, 3, (2, 2000, 1))
-        toll = alpha[0] * np.hypot(p - along, q - np.sqrt(d**2 - along**2)) + alpha[1] * np.hypot(
-            p, q
-        )
-        assert np.all(np.logaddexp(0, score + slope * p) - toll <= upper + 1e-12)
-
-
-def test_enclosure_ends_when_rounding_exceeds_the_tolerance():
-    pairs = EuclideanPairs.of(
-        np.zeros(50), np.zeros(50), np.linspace(1, 2, 50), 3.0, (1e12, 1e12), 0.0
-    )
-    lower, upper, _ = enclose(LOGISTIC, pairs, 1e-10)
-    assert upper == pytest.approx(lower, rel=1e-13)
 
 
 def test_separable_data_is_reported():

@@ -92,7 +92,7 @@ def test_size_limits_are_checked_before_any_plan(monkeypatch):
     problem = dj.JoinProblem(dj.Auxiliary(x, a, radius=1), dj.Labeled(z, y, radius=1))
     for call, other in [
         (lambda: dj.programs(problem, "relaxed"), "dj.solve"),
-        (lambda: dj.solve(problem, "relaxed"), "solver='fast'"),
+        (lambda: dj.solve(problem, "relaxed", solver="conic"), "solver='fast'"),
         (lambda: dj.solve(problem, "exact", solver="fast"), "matched"),
         (lambda: dj.solve_path(problem, "exact", [0.1]), "matched"),
         (lambda: problem.with_slack(0.1), "matched"),

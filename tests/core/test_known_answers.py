@@ -1,13 +1,8 @@
-import json
-
 import numpy as np
 import pytest
 
 import dro_join as dj
-from dro_join.problem.losses import LOGISTIC
-from dro_join.solvers.game.euclidean import EuclideanPairs
-from dro_join.solvers.game.supremum import enclose, local_maximum
-from tests.problems import CASES, case_names, load_case
+from tests.problems import case_names, load_case
 
 JOINS, FAIRS = case_names("join"), case_names("fair")
 QUICK = ("balanced", "weighted", "norm_1_inf", "norm_3", "fair_aware")
@@ -35,15 +30,10 @@ def check(solution, expected):
         assert parts[name].lower <= value + 2e-6
 
 
-# Not "conic", whose warm start from the fast solver would pass for it.
 @pytest.mark.parametrize("solver", ["clarabel", "fast"])
 @pytest.mark.parametrize(("problem", "formulation", "expected"), list(known()))
 def test_values(problem, formulation, expected, solver):
-    if solver == "fast" and problem.norm == 3:
-        with pytest.raises(dj.InputError, match="conic"):
-            dj.solve(problem, formulation, solver=solver)
-    else:
-        check(dj.solve(problem, formulation, solver=solver), expected)
+    check(dj.solve(problem, formulation, solver=solver), expected)
 
 
 @pytest.mark.parametrize("solver", ["conic", "ecos", pytest.param("scs", marks=pytest.mark.slow)])
@@ -83,18 +73,3 @@ def test_worst_case(name):
     problem, expected = load_case(name)
     case = expected["worst_case"]
     check(dj.worst_case(problem, dj.Model(case["theta"], case["intercept"])), case["value"])
-
-
-@pytest.mark.parametrize("case", json.loads((CASES / "pairs" / "suprema.json").read_text()))
-def test_supremum(case):
-    w, x_i, x_j = (np.array(case[name]) for name in ("w", "x_i", "x_j"))
-    slope, alpha = np.linalg.norm(w), (case["alpha_a"], case["alpha_p"])
-    ends = [w @ x_j + case["c"], w @ (x_i - x_j) / (slope or 1), np.linalg.norm(x_i - x_j)]
-    pairs = EuclideanPairs.of(*np.array(ends)[:, None], slope, alpha, 0.0)
-    lower, upper, b = enclose(LOGISTIC, pairs, 1e-10)
-    assert lower[0] <= upper[0] <= lower[0] + 2e-10
-    assert upper[0] == pytest.approx(case["value"], abs=1e-8)
-    share, shift = local_maximum(LOGISTIC, pairs, b)
-    x = x_j + share * (x_i - x_j) + shift * w / (slope or 1)
-    toll = alpha[0] * np.linalg.norm(x - x_i) + alpha[1] * np.linalg.norm(x - x_j)
-    assert np.logaddexp(0, w @ x + case["c"]) - toll == pytest.approx(case["value"], abs=1e-8)

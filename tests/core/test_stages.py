@@ -13,29 +13,24 @@ from dro_join.monitor import Monitor
 from dro_join.problem.balls import safe_flow
 from dro_join.problem.formulations import as_formulation
 from dro_join.problem.losses import LOGISTIC
-from dro_join.solvers import samples
-from dro_join.solvers.conic import master as conic
+from dro_join.solvers import schedules
+from dro_join.solvers.conic import loop as conic
 from dro_join.solvers.conic.solvers import attempts
-from dro_join.solvers.exchange.loop import exchange
-from dro_join.solvers.exchange.master import Master
-from dro_join.solvers.exchange.record import GameRecord
-from dro_join.solvers.game.branches import compile_games
-from dro_join.solvers.game.costs import BranchCosts
-from dro_join.solvers.interior import primal_dual
-from dro_join.solvers.interior.stage import interior_exchange
+from dro_join.solvers.interior import samples
+from dro_join.solvers.interior.run import run
+from dro_join.solvers.presolve.two_tables import presolve
+from dro_join.solvers.record import GameRecord
 from tests.problems import load_case, small_join
 
-MASTERS = {
-    "interior": primal_dual.solve_master,
-    "clarabel": partial(conic.solve_master, attempt=attempts("clarabel")[0]),
-}
+METHODS = {"run": run, "clarabel": partial(conic.cutting_planes, tries=attempts("clarabel"))}
 
 
 def record_of(problem, name, branch=""):
     formulation = as_formulation(name)
     flow = partial(safe_flow, problem, formulation, Monitor())
-    game = compile_games(problem, formulation)[branch]
-    record = GameRecord(game, flow, name, branch or None, Monitor())
+    record = GameRecord(
+        presolve(problem, formulation)[branch], flow, name, branch or None, Monitor()
+    )
     record.prepare()
     return record
 
@@ -53,41 +48,24 @@ def test_the_loss_is_the_maximum_over_its_slopes():
     assert LOGISTIC.curvature(LOGISTIC.derivative(t)) == pytest.approx(change, abs=1e-6)
 
 
-@pytest.mark.parametrize("branch", ["A", "P"])
-@pytest.mark.parametrize("name", MASTERS)
-def test_one_master_with_every_atom_solves_the_branch(name, branch):
+@pytest.mark.parametrize("branch", ["A", "P", ""])
+@pytest.mark.parametrize("name", METHODS)
+def test_each_method_solves_a_known_problem_from_cold(name, branch):
     problem, expected = load_case("tight_labeled")
-    record = record_of(problem, "relaxed", branch)
-    game, start, rows = record.game, record.start_or_cold().point, problem.rows
-    i, j = np.divmod(np.arange(rows.n_a * rows.n_p), rows.n_p)
-    atoms = BranchCosts(game, 0, start).atoms(i, j, window=np.inf)[0]
-    master = Master(game, [atoms], None, game.budget, start, [np.zeros(rows.n_p)], [], 1.0, 1e-9)
-    proposal, value = MASTERS[name](master, Monitor()), expected["relaxed"][branch]
-    costs = BranchCosts(game, 0, game.into_cone(proposal.point))
-    beta = costs.sweep(proposal.potentials[0], 0.0, 1).beta
-    upper = game.objective(0, costs.point, rows.u @ beta + rows.v @ proposal.potentials[0])
-    lower = record.rounder(proposal.witnesses).lower
-    assert [lower, proposal.value, upper] == pytest.approx([value] * 3, abs=5e-6)
-
-
-@pytest.mark.parametrize(
-    ("name", "mixing_rounds"), [("interior", 0), ("interior", 99), ("clarabel", 0)]
-)
-def test_each_master_solves_the_exact_problem_from_cold(name, mixing_rounds):
-    problem, expected = load_case("tight_labeled")
-    record = record_of(problem, "exact")
-    assert exchange(record, 1e-5, [MASTERS[name]], mixing_rounds) == "optimal"
-    assert [record.lower, record.upper] == pytest.approx([expected["exact"]] * 2, abs=1.5e-5)
+    record = record_of(problem, "relaxed" if branch else "exact", branch)
+    value = expected["relaxed"][branch] if branch else expected["exact"]
+    assert METHODS[name](record, 1e-6) == "optimal"
+    assert [record.lower, record.upper] == pytest.approx([value] * 2, abs=5e-6)
 
 
 def test_a_sample_gives_a_better_start_than_none(monkeypatch):
     monkeypatch.setattr(samples, "SAMPLED_PAIRS", 4000)
     problem = small_join(0, n_a=200, n_p=70, noise=0.7)
     cold, warm = (record_of(problem, "relaxed", "P") for _ in range(2))
-    samples.start_from_samples(warm, 1e-6)
+    samples.start_from_sample(warm, 1e-6)
     assert warm.upper == np.inf
     for record in (cold, warm):
-        interior_exchange(record, 1e-3)
+        run(record, 1e-3)
     excess = [record.steps[0]["objective"] - record.lower for record in (cold, warm)]
     assert excess[1] < excess[0] / 3
 
@@ -103,14 +81,20 @@ def test_a_sample_is_nearer_its_table_than_every_third_row():
     assert spatial < 0.75 * in_order
 
 
-def test_a_sample_keeps_the_share_of_each_label_and_its_tables_oracle():
+def test_a_sample_keeps_the_share_of_each_label():
     record = record_of(small_join(0, n_a=300, n_p=300, noise=0.7), "exact")
-    record.oracle = BranchCosts  # not the one that the sample would choose
-    coarse, _, j = samples._coarser(record)
-    whole, part = record.game.rows, coarse.game.rows
-    assert len(j) == 100
-    assert part.v @ (part.y > 0) == pytest.approx(whole.v @ (whole.y > 0), abs=0.5 / 100)
-    assert coarse.oracle is BranchCosts
+    whole, part = record.game.tables[1], samples._sample(record)[0].game.tables[1]
+    assert len(part.y) == 100
+    assert part.mass @ (part.y > 0) == pytest.approx(whole.mass @ (whole.y > 0), abs=0.5 / 100)
+
+
+def test_the_default_is_cvxpy_for_the_papers_small_programs(monkeypatch):
+    problem = small_join(0)
+    found = {name: dj.solve(problem, name) for name in ("relaxed", "matched", "exact")}
+    assert [one.solver for one in found.values()] == ["conic", "conic", "fast"]
+    assert [givers(one) for one in found.values()] == [{"clarabel"}, {"clarabel"}, {"fast"}]
+    monkeypatch.setattr(schedules, "PAIRS", 100)
+    assert dj.solve(problem, "relaxed").solver == "fast"
 
 
 def test_stages_name_each_branchs_solvers():
@@ -123,9 +107,10 @@ def test_stages_name_each_branchs_solvers():
     assert solution.branches["P"].stages == solution.stages[1:]
 
 
-def test_a_named_backend_is_only_started_by_the_fast_solver():
-    solution = dj.solve(small_join(0), "exact", solver="clarabel")
-    assert solution.status == "optimal"
+@pytest.mark.parametrize("solver", ["clarabel", "conic"])
+def test_cvxpy_is_only_started_by_the_fast_solver(solver):
+    solution = dj.solve(small_join(0), "exact", solver=solver)
+    assert (solution.status, solution.solver) == ("optimal", solver)
     assert [(one.name, one.gave_lower, one.gave_upper) for one in solution.stages] == [
         ("fast", False, False),
         ("clarabel", True, True),
@@ -146,7 +131,7 @@ def test_a_named_backend_that_fails_has_only_the_trivial_bounds(monkeypatch):
 def test_conic_owns_up_when_every_backend_fails(monkeypatch):
     monkeypatch.setattr(conic, "solve_master", lambda *_, **__: None)
     with pytest.warns(FallbackWarning, match="fast solver"):
-        solution = dj.solve(small_join(0), "exact")
+        solution = dj.solve(small_join(0), "exact", solver="conic")
     assert (solution.solver, givers(solution)) == ("fast", {"fast"})
     assert solution.stages[-1].name == "scs"
 
@@ -156,18 +141,19 @@ def test_the_next_backend_takes_over(monkeypatch):
         return None if attempt.solver == "CLARABEL" else working(master, monitor, attempt)
 
     monkeypatch.setattr(conic, "solve_master", broken_clarabel)
-    solution = dj.solve(small_join(0, n_a=5, n_p=4), "matched")
+    solution = dj.solve(small_join(0, n_a=5, n_p=4), "matched", solver="conic")
     assert solution.status == "optimal"
     assert givers(solution) <= {"ecos", "scs"}
 
 
-def test_clarabel_takes_over_a_given_model(monkeypatch):
-    problem, model = small_join(0), dj.Model([0.8, 0.5, 0.2, -0.3], 0.1)
-    expected = dj.worst_case(problem, model)
-    monkeypatch.setattr("dro_join.solvers.interior.stage.solve_master", lambda *_: None)
-    found = dj.worst_case(problem, model)
-    assert (givers(expected), givers(found)) == ({"fast"}, {"clarabel"})
-    assert found.value == pytest.approx(expected.value, abs=2e-6)
+@pytest.mark.parametrize("formulation", ["matched", "relaxed", "exact"])
+def test_highs_solves_a_linear_program(formulation):
+    pytest.importorskip("highspy")
+    problem = small_join(0, n_a=6, n_p=6, m2=1)
+    problem = dj.JoinProblem(problem.auxiliary, problem.labeled, loss="hinge", norm=1)
+    problem = problem.with_slack(0.02, formulation=formulation)
+    solution = dj.solve(problem, formulation, solver=dj.Conic(backend="highs"))
+    assert (solution.status, givers(solution)) == ("optimal", {"highs"})
 
 
 def test_a_backends_options_reach_it():
@@ -201,8 +187,8 @@ def test_a_stage_that_is_cut_short_is_listed():
         if progress.step == 2:
             raise KeyboardInterrupt
 
-    (stage,) = dj.solve(small_join(0), "exact", progress=interrupt).stages
-    assert (stage.name, stage.gave_upper) == ("fast", True)
+    stage, end = dj.solve(small_join(0), "exact", progress=interrupt).stages
+    assert (stage.name, stage.gave_upper, end.name) == ("fast", True, "interrupted")
 
 
 def test_a_backend_that_stalls_hands_over_to_the_fast_solver(monkeypatch):
@@ -210,7 +196,7 @@ def test_a_backend_that_stalls_hands_over_to_the_fast_solver(monkeypatch):
 
     def stuck(problem, monitor, attempt):
         """One answer, and then failures."""
-        fresh = first.setdefault(problem.game.placements, problem) is problem
+        fresh = first.setdefault(problem.slater, problem) is problem
         return solve_master(problem, monitor, attempt) if fresh else None
 
     monkeypatch.setattr(conic, "solve_master", stuck)

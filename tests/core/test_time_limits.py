@@ -7,28 +7,24 @@ import dro_join as dj
 from dro_join.monitor import Monitor, OutOfTime
 from dro_join.proof import upper
 from dro_join.solvers import transport_stage
-from dro_join.solvers.game import costs, oracles
-from dro_join.solvers.rounding.rounder import Rounder
+from dro_join.solvers.oracles import oracle_at
 from tests.core.test_stages import record_of
 from tests.problems import small_fair, small_join
 
 MODEL = dj.Model([0.5, 0.4, 0.3, 0.2], 0.1)
 
 
-@pytest.mark.parametrize("every_pair", [0, 10**6])
 @pytest.mark.parametrize("formulation", ["exact", "relaxed", "matched"])
-def test_a_given_alpha_needs_one_transport_solve(formulation, every_pair, monkeypatch):
+def test_a_given_alpha_needs_one_transport_solve(formulation, monkeypatch):
     problem = small_join(0, n_a=40, n_p=20)
-    monkeypatch.setattr(transport_stage, "EVERY_PAIR", every_pair)
     found = dj.evaluate(problem, MODEL, formulation, alpha=(1, 1.3))
     assert [stage.name for stage in found.solution.stages] == ["transport"]
     monkeypatch.setattr(transport_stage, "applies", lambda game: False)
-    by_masters = dj.evaluate(problem, MODEL, formulation, alpha=(1, 1.3))
-    assert [found.lower, found.upper] == pytest.approx([by_masters.upper] * 2, abs=1e-8)
+    by_the_run = dj.evaluate(problem, MODEL, formulation, alpha=(1, 1.3))
+    assert [found.lower, found.upper] == pytest.approx([by_the_run.upper] * 2, abs=1e-8)
 
 
-def test_a_given_alpha_keeps_the_transport_plans_own_masses(monkeypatch):
-    monkeypatch.delattr(Rounder, "refitted")
+def test_a_given_alpha_keeps_the_transport_plans_own_masses():
     found = dj.evaluate(small_join(0, n_a=40, n_p=20), MODEL, "exact", alpha=(1, 1.3))
     assert found.solution.witness[0].mass == pytest.approx(np.full(40, 1 / 40), abs=1e-15)
 
@@ -48,13 +44,7 @@ def test_a_solve_with_no_time_proves_its_bound_from_one_row(make, formulation, m
     assert solution.upper == pytest.approx(heaviest * np.log(2), abs=1e-8)
 
 
-@pytest.mark.parametrize("compiled", [False, pytest.param(True, marks=pytest.mark.slow)])
-def test_a_pass_over_the_pairs_watches_the_clock(compiled, monkeypatch):
-    if compiled:
-        pytest.importorskip("numba")
-        monkeypatch.setattr(oracles, "COMPILED_PAIRS", 0)
+def test_a_pass_over_the_pairs_watches_the_clock():
     game = record_of(small_join(0), "exact").game
-    oracle = oracles.oracle_for(game)
-    assert (oracle is not costs.ExactCosts) == compiled
     with pytest.raises(OutOfTime):
-        oracle(game, 0, game.origin).sweep(np.zeros(game.rows.n_p), 1e-6, 3, Monitor(0))
+        oracle_at(game, 0, game.origin).separate(np.zeros(len(game.mass)), 1.0, Monitor(0))

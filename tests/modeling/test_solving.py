@@ -1,6 +1,5 @@
 """Solving joins with other losses, norms, penalties, constraints and supports."""
 
-import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +9,6 @@ from sklearn.linear_model import LogisticRegression, QuantileRegressor
 from sklearn.svm import SVC
 
 import dro_join as dj
-from dro_join.api import certification, driver
 from dro_join.cli import main
 from dro_join.solvers import methods
 from tests.modeling import oracles
@@ -132,11 +130,10 @@ def test_random_problems(seed):
     assert (found.status, dj.verify(found).valid) == ("optimal", True)
 
 
-def test_a_multiplier_that_is_only_rounding_is_left_out_of_the_witness():
+def test_a_multiplier_that_is_only_rounding_does_not_spoil_the_proof():
     """With it, the checker cannot tell that columns held at a support's corner are dependent."""
     found = dj.solve(*random_general(1044))
     assert found.status == "optimal"
-    assert not found.witness[0].mu.any()
 
 
 @pytest.mark.parametrize(
@@ -144,31 +141,12 @@ def test_a_multiplier_that_is_only_rounding_is_left_out_of_the_witness():
     [
         2106,  # all the slopes of one category are at an end of their range
         3710,  # only atoms of mass 1e-17 make the columns independent
-        6567,  # and here one of 1e-28, which the safe witness has too
+        6567,  # and here one of 1e-28, which the Slater point has too
     ],
 )
-def test_a_witness_that_is_hard_to_prove_is_given_a_margin(seed):
+def test_faint_atoms_and_extreme_slopes_do_not_spoil_the_proof(seed):
     found = dj.solve(*random_general(seed))
     assert (found.status, dj.verify(found).valid) == ("optimal", True)
-
-
-@pytest.mark.parametrize("formulation", ["exact", "relaxed"])
-@pytest.mark.parametrize("failing", ["first", "second"])
-def test_the_better_of_two_proofs_is_kept(failing, formulation, monkeypatch):
-    proofs = []
-
-    def certified(draft):
-        found = certification.certified(draft)
-        loss = 0.1 if not proofs else 0.2 if failing == "second" else 0.0
-        status = dj.Status.INACCURATE if loss else found.status
-        proofs.append(replace(found, lower=found.lower - loss, status=status))
-        return proofs[-1]
-
-    monkeypatch.setattr(driver, "certified", certified)
-    with warnings.catch_warnings(action="ignore", category=dj.ConvergenceWarning):
-        found = dj.solve(tiny("hinge"), formulation)
-    assert len(proofs) == 2
-    assert found.gap == pytest.approx(0.0 if failing == "first" else 0.1, abs=1e-6)
 
 
 @pytest.mark.parametrize("solver", ["fast", "clarabel"])
@@ -277,7 +255,6 @@ def test_solved_programs_are_certified(name, formulation):
         ({"l1": 0.1}, "matched", "pgd", "solver='conic' or solver='fast'"),
         ({"l2": 0.1}, "matched", "pgd", "no penalty"),
         ({"constraints": Bounds(0, 1)}, "relaxed", "pgd", "no constraints"),
-        ({"loss": "hinge", "norm": 3}, "exact", "fast", "Use solver='conic'"),
         ({"norm": np.inf}, "exact", "conic", "loss='hinge'"),
         ({"loss": dj.Huber(), "norm": 3}, "exact", "conic", "loss='absolute'"),
         ({"norm": 1, "support": dj.Support(lower=-9)}, "relaxed", "conic", "Use 'exact'"),

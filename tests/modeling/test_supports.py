@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 import dro_join as dj
-from dro_join.solvers.game.branches import compile_games
-from dro_join.solvers.game.costs import ExactCosts
-from dro_join.solvers.game.definition import Point
+from dro_join.solvers.presolve.game import Point
+from tests.core.test_oracles import game_of, pair_costs
 from tests.modeling import oracles
 from tests.modeling.problems import random_general
 
@@ -35,9 +34,8 @@ def test_a_pair_costs_what_its_best_point_of_the_support_does(loss):
         gains = oracles.losses(problem, model, points) - alpha[0] * from_a[:, None]
         expected = (gains - alpha[1] * from_p).max(axis=2)
 
-        game, rows = compile_games(problem, dj.Exact())[""], problem.rows
-        costs = ExactCosts(game, 0, Point(game.theta_of(model), np.array([[*alpha, 0, 0]])))
-        found = costs.values(*np.indices((rows.n_a, rows.n_p)).reshape(2, -1))
+        game = game_of(problem)
+        found = pair_costs(game, Point(game.theta_of(model), alpha[None])).ravel()
         # The game holds its rows in another order.
         assert np.sort(found) == pytest.approx(np.sort(expected.ravel()), abs=1e-9)
 

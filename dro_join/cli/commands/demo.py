@@ -37,9 +37,7 @@ def run(args: argparse.Namespace) -> int:
     for name, number in NUMBERS.items():
         _show(f"\n{number} {name}")
         own = problem.with_slack(args.slack, formulation=name)
-        # The paper's programs go to CVXPY. On (1), "conic" would only polish the answer of "fast".
-        solver = "fast" if name == "exact" else "conic"
-        solution = solutions[name] = dj.solve(own, name, solver=solver)
+        solution = solutions[name] = dj.solve(own, name)
         for branch, part in (solution.branches or {"": solution}).items():
             bounds = f"[{down(part.lower, '.7f')}, {up(part.upper, '.7f')}], gap {part.gap:.0e}"
             _show(f"  {f'branch {branch}' if branch else 'optimum':8} {bounds}")

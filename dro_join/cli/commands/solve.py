@@ -20,7 +20,9 @@ def register(subparsers: Any) -> None:
     )
     parser.add_argument("--neighbours", type=int, metavar="K", help="the k of matched")
     parser.add_argument(
-        "--solver", default="conic", help="conic (default), clarabel, ecos, scs, fast, pgd or admm"
+        "--solver",
+        default="auto",
+        help="auto (default), conic, clarabel, ecos, scs, fast, pgd or admm",
     )
     stored.add_solving_options(parser)
     parser.set_defaults(run=run)

@@ -83,7 +83,7 @@ def train(given: Sample, recipe: Recipe, deadline: Deadline) -> Trained:
         solution = solve(
             problem.with_slack(slack, formulation=formulation, max_pairs=np.inf),
             formulation,
-            solver=_solver(problem, formulation, settings.solver),
+            solver=_solver(problem, settings.solver),
             tol=settings.tol,
             time_limit=deadline.remaining,
             progress=settings.progress,
@@ -143,18 +143,11 @@ def _problem(sample: Sample, recipe: Recipe, formulation: Formulation) -> Proble
     return problem
 
 
-def _solver(problem: Problem, formulation: Formulation, solver: Any) -> Any:
-    """The solver "auto" is the fast one where it applies, unless the tables are wide."""
-    from dro_join.solvers.methods import shortfall
-    from dro_join.solvers.settings import SOLVERS
-
-    if not (isinstance(solver, str) and solver == "auto"):
-        return solver
+def _solver(problem: Problem, solver: Any) -> Any:
+    """A fit is many small solves, so "auto" is the fast solver unless the tables are wide."""
     rows = problem.rows
     wide = rows.m1 + rows.m2 > max(200, 2 * (rows.n_a + rows.n_p))
-    refused = shortfall(problem, formulation, SOLVERS["fast"].capabilities)
-    narrow = problem.loss.smooth and problem.loss.lipschitz < 0.1
-    return "conic" if wide or refused or narrow else "fast"
+    return "fast" if isinstance(solver, str) and solver == "auto" and not wide else solver
 
 
 def fair_problem(

@@ -75,7 +75,11 @@ def run(program: Any, attempt: Attempt, monitor: Monitor) -> bool:
         # SCS prints its doubts even when it is not verbose.
         with muted_stdout() if attempt.solver == "SCS" and not verbose else nullcontext():
             raw = chain.solve_via_data(program, data, verbose=verbose, solver_opts=options)
-    except Exception as error:
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # a panic in a backend written in Rust is no Exception
+        if not isinstance(error, Exception):
+            return False
         if attempt.custom and not isinstance(error, cp.SolverError):
             raise InputError(
                 f"The backend {attempt.solver.lower()!r} refused to run: {error} Check its "

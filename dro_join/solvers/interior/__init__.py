@@ -1,1 +1,1 @@
-"""The fast solver's master: an interior-point method that needs no exponential cone."""
+"""One primal-dual interior-point run, in which atoms enter as they are found."""

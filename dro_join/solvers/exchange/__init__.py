@@ -1,1 +1,0 @@
-"""The exchange (cutting-plane) method: price every pair, solve a master, round, repeat."""

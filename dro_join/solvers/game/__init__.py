@@ -1,1 +1,0 @@
-"""What a problem and a formulation compile to, and the pair costs."""

@@ -1,0 +1,153 @@
+"""An iterate of the run. Atom k is  cₖ(z) + sₖ = Σ ψ[memberₖ],  with slack s and multiplier w.
+
+The central path is  wₖ·sₖ = μ·shareₖ,  where an atom's share is the least mass of its rows.
+Spending and potentials are reduced, as ``SlaterPoint.reduced`` says.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from dro_join.arrays import Array
+from dro_join.solvers.interior.variables import Variables
+from dro_join.solvers.oracles import oracle_at
+from dro_join.solvers.oracles.interface import Oracle
+from dro_join.solvers.potentials import gather, totals
+from dro_join.solvers.presolve.cuts import Columns, Cuts
+from dro_join.solvers.presolve.game import Point
+from dro_join.solvers.repair.dual import Dual, Multipliers
+from dro_join.solvers.repair.slater import SlaterPoint
+
+CONES_SHARE = 4.0  # of the central path, the most that all the cones together have
+
+
+@dataclass(frozen=True, eq=False)
+class WorkingSet(Columns):
+    """One side's atoms. One that ``follows`` its maximiser stands for the local supremum over x."""
+
+    cuts: Cuts
+    share: Array
+    w: Array
+    s: Array
+    follows: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Values(Columns):
+    """Atoms at a point: t, f(t), f′(t), their reduced spending, and cₖ(z) − Σ ψ."""
+
+    t: Array
+    loss: Array
+    slope: Array
+    spend: Array
+    excess: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Primal:
+    """The variables z, and each side's potentials ψ."""
+
+    slater: SlaterPoint
+    variables: Variables
+    z: Array
+    psi: list[Array]
+
+    @cached_property
+    def point(self) -> Point:
+        return self.variables.point(self.z)
+
+    @cached_property
+    def oracles(self) -> list[Oracle]:
+        return [oracle_at(self.slater.game, s, self.point) for s in range(len(self.psi))]
+
+    @cached_property
+    def potentials(self) -> list[Array]:
+        """Each side's, in the game's own terms."""
+        both = zip(self.psi, self.point.prices, strict=True)
+        return [psi - self.slater.moved_out(prices) for psi, prices in both]
+
+    def values(self, side: int, cuts: Cuts) -> Values:
+        t = cuts.gradient @ self.z[: self.variables.width] + cuts.target
+        (loss, slope), spend = self.slater.game.losses(cuts, t), self.slater.reduced(cuts)
+        net = cuts.c * loss - spend @ self.point.prices[side]
+        return Values(t, loss, slope, spend, net - gather(cuts.member, self.psi[side]))
+
+    def objectives(self, budget: Array) -> Array:
+        """Each side's ω·budget + ψ·mass."""
+        return np.asarray(self.point.prices @ budget + np.array(self.psi) @ self.slater.game.mass)
+
+
+@dataclass(frozen=True, eq=False)
+class Iterate:
+    """With each side's atoms, their values and its weight λ; and the cones' multipliers y."""
+
+    primal: Primal
+    sets: list[WorkingSet]
+    values: list[Values]
+    weights: Array
+    y: Array
+
+    @property
+    def cone_share(self) -> float:
+        return min(1.0, CONES_SHARE / max(self.primal.variables.cones.count, 1))
+
+    @cached_property
+    def cone_slack(self) -> Array:
+        variables = self.primal.variables
+        return np.asarray(variables.G @ self.primal.z + variables.h)
+
+    @cached_property
+    def gap(self) -> float:
+        """The sum of all products of a slack and its multiplier."""
+        return float(sum(own.w @ own.s for own in self.sets) + self.cone_slack @ self.y)
+
+    @cached_property
+    def degree(self) -> float:
+        """The gap on the central path, over μ."""
+        cones = self.cone_share * self.primal.variables.cones.count
+        return float(sum(own.share.sum() for own in self.sets) + cones)
+
+    @property
+    def mu(self) -> float:
+        return self.gap / self.degree
+
+    def with_cuts(self, new: list[Cuts], mu: float, *, follow: bool) -> "Iterate":
+        """Each side's new atoms enter on the central path. A violation becomes a residual."""
+        sets, values, mass = list(self.sets), list(self.values), self.primal.slater.game.mass
+        for side, cuts in enumerate(new):
+            if len(cuts):
+                at = self.primal.values(side, cuts)
+                share, s = mass[cuts.member].min(axis=1), np.maximum(np.abs(at.excess), 2 * mu)
+                follows = np.full(len(s), follow and self.primal.oracles[side].smooth)
+                entering = WorkingSet(cuts, share, mu * share / s, s, follows)
+                sets[side] = WorkingSet.joined([sets[side], entering])
+                values[side] = Values.joined([values[side], at])
+        return replace(self, sets=sets, values=values)
+
+    def lagrangian(self) -> tuple[float, float, Array]:
+        """Its value, which is a lower bound if it is stationary; and about how far it may fall."""
+        primal, variables, game = self.primal, self.primal.variables, self.primal.slater.game
+        z, budget = primal.z, primal.slater.budget
+        value = self.weights @ primal.objectives(budget) - self.cone_slack @ self.y
+        value += (variables.linear + variables.ridge * z / 2) @ z
+        gradient, doubt = variables.linear + variables.ridge * z - self.y @ variables.G, 0.0
+        for s, (own, at) in enumerate(zip(self.sets, self.values, strict=True)):
+            value += own.w @ at.excess
+            in_theta = (own.w * own.cuts.c * at.slope) @ own.cuts.gradient
+            in_prices = (self.weights[s] * budget - own.w @ at.spend)[game.free_prices]
+            gradient[variables.own[s]] += np.append(in_theta, in_prices)
+            missing = self.weights[s] * game.mass - totals(own.cuts.member, own.w, len(game.mass))
+            doubt += np.abs(missing).sum() * game.loss_unit
+        return float(value), float(doubt + abs(gradient @ z)), gradient
+
+    def dual(self, faint: float = 0.0) -> Dual:
+        """The multipliers, less those of atoms that hold under ``faint`` of their share."""
+        game, sides = self.primal.slater.game, []
+        for s, (own, at) in enumerate(zip(self.sets, self.values, strict=True)):
+            side = Multipliers(own.cuts, own.w / self.weights[s], at.slope)
+            # Little mass, sent far, can matter.
+            paid = np.abs(at.spend @ self.primal.point.prices[s]) / game.loss_unit
+            sides.append(side[np.flatnonzero(own.w * (1 + paid) >= faint * own.share)])
+        mu = self.y[self.primal.variables.on_theta] @ game.penalty.inequalities[0]
+        return Dual(tuple(sides), self.weights, game.penalty.l2 * self.primal.point.theta[:-1], mu)

@@ -1,0 +1,150 @@
+"""The run: follow the central path once, and separate before each Newton step."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dro_join.arrays import Array
+from dro_join.solvers.interior.iterate import Iterate
+from dro_join.solvers.interior.newton import Step
+from dro_join.solvers.interior.start import first_iterate
+from dro_join.solvers.presolve.cuts import Cuts
+from dro_join.solvers.record import GameRecord, Incumbent
+from dro_join.solvers.separation import beyond
+from dro_join.solvers.status import Status
+
+ITERATIONS = 300
+MARGIN = 3.0  # atoms enter while their slack is within this many μ
+FINAL_GAP = 0.3  # of the tolerance: the path is followed no further
+PATIENCE = 25  # iterations in which neither the gap nor a bound has moved
+NULL_STEP = 100.0  # a step that multiplies the violation by this is shortened
+FAINT = 100.0  # a witness does without atoms lighter than this many μ, if it can
+
+
+@dataclass(frozen=True, eq=False)
+class _Separation:
+    """An iterate's objective, each side's atoms worth adding, and their mean violation."""
+
+    upper: float
+    cuts: list[Cuts]
+    violation: float
+
+
+def run(record: GameRecord, tol: float) -> Status:
+    """Improve the record until its gap is within ``tol``; the status says why it stopped."""
+    # Under λ₁ the path is followed further, so that what tends to 0 is plainly negligible.
+    path = _Path(record, tol * (0.03 if record.game.penalty.l1 else 1.0))
+    with np.errstate(over="raise", divide="raise", invalid="raise", under="ignore"):
+        try:
+            path.iterate = first_iterate(record)
+            return path.follow()
+        except (ArithmeticError, np.linalg.LinAlgError):
+            return Status.INACCURATE
+        finally:
+            path.salvage()
+
+
+class _Path:
+    def __init__(self, record: GameRecord, tol: float) -> None:
+        self.record, self.game, self.tol = record, record.game, tol
+        self.iterate: Iterate | None = None
+        self.promising: tuple[float, Iterate] | None = None  # the best whose w is not yet offered
+
+    def follow(self) -> Status:
+        record, iterate = self.record, self.iterate
+        assert iterate is not None
+        least_alpha = iterate.primal.point.prices[:, : len(self.game.tables)].sum(axis=1).min()
+        step, share, allowed = None, 1.0, math.inf
+        kept: list[list[Cuts]] = []
+        at_end, stalled, reached, estimate = 0, 0, math.inf, -math.inf
+        for _ in range(ITERATIONS):
+            found = self.separate(iterate)
+            goal, (value, doubt) = record.goal(self.tol), iterate.lagrangian()[:2]
+            ending = iterate.gap <= 2 * FINAL_GAP * goal
+            if self.promising is None or value - doubt > self.promising[0]:
+                self.promising = value - doubt, iterate
+            if record.upper - value <= goal and (doubt <= 30 * goal or ending):
+                self.offer(iterate)
+            estimate = max(estimate, min(value - 10 * doubt - found.violation, record.upper - goal))
+            record.log(found.upper, estimate=estimate)
+            record.report()
+            if record.closed(self.tol):
+                return Status.OPTIMAL
+            remaining = min(record.gap, record.upper - value + doubt + iterate.gap)
+            stalled, reached = (
+                (0, remaining) if remaining < 0.9 * reached else (stalled + 1, reached)
+            )
+            if stalled > PATIENCE:
+                return Status.INACCURATE
+
+            if step is not None and found.violation > NULL_STEP * allowed:
+                # Go back along the step, and keep as cuts those atoms that hold there.
+                share *= np.clip(math.sqrt(step.iterate.gap / found.violation), 0.1, 0.5)
+                iterate = step.taken(share)
+                kept.append([
+                    cuts[np.flatnonzero(iterate.primal.values(s, cuts).excess < 0)]
+                    for s, cuts in enumerate(found.cuts)
+                ])  # fmt: skip
+                continue
+            mu = iterate.mu
+            for cuts in kept:
+                iterate = iterate.with_cuts(cuts, mu, follow=False)
+            iterate = iterate.with_cuts(found.cuts, mu, follow=True)
+            if self.game.loss.smooth:
+                iterate = iterate.with_cuts(
+                    [*map(self.game.other_lines, found.cuts)], mu, follow=False
+                )
+            at_end += ending
+            if at_end > 5:  # the residuals have not vanished, so make the program finite
+                sets = [replace(own, follows=np.zeros(len(own), bool)) for own in iterate.sets]
+                iterate = replace(iterate, sets=sets)
+            budget = self.budget(iterate, least_alpha)
+            step = Step(iterate, budget, FINAL_GAP * goal / iterate.degree, found.violation)
+            share, allowed, kept = 1.0, max(iterate.gap, found.violation), []
+            iterate = step.taken()
+        return Status.ITERATION_LIMIT
+
+    def separate(self, iterate: Iterate) -> _Separation:
+        game, primal, mu = self.game, iterate.primal, iterate.mu
+        objectives, cuts, violation = [], [], 0.0
+        for s, (oracle, own) in enumerate(zip(primal.oracles, iterate.sets, strict=True)):
+            self.record.monitor.check()
+            psi, held = primal.potentials[s], iterate.values[s].excess
+            worst, found = oracle.separate(psi, MARGIN * mu, self.record.monitor)
+            worst = worst.copy()
+            np.maximum.at(worst, own.cuts.member[:, 0], held)
+            covered = psi.copy()
+            covered[: len(worst)] += worst
+            objectives.append(game.objective(s, primal.point, covered))
+            new = beyond(game, found, own.cuts, held, 0.2 * mu)
+            cuts.append(oracle.maximisers(new.rows, new.option, new.hint))
+            most = np.zeros(len(worst))
+            np.maximum.at(most, cuts[s].member[:, 0], new.excess)
+            violation = max(violation, float(game.masses[0] @ most))
+        point = game.into_cone(primal.point) if game.penalty.constraints else primal.point
+        self.record.offer_point(Incumbent(max(objectives), point, primal.potentials))
+        return _Separation(max(objectives), cuts, violation)
+
+    def budget(self, iterate: Iterate, least_alpha: float) -> Array:
+        """With no room α is free, and the barrier would drive it to infinity. So the radii are
+        widened by gap/α, which costs no more than the gap and vanishes with it."""
+        game, slater = self.game, self.record.slater
+        budget = slater.budget.copy()
+        if slater.tight.any():
+            alpha = iterate.primal.point.prices[:, : len(game.tables)].sum(axis=1).max()
+            budget[: len(game.tables)] += iterate.gap / max(alpha, least_alpha)
+        return budget
+
+    def offer(self, iterate: Iterate) -> None:
+        """The iterate's multipliers: without the faint ones, or else all."""
+        for faint in (FAINT * iterate.mu / self.game.loss_unit, 0.0):
+            if faint < 1e-3 and not self.record.closed(self.tol):
+                self.record.offer_multipliers(iterate.dual(faint), self.tol)
+        if self.promising is not None and self.promising[1] is iterate:
+            self.promising = None
+
+    def salvage(self) -> None:
+        """A run that ends early still has multipliers to repair."""
+        if self.promising is not None and not self.record.closed(self.tol):
+            self.record.offer_multipliers(self.promising[1].dual(), self.tol)

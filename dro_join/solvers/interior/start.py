@@ -1,0 +1,79 @@
+"""The run's first iterate: strictly inside the cones, and on the central path for some μ."""
+
+import numpy as np
+
+from dro_join.solvers.interior.iterate import Iterate, Primal, WorkingSet
+from dro_join.solvers.interior.variables import Variables
+from dro_join.solvers.oracles import oracle_at
+from dro_join.solvers.presolve.cuts import Cuts
+from dro_join.solvers.presolve.game import Point
+from dro_join.solvers.record import GameRecord, Start
+from dro_join.solvers.repair.slater import SlaterPoint
+from dro_join.solvers.separation import covering, worst_plan
+
+COLD = 0.1  # μ with no start, as a share of the objective's size
+TIGHT_ROOM = 1e-3  # of the tables' extent: the room that a ray with none is taken to have at first
+
+
+def first_iterate(record: GameRecord) -> Iterate:
+    """From the record's start, or else from θ = 0 and the Slater point's plan."""
+    game, slater = record.game, record.slater
+    start = record.start or Start(game.origin)
+    mu = COLD * game.loss_unit
+    if start.distance is not None:
+        mu = min(mu, max(start.distance, 1e-3 * mu))
+    point = _inside(slater, start, mu)
+    variables = Variables(game, point, mu)
+
+    psi, held, found = [], [], []
+    for s, prices in enumerate(point.prices):
+        oracle, cuts = oracle_at(game, s, point), slater.dual.sides[s].cuts
+        potentials = -prices[: len(game.tables)].min() * slater.floor
+        if start.potentials is not None:
+            potentials = start.potentials[s]
+        if start.distance is not None and game.plan is None and len(game.tables) == 2:
+            potentials, plan, _, _ = worst_plan(oracle, cuts, potentials, mu, 1, record.monitor)
+            found.append(plan)
+        else:
+            found.append(cuts[np.arange(0)])
+            potentials = covering(oracle, potentials, record.monitor)[0]
+        potentials[: game.offsets[1]] += mu
+        psi.append(potentials + slater.moved_out(prices))
+        held.append(Cuts.joined([cuts, game.other_lines(cuts)]))
+    primal = Primal(slater, variables, variables.first, psi)
+    if len(psi) > 1:  # raise the lower side's objective to the other's
+        objectives = primal.objectives(slater.budget)
+        for own, objective in zip(psi, objectives, strict=True):
+            own[: game.offsets[1]] += objectives.max() - objective
+
+    sets, values = [], []
+    for s, cuts in enumerate(held):
+        values.append(primal.values(s, cuts))
+        share, slack = game.mass[cuts.member].min(axis=1), np.maximum(-values[s].excess, mu)
+        sets.append(WorkingSet(cuts, share, mu * share / slack, slack, np.zeros(len(cuts), bool)))
+    iterate = Iterate(primal, sets, values, np.full(len(psi), 1 / len(psi)), variables.h)
+    y = mu * iterate.cone_share * variables.cones.inverse(iterate.cone_slack)
+    iterate = Iterate(primal, sets, values, iterate.weights, y)
+    return iterate.with_cuts(found, mu, follow=True)
+
+
+def _inside(slater: SlaterPoint, start: Start, mu: float) -> Point:
+    """The start, pushed off its constraints at a cost of about μ.
+
+    Along each ray α grows by about μ/room. With less, μ falls before α has found its size.
+    """
+    game, count = slater.game, len(slater.game.tables)
+    point, share = game.into_cone(start.point), mu / game.loss_unit
+    if game.penalty.constraints is not None:
+        pull = share if start.distance is not None or point.theta.any() else 0.5
+        inward = np.append((game.penalty.interior - point.theta)[:-1], 0.0)
+        point = game.into_cone(Point(point.theta + pull * inward, point.prices))
+    if game.alpha is not None:
+        return game.into_cone(point, margin=1e-14)
+    extent = float(game.mass @ game.reach) + game.radii.sum() or 1.0
+    along = 0.75 * mu / np.where(slater.tight, TIGHT_ROOM * extent, slater.room)
+    along += slater.tight * 2 * along.max(axis=1, where=~slater.tight, initial=0.0)[:, None]
+    prices = point.prices.copy()
+    prices[:, :count] *= 1 + share
+    prices[:, :count] += np.einsum("sr,srk->sk", along, slater.rays)
+    return Point(point.theta, prices)

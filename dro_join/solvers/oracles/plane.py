@@ -1,0 +1,278 @@
+"""Kernels for the 2-norm, where a pair's best x lies in the plane of its two rows and θ₁.
+
+In that plane xⱼ is at 0, xᵢ at (along, across), and u = uⱼ + n·X rises along the first axis. With
+the prices a and p on the distances to xᵢ and xⱼ,
+
+    sup over x of φ(u) − a‖x − xᵢ‖ − p‖x − xⱼ‖ = max over b of H(b) + b·uⱼ + G(b·n),
+    G(q) = sup over x of q·X − a‖x − xᵢ‖ − p‖x − xⱼ‖.
+
+For the pieces of an audit, which are not convex, the maximum over b is a minimum.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from dro_join.arrays import Array
+from dro_join.solvers.compiled import inner, kernel
+from dro_join.solvers.oracles.shapes import (
+    COARSE,
+    CONCAVE,
+    KNOTS,
+    LEVELS,
+    LINE,
+    STEP,
+    derivatives,
+    enter,
+    value,
+)
+
+# On the cone's boundary the maximiser is infinitely far. Taking h to be at least this share of q
+# loses as much as rounding would at a farther point.
+NEAREST_BOUNDARY = 3e-8
+
+
+class Pair(NamedTuple):
+    """One option of one pair."""
+
+    shape: int
+    steepest: float
+    u_j: float
+    along: float
+    across: float
+    d: float
+    n: float
+    a: float
+    p: float
+
+
+@inner
+def corner(q: float, a: float, p: float) -> tuple[float, float]:
+    """(t, h) such that (t, −h) is a from 0 and p from (q, 0), by Heron's formula."""
+    area = (a + p - q) * (a + p + q) * ((q - a + p) / (2 * q)) * ((q + a - p) / (2 * q))
+    return (a - p) * (a + p) / (2 * q) + q / 2, math.sqrt(max(area, 0.0))
+
+
+@inner
+def _gain(
+    q: float, t: float, h: float, along: float, across: float, d: float, a: float, p: float
+) -> float:
+    """G(q), given the ``corner``."""
+    ends = max(-a * d, q * along - p * d)
+    between = (a * along > -t * d) & (p * along < (q - t) * d)
+    return max(ends, t * along - h * across) if between else ends
+
+
+@inner
+def gain(pair: Pair, q: float) -> float:
+    """G(q)."""
+    _, _, _, along, across, d, _, a, p = pair
+    if q <= abs(a - p):
+        return max(-a * d, q * along - p * d)
+    t, h = corner(q, a, p)
+    return _gain(q, t, h, along, across, d, a, p)
+
+
+@inner
+def place(pair: Pair, q: float) -> tuple[float, float, float]:
+    """(share, X, dX/dq) of G's maximiser, which is at (X, share·across)."""
+    _, _, _, along, across, d, _, a, p = pair
+    if q > abs(a - p) and across > 0:
+        t, h = corner(q, a, p)
+        h = max(h, NEAREST_BOUNDARY * min(q, a, p), 1e-150)
+        both = across / h  # ‖x − xᵢ‖/a + ‖x − xⱼ‖/p
+        to_j = (along + both * t) / q
+        if 0 < to_j < both:
+            rate = (both - to_j) * ((q - t) * a) ** 2 + to_j * (t * p) ** 2
+            return to_j / both, to_j * (q - t), rate / (h * q) ** 2
+    return (1.0, along, 0.0) if q * along - p * d > -a * d else (0.0, 0.0, 0.0)
+
+
+@inner
+def _net(pair: Pair, share: float, x: float) -> float:
+    """φ at a point, less what moving there costs."""
+    shape, steepest, u_j, along, across, _, n, a, p = pair
+    to_i = math.sqrt((x - along) ** 2 + ((1 - share) * across) ** 2)
+    to_j = math.sqrt(x * x + (share * across) ** 2)
+    return value(shape, steepest, u_j + n * x) - a * to_i - p * to_j
+
+
+@inner
+def climb(pair: Pair, u: float) -> tuple[float, float]:
+    """(share, X) of the local maximum uphill from u: Newton's method on u = uⱼ + n·X(φ′(u)·n)."""
+    low, high, share, x = -math.inf, math.inf, 0.0, 0.0
+    for _ in range(60):
+        b, bend = derivatives(pair.shape, pair.steepest, u)
+        share, x, rate = place(pair, b * pair.n)
+        error = pair.u_j + pair.n * x - u
+        if abs(error) <= 1e-11 * (1 + abs(u)) or high - low < 1e-12 or pair.shape == LINE:
+            break
+        low, high = (u, high) if error > 0 else (low, u)
+        step = u + error / max(1 - bend * pair.n**2 * rate, 0.1)
+        u = step if low < step < high else (low + high) / 2
+    return share, x
+
+
+@inner
+def _best_knot(
+    pair: Pair, slopes: Array, heights: Array, lifts: Array, floor: float, stack: Array
+) -> int:
+    """The knot at which H(b) + b·uⱼ + G(b·n) is largest; −1 if no slope can pass the ``floor``.
+
+    G is convex, so between two knots the sum is at most the larger end plus that level's lift.
+    ``stack`` holds intervals as (left knot, level, left value, right value).
+    """
+    best, found, size, left = -math.inf, 0, 0, 0.0
+    for knot in range(0, KNOTS + 1, COARSE):
+        right = heights[knot] + slopes[knot] * pair.u_j + gain(pair, slopes[knot] * pair.n)
+        if right > best:
+            best, found = right, knot
+        if knot:
+            stack[size, 0], stack[size, 1] = knot - COARSE, 0
+            stack[size, 2], stack[size, 3] = left, right
+            size += 1
+        left = right
+    while size:
+        size -= 1
+        start, level, left, right = (
+            int(stack[size, 0]), int(stack[size, 1]), stack[size, 2], stack[size, 3]
+        )  # fmt: skip
+        if level == LEVELS - 1 or max(left, right) + lifts[level] <= max(best, floor):
+            continue
+        knot = start + (COARSE >> (level + 1))
+        middle = heights[knot] + slopes[knot] * pair.u_j + gain(pair, slopes[knot] * pair.n)
+        if middle > best:
+            best, found = middle, knot
+        stack[size, 1], stack[size, 3] = level + 1, middle
+        stack[size + 1, 0], stack[size + 1, 1] = knot, level + 1
+        stack[size + 1, 2], stack[size + 1, 3] = middle, right
+        size += 2
+    return found if best + lifts[LEVELS - 1] > floor else -1
+
+
+@inner
+def _wanted(pair: Pair, q: float, clearance: float) -> float:
+    """The u at which a piece of an audit has the slope q/n."""
+    if pair.shape == STEP:
+        return clearance
+    return math.log(max(pair.n - q, 1e-300) / max(q, 1e-300))
+
+
+@inner
+def descend(pair: Pair, clearance: float) -> tuple[float, float]:
+    """(share, X) for a piece of an audit, by bisection on q. A step is passed by ``clearance``."""
+    _, _, u_j, _, _, _, n, a, p = pair
+    stay = place(pair, 0.0)
+    if n == 0:
+        return stay[0], stay[1]
+    low, high = 0.0, min(pair.steepest * n, a + p)
+    below, above = stay, place(pair, high * (1 - 1e-14))
+    for _ in range(42):
+        q = (low + high) / 2
+        trial = place(pair, q)
+        if u_j + n * trial[1] < _wanted(pair, q, clearance):
+            low, below = q, trial
+        else:
+            high, above = q, trial
+    # The maximiser jumps where G has a kink, and every point between is then as good. So is every
+    # point further on, at q = a + p.
+    x = max((_wanted(pair, (low + high) / 2, clearance) - u_j) / n, below[1])
+    if pair.shape == CONCAVE and high < a + p:
+        x = min(x, above[1])
+    part = min((x - below[1]) / (above[1] - below[1]), 1.0) if above[1] > below[1] else 0.0
+    share = below[0] + part * (above[0] - below[0])
+    if _net(pair, share, x) > _net(pair, stay[0], stay[1]):
+        return share, x
+    return stay[0], stay[1]
+
+
+@inner
+def _screen(
+    out: Array, first: Pair, u_j: Array, along: Array, across: Array, d: Array, knots: Array
+) -> None:
+    """An upper bound on each pair's supremum, from lines (b, height), with no exponential."""
+    n, a, p = first.n, first.a, first.p
+    sign = -1.0 if first.shape >= CONCAVE else 1.0  # the best of the lines is then the least
+    for j in range(len(d)):
+        out[j] = -math.inf
+    for k in range(len(knots)):
+        b, height = knots[k, 0], knots[k, 1]
+        q = b * n
+        if q <= abs(a - p):
+            rise, price = (q, p) if a > p else (0.0, a)
+            for j in range(len(d)):
+                line = height + b * u_j[j] + rise * along[j] - price * d[j]
+                out[j] = max(out[j], sign * line)
+        else:
+            t, h = corner(q, a, p)
+            for j in range(len(d)):
+                line = height + b * u_j[j] + _gain(q, t, h, along[j], across[j], d[j], a, p)
+                out[j] = max(out[j], sign * line)
+    stay = -min(a, p) if first.shape == STEP else -math.inf
+    for j in range(len(d)):
+        out[j] = sign * out[j]
+        if first.shape == STEP:
+            out[j] = max(out[j], stay * d[j])
+
+
+@kernel
+def sweep(
+    by_row: Array, by_column: Array, rows: Array, distance: Array, option: int, piece: Array,
+    terms_a: Array, terms_p: Array, knots: Array, slopes: Array, heights: Array, lifts: Array,
+) -> None:  # fmt: skip
+    """Offer the lists one option of the pairs of these rows. The hint is u at the maximiser.
+
+    ``piece`` is (shape, steepest, n, a, p, weight, 1 if the plane has a second axis, clearance).
+    The ``terms`` of a table are each row's base, its place along the first axis, and what it pays.
+    """
+    shape, steepest, n, a, p = int(piece[0]), piece[1], piece[2], piece[3], piece[4]
+    weight, wide, clearance, n_p = piece[5], piece[6], piece[7], distance.shape[1]
+    u_j, along, across, bound = np.empty(n_p), np.empty(n_p), np.empty(n_p), np.empty(n_p)
+    stack = np.empty((KNOTS // COARSE + LEVELS + 1, 4))
+    first = Pair(shape, steepest, 0.0, 0.0, 0.0, 0.0, n, a, p)
+    for r in range(len(rows)):
+        i, d = rows[r], distance[r]
+        base, height, paid_i = terms_a[0, i], terms_a[1, i], terms_a[2, i]
+        if paid_i == math.inf:
+            continue
+        for j in range(n_p):
+            u_j[j], along[j] = base + terms_p[0, j], height - terms_p[1, j]
+            across[j] = wide * math.sqrt(max((d[j] - along[j]) * (d[j] + along[j]), 0.0))
+        _screen(bound, first, u_j, along, across, d, knots)
+        for j in range(n_p):
+            paid = paid_i + terms_p[2, j]
+            floor = min(by_row[i, -1, 0], by_column[j, -1, 0]) + paid
+            if not weight * bound[j] > floor:
+                continue
+            pair = Pair(shape, steepest, u_j[j], along[j], across[j], d[j], n, a, p)
+            if steepest * n <= abs(a - p):  # x stays with the dearer row
+                u = u_j[j] + n * along[j] if a > p else u_j[j]
+                net = value(shape, steepest, u) - min(a, p) * d[j]
+            else:
+                if shape >= CONCAVE:
+                    share, x = descend(pair, clearance)
+                else:
+                    knot = 0
+                    if shape != LINE:
+                        knot = _best_knot(pair, slopes, heights, lifts, floor / weight, stack)
+                    if knot < 0:
+                        continue
+                    share, x = climb(pair, u_j[j] + n * place(pair, slopes[knot] * n)[1])
+                u, net = u_j[j] + n * x, _net(pair, share, x)
+            enter(by_row, i, weight * net - paid, j, option, u)
+            enter(by_column, j, weight * net - paid, i, option, u)
+
+
+@kernel
+def locate(pairs: Array, u: Array, clearance: float) -> Array:
+    """(share, X) of each maximiser, from its hint. ``pairs`` has a row for each field of a Pair."""
+    found = np.empty((2, len(u)))
+    for k in range(len(u)):
+        pair = Pair(
+            int(pairs[0, k]), pairs[1, k], pairs[2, k], pairs[3, k], pairs[4, k], pairs[5, k],
+            pairs[6, k], pairs[7, k], pairs[8, k],
+        )  # fmt: skip
+        audit = pair.shape >= CONCAVE
+        found[0, k], found[1, k] = descend(pair, clearance) if audit else climb(pair, u[k])
+    return found

@@ -1,0 +1,1 @@
+"""Dual repair: from multipliers that miss their conditions slightly to a witness."""

@@ -1,0 +1,114 @@
+"""The Slater point, and the dual's inequalities as measured from it."""
+
+import itertools
+from functools import cached_property
+
+import numpy as np
+
+from dro_join.arrays import EPS, Array
+from dro_join.solvers.potentials import gather
+from dro_join.solvers.presolve.cuts import Cuts
+from dro_join.solvers.presolve.game import Game
+from dro_join.solvers.repair.dual import Dual, Sums
+
+TIGHT = 10.0  # room below this many times its rounding error is none
+NEGLIGIBLE = 1e-13  # a sum within this share of its terms is zero to rounding
+OVERSPEND = 8 * EPS  # with no room, the share by which a witness may outspend the Slater point
+
+
+class SlaterPoint:
+    """A distribution within every radius, with all slopes 0. It is always dual feasible.
+
+    ``room[side, ray]`` is what it leaves of the radii along each ray of α. A ray with none is
+    ``tight``: the dual then has no interior.
+
+    Σ ``floor``[member] is a part of each atom's spending whose mean is the same under every plan.
+    For two tables it is the distance's optimal potentials, whose mean is W.
+    """
+
+    def __init__(self, game: Game, dual: Dual, floor: Array) -> None:
+        self.game, self.dual, self.floor = game, dual, floor
+        self.rays = np.array([side.rays for side in game.sides])
+        self.sums = Sums(game, dual)
+        self.room = self.along_rays(game.radii - self.sums.spent[:, : len(game.tables)])
+        self.tight = (self.room <= TIGHT * self.along_rays(self.sums.error)) & (game.alpha is None)
+
+    def along_rays(self, by_table: Array) -> Array:
+        """From the shape (sides, tables) to (sides, rays)."""
+        return np.asarray((self.rays @ by_table[:, :, None])[:, :, 0])
+
+    # In raw units W can be 10⁸ times the slack. Then α·r and the potentials are huge, and cancel.
+    # Taking the floor out of both the spending and the radii leaves the game unchanged, but with
+    # terms of the size of a loss.
+
+    def reduced(self, cuts: Cuts) -> Array:
+        """What each atom spends beyond the floor, of which each table bears an equal share."""
+        count = len(self.game.tables)
+        spend = cuts.spend.copy()
+        spend[:, :count] -= gather(cuts.member, self.floor / count)[:, None]
+        return spend
+
+    @cached_property
+    def budget(self) -> Array:
+        """The game's budget, less the floor."""
+        budget, count = self.game.budget.copy(), len(self.game.tables)
+        budget[:count] -= np.sum(self.game.mass * self.floor) / count
+        return budget
+
+    def moved_out(self, prices: Array) -> Array:
+        """What the reduction adds to a side's potentials."""
+        return np.asarray(prices[: len(self.game.tables)].mean() * self.floor)
+
+    # The inequalities.
+
+    @cached_property
+    def unpaid(self) -> Array:
+        """The free entries of g that no spare radius can pay for."""
+        unpaid = self.game.free_theta.copy()
+        for bound in self.game.bounds:
+            if not (self.tight & (self.rays @ bound.kappa > 0)).any(axis=1).all():
+                unpaid[bound.columns] = False
+        return unpaid
+
+    def inequalities(self, weights: Array) -> tuple[Array, Array]:
+        """(A, B) such that the inequalities are A·spare ≥ B·charges.
+
+        ``spare`` lists each side's rays, and ``charges`` each bound's ``NormBound.charge`` of g.
+        First, no spare is negative. Then, for each choice of one ray ρ a side,
+        Σ λ·c̄·spare ≥ Σ over the bounds of (ρ·κ)·charge.
+        """
+        game, (sides, rays) = self.game, self.room.shape
+        on_spare = list(np.eye(sides * rays)) if game.alpha is None else []
+        on_charges = [np.zeros(len(game.bounds))] * len(on_spare)
+        scale = weights * [side.c.max() for side in game.sides]
+        for choice in itertools.product(range(rays), repeat=sides) if game.model is None else ():
+            on_spare.append(np.ravel(scale[:, None] * np.eye(rays)[list(choice)]))
+            on_charges.append(np.array([self.rays[0, choice[0]] @ b.kappa for b in game.bounds]))
+        shape = len(on_spare), len(game.bounds)
+        return np.reshape(on_spare, (-1, sides * rays)), np.reshape(on_charges, shape)
+
+    def spare(self, sums: Sums) -> Array:
+        """The unspent radii along each side's rays, less their error.
+
+        A tight ray has no room for that error. It only has to cost no more than this point does,
+        to the last few bits; any more could buy a plan that is not within the radii.
+        """
+        spent = sums.spent[:, : len(self.game.tables)]
+        forgiven = np.maximum(-self.room, 0.0) + OVERSPEND * self.along_rays(spent)
+        margin = np.where(self.tight, forgiven, -self.along_rays(sums.error))
+        return np.ravel(self.along_rays(self.game.radii - spent) + margin)
+
+    def rest_of_g(self, sums: Sums) -> Array:
+        """What λ₁ leaves of g, with 0 for each unpaid entry, and each block, that is negligible."""
+        g = self.game.penalty.beyond_l1(sums.g)
+        zero = np.abs(g) <= NEGLIGIBLE * sums.size
+        for bound in self.game.bounds:
+            if not self.unpaid[bound.columns[0]]:
+                zero[bound.columns] = zero[bound.columns].all()
+        return np.where(zero, 0.0, g)
+
+    def slacks(self, sums: Sums, g: Array) -> Array:
+        """The inequalities, as numbers that must not be negative."""
+        on_spare, on_charges = self.inequalities(sums.dual.weights)
+        charges = [bound.charge(g) for bound in self.game.bounds]
+        return np.asarray(on_spare @ self.spare(sums) - on_charges @ charges)

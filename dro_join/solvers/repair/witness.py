@@ -1,0 +1,158 @@
+"""The one repair, for the multipliers of the run, of CVXPY, of PGD and of ``certify``.
+
+1. If a ray is tight, keep only what a distribution within the radii can hold.
+2. Project onto the equalities.
+3. Meet the inequalities by scaling the slopes down, or by mixing in the Slater point.
+
+The last step costs about violation/room of the value. Where that is too much, the projection is
+made again with the inequalities in it, which costs only about violation·α.
+"""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from dro_join.arrays import EPS, Array
+from dro_join.problem.losses import LOGISTIC
+from dro_join.solvers.presolve.game import Game
+from dro_join.solvers.repair.dual import Dual, Multipliers, Sums
+from dro_join.solvers.repair.projection import projected
+from dro_join.solvers.repair.slater import SlaterPoint
+
+SEED = 1e-9  # the share of the Slater point that gives every class an atom to grow from
+INWARD = 1 - 1e-10  # moves slopes off the ends of their range, so that the checker can adjust them
+
+
+class Bound(NamedTuple):
+    """A feasible dual point, and the estimate of the lower bound that it proves."""
+
+    lower: float
+    dual: Dual
+
+
+def trivial_bound(slater: SlaterPoint) -> Bound:
+    """The Slater point's own."""
+    return _with_room(slater, slater.sums)
+
+
+def repair(slater: SlaterPoint, dual: Dual, tolerance: float) -> Bound:
+    """A feasible point near ``dual``. Losing less than ``tolerance`` of its value is good
+    enough."""
+    best = Bound(-math.inf, slater.dual)
+    numbers = [
+        dual.weights,
+        dual.ridge,
+        dual.mu,
+        *(v for s in dual.sides for v in (s.mass, s.slope)),
+    ]
+    if not all(np.isfinite(array).all() for array in numbers):
+        return best
+    with np.errstate(all="ignore"):
+        try:
+            dual = _prepared(slater, dual)
+            for inequalities in (False, True):
+                sums = projected(slater, dual, inequalities=inequalities)
+                best = max(best, _with_room(slater, sums), key=lambda bound: bound.lower)
+                if best.lower >= sums.value - tolerance:
+                    break
+                dual = sums.dual
+        except np.linalg.LinAlgError:
+            pass
+    return best
+
+
+def _prepared(slater: SlaterPoint, dual: Dual) -> Dual:
+    """The multipliers within their ranges, on atoms that can carry the marginals."""
+    game, sides = slater.game, []
+    for s, side in enumerate(dual.sides):
+        side = side if side.mass.any() else slater.dual.sides[s]
+        side = Multipliers(side.cuts, side.mass.clip(0, 1), side.slope.clip(*game.loss.slopes))
+        sides.append(_on_face(slater, s, side) if slater.tight[s].any() else side)
+    weights = np.maximum(dual.weights, 1e-100)
+    # A μ below g's rounding error does nothing, yet can make dependent columns look independent.
+    counts = (np.abs(dual.mu[:, None] * game.penalty.rows) > EPS * game.extent).any(axis=1)
+    dual = Dual(tuple(sides), weights / weights.sum(), dual.ridge, dual.mu * counts)
+    sums = Sums(game, dual)
+    empty = np.array([(missing > game.mass / 2).any() for missing in sums.missing])
+    shares = SEED * (empty | slater.tight.any(axis=1))
+    if len(sides) > 1 and game.alpha is None:
+        # A side of little weight has masses that are mostly noise, and costs nothing to mix.
+        spare, room = (slater.spare(one).reshape(2, -1) for one in (sums, slater.sums))
+        needed = 1.01 * np.array([_least_share(*both) for both in zip(spare, room, strict=True)])
+        shares = np.where(dual.weights < 0.01, needed.clip(shares, 1), shares)
+    return dual.mixed(slater.dual, shares)
+
+
+def _on_face(slater: SlaterPoint, s: int, side: Multipliers) -> Multipliers:
+    """The atoms that spend, along the tight rays, no more than the Slater point's do."""
+    game = slater.game
+    if slater.tight[s].all() and game.moving and len(game.tables) == 2:
+        side = _between_rows(game, s, side)
+    kept, own = game.within_zero_radii(s, side.cuts), slater.dual.sides[s]
+    if slater.tight[s].all() or (not game.moving and slater.tight[s, 0]):
+        excess, allowed = (
+            slater.reduced(part.cuts)[:, : len(game.tables)].sum(axis=1) for part in (side, own)
+        )
+        rounding = 1e-13 * np.abs(slater.floor).max()
+        if (allowed[own.mass > 0] <= rounding).all():
+            kept &= excess <= rounding
+    return side[np.flatnonzero(kept)]
+
+
+def _between_rows(game: Game, s: int, side: Multipliers) -> Multipliers:
+    """Each x moved to the nearest point of the segment between its rows.
+
+    In the norms 1 and ∞ many other points lie between them too, so x stays.
+    """
+    shared, cuts = game.blocks[0], side.cuts
+    if shared.p in (1, math.inf) or game.support is not None:
+        return side
+    along = span = shared.points[0][cuts.rows[:, 0]] - shared.points[1][cuts.rows[:, 1]]
+    if not game.loss.convex:  # the nearest point may lie across the jump; keep the score instead
+        theta = game.origin.theta[shared.columns]
+        along = np.where((span @ theta != 0)[:, None], theta, span)
+    whole = (span * along).sum(axis=1)
+    share = np.clip((cuts.move * along).sum(axis=1) / np.where(whole != 0, whole, 1.0), 0, 1)
+    return replace(side, cuts=game.cuts(s, cuts.rows, cuts.option, cuts.y, share[:, None] * span))
+
+
+def _with_room(slater: SlaterPoint, sums: Sums) -> Bound:
+    """The better of the two ways to meet the inequalities, which are concave in both."""
+    game, dual, g = slater.game, sums.dual, slater.rest_of_g(sums)
+    if g[slater.unpaid].any():
+        return Bound(-math.inf, dual)
+    value, short = sums.value, slater.slacks(sums, g)
+    on_spare = slater.inequalities(dual.weights)[0]
+    shrink = _least_share(short, on_spare @ slater.spare(sums))
+    mix = _least_share(short, on_spare @ (slater.spare(slater.sums) * ~slater.tight.ravel()))
+    if shrink == mix == 0:
+        value += _label_gain(slater, short)
+    elif min(shrink, mix) == 1:
+        return Bound(-math.inf, dual)
+    elif shrink <= mix:
+        dual = dual.scaled(1 - min(1.001 * shrink + 1e-13, 1.0))
+        value = Sums(game, dual).value
+    else:
+        share = min(1.001 * mix + 1e-15, 1.0)
+        dual = dual.mixed(slater.dual, np.full(len(game.sides), share))
+        value += share * (slater.sums.value - value)
+    # Mass that is missing has no value, unless its loss counts against the bound.
+    value -= float(sums.mass_error.max()) * max(0.0, -min(side.c.min() for side in game.sides))
+    return Bound(value, dual if game.loss == LOGISTIC else dual.scaled(INWARD))
+
+
+def _least_share(short: Array, other: Array) -> float:
+    """The least share of ``other`` that makes all of ``short`` non-negative."""
+    k = short < 0
+    return float((-short[k] / (np.maximum(other[k], 0) - short[k])).max(initial=0.0))
+
+
+def _label_gain(slater: SlaterPoint, short: Array) -> float:
+    """What moving a real label adds to a free model's bound: L/κ for each unit of radius left."""
+    game = slater.game
+    if game.y_costs is None or game.model is not None:
+        return 0.0
+    price = slater.rays[0] @ game.y_costs
+    return game.loss.lipschitz * float((short[-len(price) :][price > 0] / price[price > 0]).min())

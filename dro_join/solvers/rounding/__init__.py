@@ -1,1 +1,0 @@
-"""Rounding a solver's multipliers to a witness."""
