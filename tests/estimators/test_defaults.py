@@ -116,6 +116,12 @@ def test_the_command_stops_too_and_inspect_only_reports(command, labeled, flags,
     assert command(labeled, flags=flags, line="inspect").code == 0
 
 
+def test_a_lone_neighbour_of_a_real_value_stops_nothing():
+    hours = L.assign(age=np.select([L.index < 6, L.index == 6], [99, 98], L.age))
+    with pytest.warns(UserWarning, match="'98' at the edge"):
+        fit(hours, not_missing={"age": 99})
+
+
 def test_refusals_are_left_out_once_named():
     refused = L.assign(ill=L.ill.mask(L.index < 9, "Don't know"))
     with pytest.raises(dj.InputError, match=r"missing=\[\"ill=Don't know\"\]$"):

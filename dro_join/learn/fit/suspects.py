@@ -33,7 +33,8 @@ def check_numbers(
     The first list is of likely codes for a missing value, and the second of lesser doubts. ``y``
     holds the labels of the first file's rows, if it has any.
     """
-    codes, notices = missing_codes(np.concatenate(values)), []
+    codes = [c for c in missing_codes(np.concatenate(values)) if not _is_real(columns[-1], tidy(c))]
+    notices = []
     ordinary = [part[~np.isnan(part) & ~np.isin(part, codes)] for part in values]
     if len(columns) == 2 and all(map(len, ordinary)):
         notices += _coding_notices(columns, ordinary)
@@ -80,14 +81,18 @@ def _no_answers(column: Column) -> list[int]:
     return [k for k, text in enumerate(column.shown) if _NO_ANSWER.search(str(text))]
 
 
+def _is_real(column: Column, text: str) -> bool:
+    """Whether the user has said that this value does not mean "missing"."""
+    options, keys = column.table.options, set(map(value_key, column.aliases(text)))
+    return any(
+        value_key(value) in keys and (not name or options.key(name) == column.key)
+        for name, value in map(split_mark, options.not_missing)
+    )
+
+
 def _questions(column: Column, found: Mapping[str, int], what: str) -> list[str]:
     """A question about the values in ``found``, less those that the user has called real."""
-    options = column.table.options
-    entries = map(split_mark, options.not_missing)
-    real = {
-        value_key(value) for name, value in entries if not name or options.key(name) == column.key
-    }
-    texts = sorted(t for t in found if real.isdisjoint(map(value_key, column.aliases(t))))
+    texts = sorted(text for text in found if not _is_real(column, text))
     if not texts:
         return []
     seen = ", ".join(f"{text} in {counted(found[text], 'row')}" for text in texts)
