@@ -45,8 +45,8 @@ SECTIONS = {
     "How to get a reference solve": ["solvers", "exact", "programs", "pgd", "reading", "open-gap"],
     "How to validate a solver": ["validating", "own-set", "curves"],
     "How to change the model": ["modeling", "fairness", "sparse"],
-    "How to work from files": ["worked-runs", "files", "estimators", "fuse"],
-    "Reference": ["api", "commands", "format", "model-file", "certificate", "architecture", "changelog"],
+    "How to work from files": ["worked-runs", "files", "estimators", "model-file", "fuse"],
+    "Reference": ["api", "commands", "format", "certificate", "architecture", "changelog"],
     "Measurements": ["benchmarks", "standings", "reproduction", "accuracy", "adult", "studies"],
 }
 # Members that only the package uses, and the module whose classes have no others.

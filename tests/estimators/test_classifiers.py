@@ -262,7 +262,7 @@ def test_the_fair_model_may_read_the_group_and_other_columns():
         ({"left": L.assign(ill=L.income)}, "DataJoinRegressor"),
         ({"loss": "absolute"}, "DataJoinRegressor"),
         ({"left": L.assign(age=np.inf)}, "'age', row 1: 'inf' is not a finite number"),
-        ({"left": L.assign(city=1.5)}, "'city' has no category in common.*ignore="),
+        ({"left": L.assign(city=1.5)}, "'Oslo' is not a finite number.*categorical="),
         ({"right": A[["bmi"]]}, "share no usable column"),
         ({"right": A.to_numpy()}, "both be DataFrames"),
         ({"kind": dj.FairDataJoinClassifier}, "which of 'bmi', 'sex' is the group"),

@@ -1,6 +1,7 @@
 """Ordinary mistakes in the input give the right model or a stop, never a silently wrong model."""
 
 import contextlib
+import itertools
 import json
 import warnings
 
@@ -64,6 +65,32 @@ def test_a_column_of_the_labeled_table_alone_is_used(options):
     assert dj.verify(model.solution_).valid
     without = model.score(new.drop(columns="marker"), new.ill)
     assert 0.55 < without < model.score(new, new.ill) - 0.15
+
+
+@pytest.mark.parametrize(
+    ("kind", "y"),
+    [
+        (dj.DataJoinClassifier, lambda source: source > 0),
+        (dj.DataJoinClassifier, lambda source: pd.cut(source, 3, labels=["b", "a", "c"])),
+        (dj.DataJoinRegressor, np.exp),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:The prediction is negative")
+def test_the_labels_own_source_is_left_out(kind, y):
+    labeled = with_marker(60, 1)[[*SHARED, "marker"]]
+    given = np.asarray(y(labeled.marker))
+    labeled = labeled.assign(copy=given)
+    with pytest.warns(UserWarning, match="'(marker|copy)' was left out: it gives the label away"):
+        assert kind().fit_tables(labeled, given, A).labeled_columns_ == []
+
+
+def test_booleans_and_their_numbers_are_alike():
+    flags, numbers = (
+        [t.assign(smoker=(t.smoker == "yes").astype(k)) for t in (L, A, NEW)] for k in (bool, int)
+    )
+    expected = fit().decision_function(NEW)
+    for left, right, new in itertools.product(*zip(flags, numbers, strict=True)):
+        np.testing.assert_allclose(fit(left, right).decision_function(new), expected, atol=1e-9)
 
 
 def test_a_stacked_table_keeps_that_column():

@@ -198,9 +198,10 @@ def test_rows_that_are_left_out_are_not_counted_as_imputed(matched):
     assert not any(use.missing for use in found.uses)
 
 
-def test_a_group_of_many_values_is_told_to_be_binary(matched):
-    with pytest.raises(InputError, match="It must be binary"):
-        matched(L, A, "--group region")
+def test_a_group_of_many_values_stays_out_of_the_model(matched):
+    found = matched(L, A, "--group region")
+    assert found.named("group") == ["region"]
+    assert "region" not in {*found.labeled, *found.auxiliary}
 
 
 HEADER, BODY = L.to_csv(index=False, lineterminator="\n").split("\n", 1)

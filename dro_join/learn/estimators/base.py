@@ -226,11 +226,12 @@ class JoinEstimator(Settings, BaseEstimator):  # type: ignore[misc]
         label = "y" if y.name in (None, "") else str(y.name)
         while name_key(label) in map(name_key, names):
             label += "_"
+        kinds = pd.concat([labeled.dtypes, auxiliary.dtypes])
+        numbers = {name_key(name) for name, kind in kinds.items() if kind.kind in "iuf"}
+        labeled, auxiliary = (inputs.as_numbers(each, numbers) for each in (labeled, auxiliary))
         categorical, numeric = self._named("categorical"), self._named("numeric")
         if not hasattr(self, "feature_names_in_"):  # nothing is guessed of columns without names
-            kinds = pd.concat([labeled.dtypes, auxiliary.dtypes])
-            text = {name for name, kind in kinds.items() if kind.kind not in "biuf"}
-            numeric = [name for name in names if name not in {*categorical, *text}]
+            numeric = [name for name in names if name in numbers and name not in categorical]
         roles = Roles(
             label=label, categorical=categorical, numeric=numeric, ignore=self._named("ignore")
         )
@@ -310,6 +311,9 @@ class JoinEstimator(Settings, BaseEstimator):  # type: ignore[misc]
             X = pd.DataFrame(np.asarray(X), columns=columns).infer_objects()
         else:
             X = self._validated(X, reset=False)
+        levels = {name_key(f.name): set(f.categories) for f in model.predictor.features}
+        X = inputs.as_flags(X, [key for key, each in levels.items() if each == {"False", "True"}])
+        X = inputs.as_numbers(X, [key for key, each in levels.items() if not each])
         if y is not None:
             X = X.assign(**{model.label.name: self._label_cells(inputs.checked_labels(y, X)).array})
         return frame_table(X, "X", options)

@@ -1,6 +1,6 @@
 """What a caller gives an estimator: labels, weights, and marks of a missing cell."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from sklearn.utils import check_consistent_length, column_or_1d
 
 from dro_join.arrays import Array, finite_array
 from dro_join.errors import InputError
-from dro_join.learn.files.cells import listed, tidy
+from dro_join.learn.files.cells import listed, name_key, tidy
 
 
 def shape_of(table: Any) -> tuple[int, ...]:
@@ -62,6 +62,28 @@ def natural(values: pd.Series) -> Array:
             "unlabeled rows with NaN or None, as stack_tables does."
         )
     return np.asarray(values)
+
+
+def as_flags(frame: pd.DataFrame, flags: Collection[str]) -> pd.DataFrame:
+    """The frame with booleans for 0 and 1 in the columns ``flags``, which are ``name_key``s."""
+    coded = [
+        name
+        for name, column in frame.items()
+        if name_key(name) in flags
+        and column.dtype.kind in "iuf"
+        and column.dropna().isin([0, 1]).all()
+    ]
+    return frame.astype(dict.fromkeys(coded, "boolean")) if coded else frame
+
+
+def as_numbers(frame: pd.DataFrame, numbers: Collection[str]) -> pd.DataFrame:
+    """The frame with 0 and 1 for booleans in the columns ``numbers``, which are ``name_key``s."""
+    flags = [
+        name
+        for name, kind in frame.dtypes.items()
+        if kind.kind == "b" and name_key(name) in numbers
+    ]
+    return frame.astype(dict.fromkeys(flags, float)) if flags else frame
 
 
 def checked_weights(given: Any, table: Any, name: str) -> Array:

@@ -108,7 +108,20 @@ def match_tables(labeled: Table, auxiliary: Table, roles: Roles) -> Match:
         if columns := [table[key] for table, _ in sides]:
             chosen = next((_KINDS[flag] for flag in flags if flag in _KINDS), None)
             kind, values = typed(columns, chosen, notices)
-            for (_, side), part in zip(sides, values, strict=True):
+            if role == "labeled" and not flags and suspects.gives_label_away(values[0], y):
+                role, kind, sides = "left out", "gives the label away", []
+                notices.append(
+                    f"{name!r} was left out: it gives the label away (to keep it, name it in "
+                    "--numeric or --categorical)."
+                )
+            elif role == "labeled":
+                notices.append(
+                    Remark(
+                        f"Only {labeled.path} has {name!r} (see --pair). The model uses it, and "
+                        "imputes it for new rows that lack it; to leave it out, name it in --ignore."
+                    )
+                )
+            for (_, side), part in zip(sides, values, strict=False):
                 side[name] = part
             if kind == "number":
                 asked, doubts = suspects.check_numbers(columns, values, y if name in left else None)
@@ -359,12 +372,6 @@ def _role(
     if theirs is None or theirs in empty:
         if columns[0].counts.sum() < FEWEST_PEOPLE:
             return left_out("empty", f"it has hardly any values, all in {columns[0].table.path}")
-        notices.append(
-            Remark(
-                f"Only {columns[0].table.path} has {name!r} (see --pair). The model uses it, and "
-                "imputes it for new rows that lack it; to leave it out, name it in --ignore."
-            )
-        )
         return "labeled", ""
     if ours is None or named:
         return "shared" if named else "auxiliary", ""

@@ -49,7 +49,9 @@ def with_arguments(notice: str) -> str:
         entries = [word for word in shlex.split(found[0]) if not word.startswith("--")]
         return f"{found[1].replace('-', '_')}={entries}"
 
-    notice = re.sub(r" \(see --\w+\)", "", _MARKS.sub(marks, notice))
+    notice = re.sub(
+        r" \(see --\w+\)|,[^,.]* --(skip-rows|encoding)(?=,)", "", _MARKS.sub(marks, notice)
+    )
     notice = re.sub(r"--(formulation|loss) (\w+)", r"\1='\2'", notice)
     return re.sub(r"--[a-z-]+", lambda flag: _ARGUMENTS.get(flag[0], flag[0]), notice)
 

@@ -89,7 +89,8 @@ def _outside(feature: Feature, values: Array) -> list[str]:
     name, extent = feature.name, feature.extent
     if extent is None and feature.fill[0]:  # it took two values
         extent = feature.centre, feature.centre + feature.scale
-    codes = missing_codes(values)
+    # Only values of one decimal or none can be codes, and the search sorts the column.
+    codes = missing_codes(values) if (values.round(1) == values).any() else []
     distance = np.abs(values - feature.centre) / feature.scale
     if extent is None:
         seen = f"mean {feature.centre:.3g}, standard deviation {feature.scale:.3g}"

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 
 from dro_join.arrays import Array
 from dro_join.learn.files.cells import any_number, counted, listed, spelling, tidy, value_key
@@ -75,6 +76,19 @@ def check_classes(column: Column, chosen: Sequence[str]) -> list[str]:
         if column.keys[k] not in named
     }
     return _questions(column, found, "a mark of no answer")
+
+
+def gives_label_away(values: Array, y: Array) -> bool:
+    """Whether a column is the label over again, or the source that it was cut or recoded from."""
+    rows = pd.DataFrame({"value": values, "y": y}).dropna()
+    pairs = rows.drop_duplicates().sort_values("value")
+    if len(rows) < 2 * EXPECTED_ROWS or pairs.value.duplicated().any() or pairs.y.nunique() < 2:
+        return False
+    if values.dtype == object:
+        return bool(len(pairs) <= max(pairs.y.nunique(), len(rows) / 10))
+    steps = np.diff(pairs.y)
+    in_bands = np.count_nonzero(steps) < pairs.y.nunique() <= len(rows) / 10
+    return bool(in_bands or (steps >= 0).all() or (steps <= 0).all())
 
 
 def _no_answers(column: Column) -> list[int]:

@@ -119,10 +119,9 @@ def with_b_shared(sample: Sample, formulation: Formulation) -> tuple[Sample, For
     """The sample whose auxiliary rows have borrowed b, along the formulation's nearest plan."""
     if not sample.b.shape[1]:
         return sample, formulation
-    plan = getattr(formulation, "plan", None)
-    if plan is None:
-        plan = feasibility(sample.problem(), formulation, max_pairs=np.inf).plan
-    sample, plan = borrowed(sample, plan)
+    sample, plan = borrowed(
+        sample, feasibility(sample.problem(), formulation, max_pairs=np.inf).plan
+    )
     return sample, Matched(plan=plan) if isinstance(formulation, Matched) else formulation
 
 
