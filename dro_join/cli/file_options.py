@@ -19,8 +19,9 @@ if TYPE_CHECKING:
     from dro_join.learn.files.grids import ReadOptions
     from dro_join.learn.files.outcomes import Kind
     from dro_join.learn.files.reading import Table
-    from dro_join.learn.fit.matching import Match, Roles
+    from dro_join.learn.fit.matching import Match
     from dro_join.learn.fit.model_file import TableModel
+    from dro_join.learn.fit.roles import Roles
     from dro_join.storage.files import PathLike
 
 
@@ -229,7 +230,7 @@ def weight_names(
 
 def roles(args: argparse.Namespace, labeled: Table, auxiliary: Table) -> Roles:
     """What the flags say of the two tables' columns."""
-    from dro_join.learn.fit.matching import Roles
+    from dro_join.learn.fit.roles import Roles
 
     weights = weight_names(args, labeled, auxiliary)
     return Roles(

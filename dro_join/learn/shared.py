@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from dro_join.errors import InputError
 from dro_join.learn.files.reading import Table
-from dro_join.learn.fit.matching import Match, Roles, match_tables
+from dro_join.learn.fit.matching import Match, match_tables
+from dro_join.learn.fit.roles import Roles
 
 _UNUSED = re.compile(r" (was left out|counts as auxiliary, and is not read from .*?): ")
 

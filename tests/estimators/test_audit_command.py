@@ -10,8 +10,8 @@ import pytest
 
 import dro_join as dj
 from dro_join.learn.files.reading import read_table
-from dro_join.learn.fit.matching import Roles
 from dro_join.learn.fit.model_file import load_model
+from dro_join.learn.fit.roles import Roles
 from dro_join.learn.report import sensitivity
 from tests.benchmarks.populations import Population, true_gap
 from tests.commands.running import run

@@ -7,7 +7,8 @@ import pytest
 from dro_join.errors import InputError
 from dro_join.learn.files.reading import read_table
 from dro_join.learn.fit.encoding import fit_feature, imputed, in_user_units
-from dro_join.learn.fit.matching import Roles, match_tables
+from dro_join.learn.fit.matching import match_tables
+from dro_join.learn.fit.roles import Roles
 from tests.files.people import auxiliary, labeled, people
 
 L, A = labeled(), auxiliary()
@@ -122,7 +123,7 @@ def test_spellings_merge_and_dates_and_odd_units_are_noticed(match):
         (L.assign(smoker=L.id % 2), A, {}, r"a\.csv, column 'smoker', line 2.*not a finite"),
         (L.assign(smoker=L.smoker.str[0]), A, {}, "no category in common"),
         (L, A.assign(bmi=A.bmi.astype(str) + " kg"), {}, "column 'bmi'.*with a unit"),
-        (L.assign(w=L.age - 40), A, {"weight": "w"}, "column 'w'.*negative"),
+        (L.assign(w=L.age - 40), A, {"labeled_weight": "w"}, "column 'w'.*negative"),
     ],
 )
 def test_errors(match, left, right, roles, message):

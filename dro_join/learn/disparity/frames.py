@@ -17,8 +17,8 @@ from dro_join.learn.files.cells import listed, name_key, tidy, value_key
 from dro_join.learn.files.grids import ReadOptions
 from dro_join.learn.files.labels import find_classes
 from dro_join.learn.files.reading import Table, frame_table
-from dro_join.learn.fit.matching import Roles
 from dro_join.learn.fit.notices import with_arguments
+from dro_join.learn.fit.roles import Roles
 
 
 def disparity(

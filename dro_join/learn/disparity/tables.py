@@ -13,7 +13,7 @@ from dro_join.learn.files.columns import Column
 from dro_join.learn.files.kinds import typed
 from dro_join.learn.files.labels import Classes, find_classes
 from dro_join.learn.files.reading import Table
-from dro_join.learn.fit.matching import Roles
+from dro_join.learn.fit.roles import Roles
 from dro_join.learn.fit.suspects import check_classes
 from dro_join.learn.shared import match_shared
 

@@ -21,9 +21,10 @@ from dro_join.learn.files.grids import ReadOptions
 from dro_join.learn.files.reading import Table, frame_table
 from dro_join.learn.fit import tuning
 from dro_join.learn.fit.fitting import Fitted, fit
-from dro_join.learn.fit.matching import Match, Roles, match_tables
+from dro_join.learn.fit.matching import Match, match_tables
 from dro_join.learn.fit.model_file import TableModel
 from dro_join.learn.fit.notices import OpenGap, Remark, with_arguments
+from dro_join.learn.fit.roles import Roles
 from dro_join.learn.fit.samples import CompleteRows
 from dro_join.learn.fit.scores import Scoreboard
 from dro_join.learn.fit.settings import Deadline, Settings
@@ -70,17 +71,8 @@ class JoinEstimator(Settings, BaseEstimator):  # type: ignore[misc]
     ) -> Self:
         """Fit to the two tables, as ``dro-join fit`` would. Later tables are read by column name.
 
-        Parameters
-        ----------
-        labeled, y, auxiliary
-            As for ``stack_tables``: the labeled table, its labels or their column's name, and
-            the table with the extra columns.
-        labeled_weight, auxiliary_weight : arrays, optional
-            A weight for each row, in any unit.
-
-        Returns
-        -------
-        self
+        ``labeled``, ``y`` and ``auxiliary`` are as for ``stack_tables``. Each table may have a
+        weight for each row, in any unit.
         """
         self._forget()
         framed = isinstance(labeled := as_pandas(labeled), pd.DataFrame)
@@ -97,20 +89,9 @@ class JoinEstimator(Settings, BaseEstimator):  # type: ignore[misc]
         return self._fit(labeled, y, auxiliary, (v / v.mean(), u / u.mean()), [])
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to stacked rows.
+        """Fit to X and y as ``stack_tables`` returns them.
 
-        Parameters
-        ----------
-        X, y
-            As ``stack_tables`` returns them: NaN for an absent cell, and no label on an
-            auxiliary row.
-        sample_weight : array, optional
-            A weight for each row, in any unit. If all are whole multiples of the least, they
-            count as repeated rows.
-
-        Returns
-        -------
-        self
+        ``sample_weight`` may be in any unit. Whole multiples of the least count as repeated rows.
         """
         self._forget()
         self._in_order, X = True, as_pandas(X)
@@ -132,22 +113,11 @@ class JoinEstimator(Settings, BaseEstimator):  # type: ignore[misc]
         return self._fit(labeled, y, auxiliary, weights, notices)
 
     def tune(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Refit a fitted model with the slack and the plan that do best on complete rows.
+        """Refit with the slack and the plan that do best on complete rows; see ``tuning_``.
 
-        Two tables cannot show how the label depends on the auxiliary columns once the shared ones
-        are known, and complete rows can. They guide which rows "matched" pairs, and join neither
-        table. Score the result on other rows.
-
-        Parameters
-        ----------
-        X, y, sample_weight
-            Rows as for ``predict``, their labels and their weights. Rows with no label or no
-            auxiliary value are not used. Each class needs ten that are, and a number twenty.
-
-        Returns
-        -------
-        self
-            With a new ``solution_``, and the record of the choice in ``tuning_``.
+        X is as for ``predict``. Rows with no label or no auxiliary value are not used; each class
+        needs ten that are, and a number twenty. They guide which rows "matched" pairs, and join
+        neither table. Score the result on other rows.
         """
         complete, fitted = self._complete_rows(X, y, sample_weight), self._fitted()
         complete = complete.subset(complete.observed)
@@ -162,18 +132,10 @@ class JoinEstimator(Settings, BaseEstimator):  # type: ignore[misc]
         return self
 
     def compare(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> Scoreboard:
-        """The model beside tuned baselines: on validation rows, or else on held-out labeled rows.
+        """The model beside tuned baselines: on complete rows, or else on held-out labeled rows.
 
-        Parameters
-        ----------
-        X, y, sample_weight : optional
-            Complete rows, their labels and their weights. After ``tune``, two more baselines use
-            the tuning rows, so these must be other rows.
-
-        Returns
-        -------
-        Scoreboard
-            Print it for a table and a verdict.
+        Print the result for a table and a verdict. After ``tune``, two more baselines use the
+        tuning rows, so these must be other rows.
         """
         scoring = None if X is None and y is None else self._complete_rows(X, y, sample_weight)
         return self._fitted().compare(scoring, Deadline.after(self.time_limit))

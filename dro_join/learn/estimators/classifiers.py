@@ -18,8 +18,9 @@ from dro_join.learn.estimators.base import Frames, JoinEstimator
 from dro_join.learn.files.cells import listed, name_key, tidy
 from dro_join.learn.files.labels import Classes, SeveralClasses
 from dro_join.learn.fit.fitting import Fitted
-from dro_join.learn.fit.matching import Match, Roles
+from dro_join.learn.fit.matching import Match
 from dro_join.learn.fit.model_file import TableModel
+from dro_join.learn.fit.roles import Roles
 from dro_join.learn.fit.scorers import likeliest, log_probabilities
 from dro_join.learn.fit.settings import FairSettings
 from dro_join.problem.losses import as_loss
@@ -106,17 +107,9 @@ class DataJoinClassifier(ClassifierMixin, JoinEstimator):  # type: ignore[misc]
     loss: Any = "logistic"
 
     def decision_function(self, X: Any) -> Array:
-        """The calibrated score of each row.
+        """Each row's log-odds of ``classes_[1]`` or, for more classes, of each against the rest.
 
-        Parameters
-        ----------
-        X : DataFrame or array
-            It needs the shared columns. Other missing cells are imputed from them by regression.
-
-        Returns
-        -------
-        array of shape (rows,), or (rows, classes) for more than two classes
-            The log-odds of ``classes_[1]``, or of each class against the rest.
+        X needs the shared columns. Other missing cells are imputed from them by regression.
         """
         return self._scores(self._table(X))
 

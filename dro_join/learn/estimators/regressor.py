@@ -12,8 +12,8 @@ from dro_join.errors import InputError
 from dro_join.learn.estimators import inputs
 from dro_join.learn.estimators.base import Frames, JoinEstimator
 from dro_join.learn.fit.fitting import Fitted
-from dro_join.learn.fit.matching import Roles
 from dro_join.learn.fit.model_file import TableModel
+from dro_join.learn.fit.roles import Roles
 from dro_join.learn.fit.targets import NumberTarget
 from dro_join.problem.losses import as_loss
 
@@ -67,17 +67,7 @@ class DataJoinRegressor(RegressorMixin, JoinEstimator):  # type: ignore[misc]
     loss: Any = "huber"
 
     def predict(self, X: Any) -> Array:
-        """The predicted y of each row.
-
-        Parameters
-        ----------
-        X : DataFrame or array
-            It needs the shared columns. Other missing cells are imputed from them by regression.
-
-        Returns
-        -------
-        array of shape (rows,)
-        """
+        """The predicted y of each row. X needs the shared columns; other cells are imputed."""
         return self._scores(self._table(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

@@ -1,5 +1,6 @@
 """Sparse Wasserstein learning as scikit-learn estimators."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +16,23 @@ from dro_join.problem.inputs import Labeled
 from dro_join.problem.sparse import SparseProblem
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class _SparseRobust(BaseEstimator):  # type: ignore[misc]
+    l1: float = 0.01
+    radius: float = 0.01
+    kappa: float = 1.0
+    norm: float = 2
+    fit_intercept: bool = True
+    solver: Any = "fast"
+    tol: float = 1e-6
+    time_limit: float | None = None
+    warm_start: bool = False
+
+    def _checked(self, X: Any, y: Any, weights: Any, *, numeric: bool) -> tuple[Any, Array, Array]:
+        check_order(X, y, "y")
+        x, y = validate_data(self, X, y, accept_sparse="csr", dtype=float, y_numeric=numeric)
+        return x, y, checked_weights(weights, X, "sample_weight")
+
     def _solve(self, x: Any, y: Array, weights: Array, **loss: Any) -> None:
         labeled = Labeled(x, y, radius=self.radius, kappa=self.kappa, weights=weights)
         problem = SparseProblem(
@@ -74,29 +91,10 @@ class SparseRobustClassifier(ClassifierMixin, _SparseRobust):  # type: ignore[mi
     classes_, n_iter_, n_features_in_, feature_names_in_
     """
 
-    def __init__(
-        self,
-        *,
-        l1: float = 0.01,
-        radius: float = 0.01,
-        kappa: float = 1.0,
-        norm: float = 2,
-        fit_intercept: bool = True,
-        solver: Any = "fast",
-        tol: float = 1e-6,
-        time_limit: float | None = None,
-        warm_start: bool = False,
-    ) -> None:
-        self.l1, self.radius, self.kappa, self.norm = l1, radius, kappa, norm
-        self.fit_intercept, self.warm_start = fit_intercept, warm_start
-        self.solver, self.tol, self.time_limit = solver, tol, time_limit
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to dense or sparse rows. A weight of 2 counts as the row given twice."""
-        check_order(X, y, "y")
-        x, y = validate_data(self, X, y, accept_sparse="csr", dtype=float)
+        x, y, weights = self._checked(X, y, sample_weight, numeric=False)
         check_classification_targets(y)
-        weights = checked_weights(sample_weight, y, "sample_weight")
         classes = np.unique(y[weights > 0])
         if len(classes) > 2:
             raise InputError(
@@ -129,6 +127,7 @@ class SparseRobustClassifier(ClassifierMixin, _SparseRobust):  # type: ignore[mi
         return tags
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class SparseRobustRegressor(RegressorMixin, _SparseRobust):  # type: ignore[misc]
     """Wasserstein linear regression with an ℓ₁ penalty, with a certificate.
 
@@ -151,25 +150,9 @@ class SparseRobustRegressor(RegressorMixin, _SparseRobust):  # type: ignore[misc
     solution_, n_iter_, n_features_in_, feature_names_in_
     """
 
-    def __init__(
-        self,
-        *,
-        loss: str = "squared",
-        threshold: float = 1.0,
-        l1: float = 0.01,
-        radius: float = 0.01,
-        kappa: float = np.inf,
-        norm: float = 2,
-        fit_intercept: bool = True,
-        solver: Any = "fast",
-        tol: float = 1e-6,
-        time_limit: float | None = None,
-        warm_start: bool = False,
-    ) -> None:
-        self.loss, self.threshold, self.fit_intercept = loss, threshold, fit_intercept
-        self.l1, self.radius, self.kappa, self.norm = l1, radius, kappa, norm
-        self.solver, self.tol, self.time_limit = solver, tol, time_limit
-        self.warm_start = warm_start
+    loss: str = "squared"
+    threshold: float = 1.0
+    kappa: float = np.inf
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to dense or sparse rows. A weight of 2 counts as the row given twice."""
@@ -178,9 +161,7 @@ class SparseRobustRegressor(RegressorMixin, _SparseRobust):  # type: ignore[misc
                 f"loss must be 'squared' or 'huber', not {self.loss!r}. For the logistic loss use "
                 "SparseRobustClassifier."
             )
-        check_order(X, y, "y")
-        x, y = validate_data(self, X, y, accept_sparse="csr", dtype=float, y_numeric=True)
-        weights = checked_weights(sample_weight, y, "sample_weight")
+        x, y, weights = self._checked(X, y, sample_weight, numeric=True)
         self._solve(x, y, weights, loss=self.loss, threshold=self.threshold)
         self.coef_ = np.array(self.solution_.model.theta)
         self.intercept_ = self.solution_.model.intercept

@@ -8,25 +8,23 @@ import numpy as np
 
 from dro_join.arrays import Array
 from dro_join.errors import InputError
-from dro_join.learn.files.cells import listed, value_key
+from dro_join.learn.files.cells import value_key
 from dro_join.learn.files.columns import split_mark
-from dro_join.learn.files.labels import FEWEST_PEOPLE, Classes
+from dro_join.learn.files.labels import Classes
 from dro_join.learn.files.outcomes import Quantity
 from dro_join.learn.files.reading import Table
-from dro_join.learn.fit import comparison, tuning
-from dro_join.learn.fit.folds import folds, people
+from dro_join.learn.fit import comparison, doubts, tuning
+from dro_join.learn.fit.folds import people
 from dro_join.learn.fit.matching import Match
 from dro_join.learn.fit.model_file import TableModel
-from dro_join.learn.fit.notices import OpenGap
 from dro_join.learn.fit.predictor import Predictor
 from dro_join.learn.fit.restrictions import encoded_constraints, observed_support
 from dro_join.learn.fit.samples import CompleteRows, Sample
-from dro_join.learn.fit.scorers import likeliest
 from dro_join.learn.fit.scores import Scoreboard
 from dro_join.learn.fit.settings import Deadline, FairSettings, OutOfTime, Settings, checked
-from dro_join.learn.fit.shift import Shift, detect_shift, far_apart
+from dro_join.learn.fit.shift import Shift, detect_shift
 from dro_join.learn.fit.tables import encode_tables, signed
-from dro_join.learn.fit.targets import FLAT, ClassTarget, NumberTarget, Target
+from dro_join.learn.fit.targets import ClassTarget, NumberTarget, Target
 from dro_join.learn.fit.training import Recipe, Trained, check_size, train
 from dro_join.problem.formulations import as_formulation
 from dro_join.problem.losses import as_loss
@@ -54,38 +52,7 @@ class Fitted:
     @cached_property
     def notices(self) -> list[str]:
         """Those of the tables, and then those of the model."""
-        notices = list(self.table_notices)
-        for solution in (member.solution for member in self.members):
-            if solution.status != "optimal":
-                remedy = " Raise --time-limit." * (solution.status == "time_limit")
-                notices.append(
-                    OpenGap(
-                        f"A solve ended {solution.status} with a gap of {solution.gap:.1e}, so its "
-                        f"model may not be the best. Its bounds are true.{remedy}"
-                    )
-                )
-        if self.is_constant and isinstance(self.model.label, Quantity):
-            notices.append(
-                "The model predicts the same value for every auxiliary row. Try a smaller slack or "
-                "penalty, or another formulation."
-            )
-        elif self.is_constant:
-            notices.append(
-                "The model predicts only one class for every auxiliary row. Try a smaller slack "
-                "or another formulation; if one class is rare, rank rows by their probability."
-            )
-        return notices + self.model.sign_notices(self._auxiliary_scores, "auxiliary row")
-
-    @cached_property
-    def _auxiliary_scores(self) -> Array:
-        return self.model.predictor.model.decision_function(self.sample.auxiliary_rows())
-
-    @property
-    def is_constant(self) -> bool:
-        """Whether every auxiliary row gets the same prediction."""
-        if isinstance(self.model.label, Quantity):
-            return bool(np.ptp(self._auxiliary_scores) <= FLAT * self.sample.target.scale)
-        return not np.ptp(likeliest(self._auxiliary_scores))
+        return [*self.table_notices, *doubts.about_model(self.model, self.members, self.sample)]
 
     def part(self, k: int, model: TableModel) -> "Fitted":
         """The fit of class k against the rest, whose model is ``model``."""
@@ -169,7 +136,8 @@ def fit(tables: Match, settings: Settings) -> Fitted:
             "groups' positives. Merge the label's values into two (see --positive)."
         )
     check_size(len(tables.auxiliary), len(tables.labeled), settings)
-    target, notices = _target(tables, settings)
+    target = _target(tables, settings)
+    notices = doubts.about_label(tables, target, settings)
     use_group = isinstance(settings, FairSettings) and settings.use_group
     predictor, sample, lost = encode_tables(tables, large=settings.large, use_group=use_group)
     sample = replace(sample, target=target, group=sample.group if fair else None)
@@ -189,42 +157,19 @@ def fit(tables: Match, settings: Settings) -> Fitted:
     ]
     name = as_formulation(settings.formulation).name
     if name != "matched" and shifted():
-        _refuse_if_useless(members, name)
-    notices += _overlap_notices(sample, predictor)
+        doubts.check_useful(members, name)
+    notices += doubts.about_overlap(sample, predictor)
     models = [member.calibrated for member in members]
     predictor = replace(predictor, imputer=sample.imputer, models=models)
     model = _table_model(tables, predictor, settings, target)
     return Fitted(tables, sample, members, model, [*tables.notices, *lost, *dict.fromkeys(notices)])
 
 
-def _target(tables: Match, settings: Settings) -> tuple[Target, list[str]]:
-    """What to fit the label with, and notices of the label."""
-    label, used = tables.label, tables.labeled_weight > 0
-    y, weights = tables.y[used], tables.labeled_weight[used]
-    assert label is not None
-    if isinstance(label, Quantity):
-        target = NumberTarget.of(settings.loss or "huber", y, weights)
-        sizes = weights * ((y - np.average(y, weights=weights)) / target.scale) ** 2
-        if not (
-            target.mean and settings.calibrate and len(y) >= 20 and sizes.max() > 0.75 * sizes.sum()
-        ):
-            return target, []
-        return target, [
-            f"One value of {label.name!r}, {listed([y[sizes.argmax()]])}, makes most of its "
-            "variance, and the model keeps the mean. If it is a mistake, correct it; or predict "
-            "the median, with --loss absolute"
-        ]
-    sizes = np.bincount(y.astype(int), minlength=len(label.shown))
-    if lost := [name for name, size in zip(label.shown, sizes, strict=True) if not size]:
-        raise InputError(
-            f"Every row with {listed(lost)} in {label.name!r} was left out or has weight 0. "
-            "Add rows of that class, or pass it to --missing."
-        )
-    return ClassTarget(loss=as_loss(settings.loss or "logistic"), classes=len(sizes)), [
-        f"The class {name!r} has fewer than {FEWEST_PEOPLE} rows, and the model names it."
-        for name, size in zip(label.shown, sizes, strict=True)
-        if size < FEWEST_PEOPLE
-    ]
+def _target(tables: Match, settings: Settings) -> Target:
+    assert tables.label is not None
+    if isinstance(tables.label, Quantity):
+        return NumberTarget.of(settings.loss or "huber", tables.y, tables.labeled_weight)
+    return ClassTarget(loss=as_loss(settings.loss or "logistic"), classes=len(tables.label.shown))
 
 
 def _member(
@@ -241,43 +186,6 @@ def _member(
             slacks = []
     trained = train(part, replace(recipe, slack=slacks[0] if slacks else None), deadline)
     return replace(trained, cv_scores=scores)
-
-
-def _refuse_if_useless(members: Sequence[Trained], name: str) -> None:
-    """Refuse a model that has lost most of what a plain regression finds in the labeled rows."""
-    for member in members:
-        sample, target = member.sample, member.sample.target
-        scores = member.calibrated.certified.decision_function(sample.labeled_rows())
-        slope, offset = target.calibration(scores, sample.y, sample.v, (0.0, np.inf))
-        rival = np.zeros(len(scores))
-        for kept, held in folds(target.strata(sample.y), sample.person, 5, 0, every=True):
-            part = sample.labeled(kept)
-            rival[held] = target.regress(part.own, part.y, part.v, 1.0).decision_function(
-                sample.own[held]
-            )
-        constant = np.full(len(scores), target.constant(0.0, sample.y, sample.v))
-        ours, plain, none = (
-            sample.v @ target.losses(sample.y, each)
-            for each in (slope * scores + offset, rival, constant)
-        )
-        if plain < 0.8 * none and none - ours < (none - plain) / 2:
-            other = "relaxed" if name == "exact" else "matched"
-            raise InputError(
-                f"The tables are shifted, and {name!r} must guard against every pairing of their "
-                "rows, however unlike. Its model has lost most of what the labeled rows show, and "
-                f"reweighting does not repair that. Use --formulation {other} or a smaller slack, "
-                "and check the model on complete rows."
-            )
-
-
-def _overlap_notices(sample: Sample, predictor: Predictor) -> list[str]:
-    owners = np.array([feature.name for feature in predictor.shared for _ in feature.fill])
-    if not (names := dict.fromkeys(owners[far_apart(sample)])):
-        return []
-    return [
-        f"The tables hardly overlap in {listed(names)}, so the model extrapolates. Check it on "
-        "complete rows, beside its baselines and --formulation relaxed, which may do far better."
-    ]
 
 
 def _table_model(

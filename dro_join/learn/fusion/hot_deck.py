@@ -13,7 +13,7 @@ from dro_join.learn.files.cells import counted, listed
 from dro_join.learn.files.reading import Table
 from dro_join.learn.fit.encoding import Feature, check_encoded_size, fit_feature, imputed
 from dro_join.learn.fit.identifiers import is_identifier, is_named_weight
-from dro_join.learn.fit.matching import Roles
+from dro_join.learn.fit.roles import Roles
 from dro_join.learn.fusion.donors import is_category, is_filled, shifted, unasked
 from dro_join.learn.fusion.pairs import Rows, draw_donors, pair_rows
 from dro_join.learn.shared import match_shared

@@ -11,8 +11,9 @@ from dro_join.digits import down, up
 from dro_join.errors import InputError
 from dro_join.learn.files.labels import Classes, find_classes
 from dro_join.learn.files.reading import Table
-from dro_join.learn.fit.matching import Roles, row_weights
+from dro_join.learn.fit.matching import row_weights
 from dro_join.learn.fit.model_file import TableModel
+from dro_join.learn.fit.roles import Roles
 from dro_join.learn.quiet import quiet
 from dro_join.learn.report.audits import TITLES
 from dro_join.learn.report.text import prose, table
