@@ -134,6 +134,8 @@ def features(join: Join, sides: Sequence[Adversary], *, centred: bool) -> Featur
 def _cost(mass: Array, price: Array) -> Fraction:
     """An upper bound on Σ mass·price."""
     paying = np.flatnonzero(price)
+    if not len(paying):
+        return ZERO
     return rational((Interval.of(mass[paying]) * price[paying].astype(float)).sum().hi)
 
 
@@ -198,7 +200,8 @@ def _remainder_distance(join: Join, mass: Array, marginals: Sequence[Family]) ->
         i, j, _ = join.pairs
         spans = [join.auxiliary.x.take(i, axis=0) - join.labeled.x.take(j, axis=0)]
     else:  # dᵢⱼ ≤ ‖xᵢ − centre‖ + ‖xⱼ − centre‖
-        spans = [table.x - middle(join.labeled.x) for table in join.tables]
+        centre = middle(join.labeled.x)
+        spans = [table.x - centre for table in join.tables]
     lengths = [norm(span, join.norms[0], roundings=1).hi for span in spans]
     return sum(map(_cost, missing, lengths), ZERO)
 
@@ -208,7 +211,9 @@ def _located(join: Join, moves: Moves, start: Array, auxiliary: Array, first: in
     columns = slice(first, first + start.shape[1])
     low, high = join.domain.lower[columns], join.domain.upper[columns]
     places = {AT_AUXILIARY_ROW: auxiliary, AT_LOWER_LIMIT: low, AT_UPPER_LIMIT: high}
-    base = np.select([moves.marks == mark for mark in places], list(places.values()), start)
+    base = start.copy()
+    for mark, place in places.items():
+        np.copyto(base, place, where=moves.marks == mark)
     move = np.where(moves.marks == MOVED, moves.move, 0.0)
     require(np.isfinite(base), "an atom is marked as at a limit that does not exist")
     # A double strictly beyond a rounded difference is beyond the exact one too.

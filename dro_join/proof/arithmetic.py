@@ -6,6 +6,7 @@ overflows outward is still true, and one that overflows inward becomes NaN. "Hig
 Stability of Numerical Algorithms, 2nd edition, SIAM, 2002.
 """
 
+import contextlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from numpy.typing import NDArray
 
 U = 2.0**-53
 TINY = 2.0**-1000  # more than any computation here can lose to underflow
+SHORT_SUM = 500  # terms, which Python adds sooner than NumPy does
 EXACT_ENTRIES = 2 * 10**6  # a rank this large takes seconds. Past it less is proved.
 Array = NDArray[Any]
 Real = Any  # a double or an array of them
@@ -27,9 +29,15 @@ class Unproved(ArithmeticError):
     """The evidence proves nothing. Like an overflow, it ends in the trivial bound."""
 
 
+def all_true(condition: Any) -> bool:
+    if isinstance(condition, bool | np.bool_):
+        return bool(condition)
+    return bool(np.count_nonzero(condition) == np.size(condition))
+
+
 def require(condition: Any, otherwise: str = "a number is out of range") -> None:
     """Raise ``Unproved`` unless every entry is true. A comparison with NaN is not."""
-    if condition is not True and not np.asarray(condition).all():
+    if not all_true(condition):
         raise Unproved(otherwise)
 
 
@@ -86,8 +94,13 @@ def sum_above(*terms: Real, roundings: int = 1) -> Real:
 
     Each of k terms then passes through at most k − 1 additions.
     """
-    size = reduce(np.add, map(np.abs, terms))
-    return reduce(np.add, terms) + (gamma(roundings + len(terms) - 1) * size + TINY)
+    total, error = terms[0], abs(terms[0])
+    for term in terms[1:]:
+        total, error = total + term, error + abs(term)
+    error *= gamma(roundings + len(terms) - 1)
+    error += TINY
+    error += total
+    return error
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -103,16 +116,19 @@ class Interval:
         """An interval as it is, a fraction enclosed, or doubles taken as exact."""
         if isinstance(value, Interval):
             return value
-        if isinstance(value, Fraction):
+        if type(value) is Fraction:
             near = float(value)
             exact = near.as_integer_ratio() == value.as_integer_ratio()
             return Interval(near, near) if exact else Interval.outward(near, near, TINY)
         return Interval(value, value)
 
     @staticmethod
-    def outward(lo: Real, hi: Real, underflow: Real = 0.0) -> "Interval":
+    def outward(lo: Real, hi: Real, underflow: Real = None) -> "Interval":
         """Undo one rounding of each end: 2u·|x| is at least the spacing of doubles at x."""
-        return Interval(lo - (2 * U * abs(lo) + underflow), hi + (2 * U * abs(hi) + underflow))
+        below, above = 2 * U * abs(lo), 2 * U * abs(hi)
+        if underflow is not None:
+            below, above = below + underflow, above + underflow
+        return Interval(lo - below, hi + above)
 
     @staticmethod
     def around(mid: Real, radius: Real) -> "Interval":
@@ -121,7 +137,8 @@ class Interval:
     @staticmethod
     def joined(parts: Sequence[Any]) -> "Interval":
         ends = [Interval.of(part) for part in parts]
-        return Interval(np.hstack([e.lo for e in ends]), np.hstack([e.hi for e in ends]))
+        lo, hi = zip(*((end.lo, end.hi) for end in ends), strict=True)
+        return Interval(np.concatenate(lo, axis=None), np.concatenate(hi, axis=None))
 
     def centred(self) -> tuple[Real, Real]:
         """A midpoint, and a radius that holds the interval: 4u covers its two roundings."""
@@ -129,12 +146,16 @@ class Interval:
         return mid, np.maximum(self.hi - mid, mid - self.lo) * (1 + 4 * U)
 
     @property
+    def ends(self) -> tuple[Real, ...]:
+        return (self.lo,) if self.lo is self.hi else (self.lo, self.hi)
+
+    @property
     def magnitude(self) -> Real:
         return np.maximum(-self.lo, self.hi)
 
     @property
     def nonzero(self) -> Real:
-        return (self.lo != 0) | (self.hi != 0)
+        return self.lo != 0 if self.lo is self.hi else (self.lo != 0) | (self.hi != 0)
 
     def __getitem__(self, index: Any) -> "Interval":
         return Interval(self.lo[index], self.hi[index])
@@ -187,6 +208,9 @@ class Interval:
         parts add without error, and the rest is u times smaller (Rump, Ogita and Oishi, Accurate
         floating-point summation part I, SIAM J. Sci. Comput. 31, 2008: ExtractVector).
         """
+        if groups is None and self.lo.ndim == 1 and len(self.lo) <= SHORT_SUM:
+            with contextlib.suppress(OverflowError, ValueError):  # ``fsum`` rounds once
+                return Interval.outward(math.fsum(self.lo.tolist()), math.fsum(self.hi.tolist()))
 
         def add(values: Array) -> Real:
             return values.sum(axis=0) if groups is None else np.bincount(groups, values, count)
@@ -199,7 +223,8 @@ class Interval:
         low = x - high
         error = gamma(len(x) + 1)  # n − 1 additions, and in ``rest`` two more for each term
         rest = add(error * abs(low) + TINY * (low != 0) + radius) * (1 + error)
-        return Interval.around(add(low), rest) + Interval.of(add(high))
+        exact, near = add(high), Interval.around(add(low), rest)
+        return Interval.outward(near.lo + exact, near.hi + exact)
 
     def shares(self) -> "Interval":
         return self / self.sum()
@@ -207,6 +232,5 @@ class Interval:
 
 def _hull(operation: Any, left: Interval, right: Interval, nonzero: Real) -> Interval:
     """A product or a quotient is extreme at a pair of ends. Only a ``nonzero`` one underflows."""
-    ends = [[one.lo] if one.lo is one.hi else [one.lo, one.hi] for one in (left, right)]
-    found = [operation(a, b) for a in ends[0] for b in ends[1]]
+    found = [operation(a, b) for a in left.ends for b in right.ends]
     return Interval.outward(reduce(np.minimum, found), reduce(np.maximum, found), TINY * nonzero)

@@ -7,6 +7,7 @@ G is convex. Each bound holds for every b at which the cone makes G finite.
 
 import math
 from collections.abc import Callable, Iterator
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -143,10 +144,12 @@ class Manhattan:
 
     def gain(self, i: Array, j: Array, d: Array) -> Gain:
         join, m1 = self.join, self.join.labeled.x.shape[1]
-        shared = list(self._choices(0, join.auxiliary.x[i], join.labeled.x[j]))
-        rows, row = np.unique(i, return_inverse=True)
-        a = join.auxiliary.own[rows]
-        extra = list(self._choices(m1, a, a)) if join.domain.limited and join.a_moves else []
+        ends = zip(join.tables, (i, j), strict=True)  # taken so that each column is contiguous
+        shared = list(self._choices(0, *(t.x.T.take(k, axis=1).T for t, k in ends)))
+        extra, row = [], i - i.min()
+        if join.domain.limited and join.a_moves:
+            a = join.auxiliary.own[i.min() : i.max() + 1]
+            extra = list(self._choices(m1, a, a))
 
         def best(choices: list[tuple[Array, ...]], b: Real, k: Any, a: float, p: float) -> Real:
             # b·rise has the most roundings: a difference and two products.
@@ -154,7 +157,7 @@ class Manhattan:
                 sum_above(b * rise[k], abs(b) * TINY, -a * to_i[k], -p * to_j[k], roundings=3)
                 for rise, to_i, to_j in choices
             ]
-            return np.max(values, axis=0)
+            return reduce(np.maximum, values)
 
         def bound(b: Real, k: Any, a: float, p: float) -> Array:
             terms = [best(choices, b, k, a, p) for choices in shared]
@@ -180,8 +183,13 @@ class Manhattan:
         for k in sorted(plain):
             at_i, at_j = x_i[:, k - start], x_j[:, k - start]
             limits = self.domain.lower[k], self.domain.upper[k]
-            points = [at_j, at_i, *filter(math.isfinite, limits)]
-            yield [(self.theta[k] * (x - at_j), abs(x - at_i), abs(x - at_j)) for x in points]
+            span = at_i - at_j
+            own = [(zero, abs(span), zero), (self.theta[k] * span, zero, abs(span))]
+            ends = filter(math.isfinite, limits)
+            yield [
+                *own,
+                *((self.theta[k] * (x - at_j), abs(x - at_i), abs(x - at_j)) for x in ends),
+            ]
 
 
 class AnyNorm:

@@ -110,7 +110,7 @@ class Witness:
         if join.l2 > 0 and optional(first, "ridge") is not None:
             self.ridge[1:] = array(first, "ridge", len(join.free) - 1)
         self.ridge[~join.free] = 0.0
-        rows = np.insert(join.limits.matrix, 0, 0.0, axis=1)
+        rows = np.column_stack([np.zeros(len(join.limits.matrix)), join.limits.matrix])
         mu = np.zeros(len(rows)) if optional(first, "mu") is None else array(first, "mu", len(rows))
         z = features(join, sides, centred=join.intercept)
         slope = np.concatenate([side.atoms.slope for side in sides])

@@ -17,7 +17,7 @@ from .statement import Join, Table
 
 TIE = 1e-9  # distances within this share of the data's scale are tied
 FAR = 1e3  # times the usual distance; rows further out do not set the scale
-QUERIES = 2048  # rows whose surroundings are listed at once
+QUERIES = 2**14  # rows whose surroundings are listed at once
 
 
 def check_neighbours(join: Join) -> None:
@@ -43,7 +43,7 @@ def check_neighbours(join: Join) -> None:
     directions = (left, right, i, j, reach_i), (right, left, j, i, reach_j)
     for table, other, own, far, reach in directions:
         listed = np.append(np.sort(own * len(other.x) + far), np.iinfo(np.int64).max)
-        tree = KDTree(other.x / unit)
+        tree = KDTree(other.x / unit, leafsize=64, balanced_tree=False)
         for start in range(0, len(table.x), QUERIES):
             part = slice(start, start + QUERIES)
             row, point = _within(tree, table.x[part] / unit, reach.hi[part] / unit, tree_p)
@@ -68,14 +68,15 @@ def _kth(d: Interval, own: Array, far: Array, table: Table, other: Table, k: int
     k = min(k, int(repeats.sum()))
     totals = np.bincount(own, repeats[far], len(table.x)).astype(np.int64)
     insist(totals >= k, "a row has too few matched pairs")
-    order = np.lexsort((d.hi, own))
+    by_distance = np.argsort(d.hi)
+    order = by_distance[np.argsort(own[by_distance], kind="stable")]
     counted = np.cumsum(repeats[far[order]])
     return d[order[np.searchsorted(counted, np.cumsum(totals) - totals + k)]]
 
 
 def _within(tree: KDTree, queries: Array, radius: Array, p: float) -> tuple[Array, Array]:
     """(query, point) for each point of the tree within a query's radius."""
-    workers = -1 if len(queries) * tree.n > 10**6 else 1
+    workers = -1 if len(queries) * tree.n > 10**8 else 1
     found = tree.query_ball_point(queries, radius, p, workers=workers, return_sorted=False)
     row = np.repeat(np.arange(len(queries)), list(map(len, found)))
     return row, np.fromiter(itertools.chain.from_iterable(found), np.int64, len(row))

@@ -3,12 +3,13 @@
 A document is what ``json.load`` gives. In memory, NumPy arrays may stand for its lists.
 """
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from .arithmetic import Array, Unproved
+from .arithmetic import Array, Unproved, all_true
 
 Body = Mapping[str, Any]  # a JSON object
 
@@ -19,19 +20,21 @@ class Malformed(Unproved):
 
 def insist(condition: Any, otherwise: str) -> None:
     """Raise ``Malformed`` unless every entry is true. A comparison with NaN is not."""
-    if condition is not True and not np.asarray(condition).all():
+    if not all_true(condition):
         raise Malformed(otherwise)
 
 
 def optional(body: Body, key: str) -> Any:
     """The entry, or None if it is absent or null."""
-    insist(isinstance(body, Mapping), f"what should hold {key!r} is not an object")
+    if not isinstance(body, dict):
+        raise Malformed(f"what should hold {key!r} is not an object")
     return body.get(key)
 
 
 def entry(body: Body, key: str) -> Any:
     value = optional(body, key)
-    insist(value is not None, f"the entry {key!r} is missing")
+    if value is None:
+        raise Malformed(f"the entry {key!r} is missing")
     return value
 
 
@@ -75,19 +78,25 @@ def array(body: Body, key: str, *shape: int | None, infinite: bool = False) -> A
     )
     if not fits:
         raise Malformed(f"{key!r} has the shape {values.shape}, not {shape}".replace("None", "n"))
-    insist(~np.isnan(values) if infinite else np.isfinite(values), f"{key!r} is not finite")
+    if not math.isfinite(values.sum()):  # only then can an entry be at fault
+        insist(~np.isnan(values) if infinite else np.isfinite(values), f"{key!r} is not finite")
     return values
 
 
 def number(body: Body, key: str, *, infinite: bool = False) -> float:
+    value = entry(body, key)
+    if isinstance(value, float) and math.isfinite(value):
+        return float(value)
     return float(array(body, key, infinite=infinite))
 
 
 def indices(body: Body, key: str, size: int, *shape: int | None) -> Array:
     """Whole numbers from 0 to ``size`` − 1."""
     values = array(body, key, *shape)
-    insist((values >= 0) & (values < size) & (values == np.floor(values)), f"{key!r} is no index")
-    return values.astype(np.int64)
+    insist(values.min(initial=0) >= 0 and values.max(initial=-1) < size, f"{key!r} is out of range")
+    whole = values.astype(np.int64)
+    insist(whole == values, f"{key!r} is not whole")
+    return whole
 
 
 def subset(body: Body, key: str, size: int) -> Array:

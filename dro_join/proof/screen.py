@@ -5,6 +5,8 @@ enough to bound φ at a few slopes. At each, two choices of q₁ serve all pairs
 linear function of a few numbers for each pair: one matrix product gives them all.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from .arithmetic import TINY, Array, gamma, sum_above
@@ -15,6 +17,7 @@ from .losses import LossBounds
 SPACING = np.sin(np.linspace(0, np.pi / 2, 9)) ** 2
 
 
+@lru_cache(maxsize=1)
 def slopes_and_heights(loss: LossBounds) -> tuple[Array, Array]:
     """Slopes that span the range, and at each a height. The broken line through them is above H."""
     lo, hi = loss.outer
@@ -23,6 +26,14 @@ def slopes_and_heights(loss: LossBounds) -> tuple[Array, Array]:
     f = loss.f_above(s)  # H(b) ≤ f(s) − b·s, for any s
     at_left, at_right = sum_above(f, -b[:-1] * s), sum_above(f, -b[1:] * s)
     return b, np.maximum(np.append(at_left, -np.inf), np.append(-np.inf, at_right))
+
+
+@lru_cache(maxsize=1)
+def slopes_and_conjugates(loss: LossBounds) -> tuple[Array, Array]:
+    """A hint: the same slopes, and H at each."""
+    b = np.clip(slopes_and_heights(loss)[0], *loss.inner)
+    s = np.broadcast_to(loss.tangent_point(b), b.shape)
+    return b, loss.f_above(s) - b * s
 
 
 class Screen:

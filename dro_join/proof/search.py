@@ -15,6 +15,7 @@ from .losses import LossBounds
 Curve = Callable[[Real, Any], Array]  # (b, which pairs) ↦ an upper bound on a convex function of b
 ACCURACY = 2e-11  # a search ends this near its estimate: a tenth of the margin of stated bounds
 ROUNDS = 60
+FEW = 2000  # pairs, on which a step costs little more than on one
 GRID = np.linspace(0, 1, 5)[:, None]
 EVERY = slice(None)
 
@@ -76,7 +77,7 @@ def maximise(pairs: Candidates, loss: LossBounds, phi: Curve) -> None:
 
         # H plus the chord peaks here. The interval is split there, and the value is the estimate.
         peak = np.clip(loss.slope_at(chord), left, right)
-        if turn == 0:  # an estimate for each row's likeliest pair spares most of the others theirs
+        if turn == 0 and len(k) > FEW:  # estimating each row's likeliest pair spares most others
             few = pairs.likeliest(bound)
             pairs.estimate(f[few] - peak[few] * s[few] + phi(peak[few], few), few)
         live = pairs.settle(bound, k, size, last=False)

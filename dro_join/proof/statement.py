@@ -21,11 +21,10 @@ RATE_ROUNDING = 1e-12  # part of the statement, not of the proof: see ``Join.rat
 
 def distinct(rows: Array) -> tuple[Array, Array]:
     """(first, index): rows[first] is sorted and has no repeats, and rows = rows[first][index]."""
-    order = np.argsort(rows[:, 0], kind="stable")
+    order, new = np.argsort(rows[:, 0]), np.ones(len(rows), dtype=bool)
     if not np.diff(rows[order, 0]).all():  # the first column alone does not settle the order
         order = np.lexsort(rows.T[::-1])
-    in_order = rows.take(order, axis=0)
-    new = np.append(True, (in_order[1:] != in_order[:-1]).any(axis=1))
+        new[1:] = (rows[order[1:]] != rows[order[:-1]]).any(axis=1)
     index = np.empty(len(rows), dtype=np.int64)
     index[order] = np.cumsum(new) - 1
     return order[new], index
@@ -66,7 +65,7 @@ class Table:
 class FixedPlan(NamedTuple):
     """Pairs (i, j). π ∝ the sum of each pair's ``values``.
 
-    Without values, the pairs are distinct and π ∝ uᵢ·vⱼ. They should then be the ``k`` nearest.
+    Without values, they are distinct and sorted, and π ∝ uᵢ·vⱼ. They should be the ``k`` nearest.
     """
 
     i: Array
@@ -173,11 +172,12 @@ class Join:
     def pairs(self) -> tuple[Array, Array, Interval]:
         """(i, j, π) of a fixed plan, sorted by i and then j."""
         assert self.plan is not None
-        keys, pair = np.unique(self.plan.i * len(self.y) + self.plan.j, return_inverse=True)
-        i, j = np.divmod(keys, len(self.y))
-        if self.plan.values is None:
+        i, j, values, _ = self.plan
+        if values is None:
             return i, j, (self.auxiliary.mass[i] * self.labeled.mass[j]).shares()
-        return i, j, Interval.of(self.plan.values).sum(pair, len(keys)).shares()
+        keys, pair = np.unique(i * len(self.y) + j, return_inverse=True)
+        i, j = np.divmod(keys, len(self.y))
+        return i, j, Interval.of(values).sum(pair, len(keys)).shares()
 
     def share_above_zero(self, table: int) -> Fraction:
         """The share of group 1 (table 0) or of y = +1 (table 1), under any allowed plan."""

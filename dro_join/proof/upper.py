@@ -16,8 +16,8 @@ from .elementary import dual_exponent, exact_norm
 from .evidence import Prices
 from .geometry import BLOCK, Euclidean, Gain, distances, geometry, pair_blocks
 from .leeway import Leeway
-from .screen import Screen, slopes_and_heights
-from .search import EVERY, Candidates, Curve, RowMaxima, maximise, minimise
+from .screen import Screen, slopes_and_conjugates
+from .search import EVERY, FEW, Candidates, Curve, RowMaxima, maximise, minimise
 from .statement import Join
 
 SEARCHED = 2 * BLOCK  # pairs searched at once: a search's many steps need more than a block
@@ -101,7 +101,8 @@ class _Side:
         self.cells = sorted(unordered, key=lambda cell: cell.c < 0)
         self.geometry = geometry(join, theta, prices.splits) if placement == "exact" else None
         self.screens: dict[int, Screen] = {}
-        if isinstance(self.geometry, Euclidean) and join.loss is not None:
+        many = len(join.auxiliary.x) * len(join.y) > FEW
+        if isinstance(self.geometry, Euclidean) and join.loss is not None and many:
             for n, cell in enumerate(self.cells):
                 if cell.c > 0:
                     a, p = self._divided_alpha(cell)
@@ -109,8 +110,11 @@ class _Side:
 
     def objective(self) -> Fraction:
         join, blocks = self.join, self._blocks()
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-            maxima = list((map if len(blocks) < 4 else pool.map)(self._row_maxima, blocks))
+        if len(blocks) < 4:
+            maxima = list(map(self._row_maxima, blocks))
+        else:
+            with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+                maxima = list(pool.map(self._row_maxima, blocks))
         mass = join.pairs[2] if join.plan else join.auxiliary.mass
         costs = (mass * np.concatenate(maxima)).sum()
         if not join.plan:
@@ -145,8 +149,8 @@ class _Side:
         maxima = RowMaxima(*np.full((2, len(i)), -np.inf))
         d, open_pairs = self._screen(maxima, i, j)
         survivors = np.flatnonzero(np.any(open_pairs, axis=0))
-        for start in range(0, len(survivors), 2 * SEARCHED):
-            part = survivors[start : start + 2 * SEARCHED]
+        for start in range(0, len(survivors), SEARCHED + BLOCK):
+            part = survivors[start : start + SEARCHED + BLOCK]
             row, column = np.divmod(part, len(j))
             pairs = _Pairs(row, i[row, 0], j[column], d.take(part))
             gain = self.geometry.gain(pairs.i, pairs.j, pairs.d)
@@ -182,10 +186,38 @@ class _Side:
         for n in self.screens:
             net[n][~open_pairs[n]] = -np.inf
             self._estimate(self.cells[n], maxima, i, j, d, net[n])
-        for n in self.screens:
+        for n, cell in enumerate(self.cells):
+            if cell.c <= 0 or self.join.loss is None:
+                net[n] = self._staying(cell, maxima, i, j, d, open_pairs[n])
+        for n in net:  # a pair that is no dearer than its row's floor is bounded by that floor
             open_pairs[n] &= ~(net[n] <= maxima.floor[:, None])
         np.maximum(maxima.bound, maxima.floor, out=maxima.bound)
         return d, open_pairs
+
+    def _staying(
+        self, cell: Cell, maxima: RowMaxima, i: Array, j: Array, d: Array, allowed: Array
+    ) -> Array:
+        """For an audit's cell, a bound on each pair's cost: its largest c·loss, less min(α)·d.
+
+        Where c·loss is one constant, or is the lower of two, that settles it (Lemma 8).
+        """
+        cost = sum_above(-Interval.of(min(self.alpha)).lo * d, -cell.paid.at(i, j))
+        cost = np.where(allowed, cost, -np.inf)
+        least, largest = min(cell.c, ZERO), max(cell.c, ZERO)
+        if self.join.loss is not None and cell.c < 0:
+            return cost
+        if not self.theta[self.join.shared].any():  # a rounded sum of two doubles has the true sign
+            wrong = self.theta[0] + self.theta[-1] * cell.group <= 0
+            least = largest = cell.c if wrong else ZERO
+        dearest = cost.max(axis=1)
+        settled = np.where(dearest == -np.inf, dearest, sum_above(Interval.of(least).hi, dearest))
+        for known in maxima:
+            np.maximum(known, settled, out=known)
+        return (
+            sum_above(Interval.of(largest).hi, cost)
+            if least < largest
+            else np.full_like(d, -np.inf)
+        )
 
     def _estimate(
         self, cell: Cell, maxima: RowMaxima, i: Array, j: Array, d: Array, net: Array
@@ -197,9 +229,9 @@ class _Side:
         column = net.argmax(axis=1)[row]
         pairs = _Pairs(row, i[row, 0], j[column], d[row, column])
         gain = self.geometry.gain(pairs.i, pairs.j, pairs.d)
-        b = np.clip(slopes_and_heights(self.join.loss)[0], *self.join.loss.inner)[:, None]
+        b, height = (column[:, None] for column in slopes_and_conjugates(self.join.loss))
         phi = self._phi(cell, pairs, gain, np.arange(len(row)))
-        value = (self.join.loss.h_below(Interval.of(b)) + phi(b, EVERY)).max(axis=0)
+        value = (height + phi(b, EVERY)).max(axis=0)
         cost = float(cell.c) * value - cell.paid.at(pairs.i, pairs.j)
         maxima.floor[row] = np.maximum(maxima.floor[row], cost)
 
@@ -240,8 +272,6 @@ class _Side:
             return maximise(candidates(), loss, phi)
 
         # The other cells are an audit's (Lemma 8). G is finite for slopes up to ``limit``.
-        if c == 0:
-            return minimise(candidates(), phi, 0.0)
         length = exact_norm(self.theta[self.join.shared], dual_exponent(self.join.norms[0]))[1]
         limit = max(Interval.of(sum(self.alpha) / abs(c) / length).lo, 0.0) if length else math.inf
         if loss is not None:  # −f(t) ≤ −H(b) − b·t for every b in the range
@@ -250,11 +280,7 @@ class _Side:
                 return np.asarray(sum_above(phi(-b, k), -loss.h_below(Interval.of(b))))
 
             return minimise(candidates(), psi, min(limit, loss.inner[1]))
-        if not length:  # x does not matter, and the sign of a rounded sum of two doubles is exact
-            wrong = self.theta[0] + self.theta[-1] * cell.group <= 0
-            return minimise(candidates(c if wrong else ZERO), phi, 0.0)
-        # The loss is 1[t ≥ 0]: take its worse value anywhere, or its better one in a half-space.
-        minimise(candidates(min(c, ZERO)), phi, 0.0)
+        # The loss is 1[t ≥ 0], so c·loss has its higher value in a half-space.
         return minimise(candidates(max(c, ZERO)), lambda b, k: phi(b if c > 0 else -b, k), limit)
 
 

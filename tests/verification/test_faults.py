@@ -8,7 +8,10 @@ import numpy as np
 import pytest
 
 import dro_join as dj
+from dro_join import proof
 from dro_join.evidence.witness import Side
+from dro_join.problem.rows import DistinctRows
+from tests.proof.documents import document, witness
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 FIXED = {"kappa": math.inf}
@@ -88,8 +91,8 @@ def test_the_weights_of_merged_rows_are_summed_exactly():
 def test_radii_that_are_provably_short_have_no_solution():
     labeled = dj.Labeled([1, 1], [-1, 1], radius=0.5 - 4e-14, kappa=4)
     problem = dj.JoinProblem(dj.Auxiliary([0], None, radius=0.5), labeled)
-    proof = dj.Infeasibility(problem, dj.Relaxed(), Side((1e15, 1e15), beta=np.zeros(2)))
-    assert dj.verify(proof).valid
+    prices = dj.Infeasibility(problem, dj.Relaxed(), Side((1e15, 1e15), beta=np.zeros(2)))
+    assert dj.verify(prices).valid
     with pytest.raises(dj.InfeasibleError):
         dj.solve(problem, "relaxed")
 
@@ -145,3 +148,56 @@ def test_numbers_past_the_range_of_doubles_give_trivial_bounds():
     edited = replace(problem, auxiliary=replace(auxiliary, kappa=1e-300, radius=0))
     edited = replace(solution, problem=edited, model=dj.Model([0, 1e10]))
     assert dj.verify(edited).upper == edited.loss_bound == math.inf
+
+
+@pytest.mark.parametrize(("step", "wrong"), [(3e7, 0.0508), (1e10, 0.3)])
+def test_a_witness_for_a_larger_radius_proves_no_more_next_to_timestamps(step, wrong):
+    """a predicts y. With r_A = 0.05 for moving it, the optimum is the entropy of about 0.05."""
+    y, x = [1, -1, -1, 1], 1.7e9 + step * np.arange(4)
+    labeled = dj.Labeled(x + step / 100, y, radius=step / 100 + step * 1e-7, **FIXED)
+    problem = dj.JoinProblem(dj.Auxiliary(x, y, radius=0.05), labeled)
+    atoms = witness(range(4), range(4), y, 0.25, slope=wrong, move=-step / 100)
+    found = proof.check(document(problem, atoms))
+    assert (0.05 < found.lower <= 0.19852, found.enlargement) == (True, 0)
+
+
+@pytest.mark.parametrize("fill", [1e12, 1e15, 1e20, 1e36])
+@pytest.mark.parametrize("copies", [1, 2])
+def test_a_fill_value_in_both_tables_leaves_the_distance_right(fill, copies):
+    x_a, x_p = np.sort(np.random.default_rng(0).normal(size=(2, 12)))
+    distance = abs(x_a - x_p).sum() / 13
+    auxiliary = dj.Auxiliary(np.tile(np.append(x_a, fill), copies), None, radius=0.505 * distance)
+    labeled = dj.Labeled(np.append(x_p, fill), np.resize([1, -1], 13), radius=0.505 * distance)
+    found = dj.feasibility(dj.JoinProblem(auxiliary, labeled))
+    assert (found.feasible, found.distance) == (True, pytest.approx(distance, rel=1e-9))
+
+
+def test_a_wrong_distance_does_not_make_a_problem_infeasible(monkeypatch):
+    auxiliary = dj.Auxiliary([0, 1, 1e15], None, radius=0.1)
+    problem = dj.JoinProblem(auxiliary, dj.Labeled([0, 1, 1e15], [1, -1, 1], radius=0.1))
+    monkeypatch.setattr(DistinctRows, "mean_distance", lambda *_: 1.0)
+    for ask in (dj.feasibility, dj.prove_infeasible, dj.solve):
+        with pytest.raises(dj.InputError, match=r"unknown: Auxiliary x holds 1e\+15 at \[2, 0\]"):
+            ask(problem, "exact")
+
+
+def test_an_audit_at_zero_slack_shows_a_distribution_though_flips_are_dear():
+    x_a, x_p = np.random.default_rng(0).normal(size=(2, 12, 2))
+    labeled = dj.Labeled(x_p, np.arange(12) % 3 > 0, kappa=1e6)
+    problem = dj.FairProblem(dj.Auxiliary(x_a, np.arange(12) % 2), labeled, eta=0).with_slack(0)
+    found = dj.audit(problem, dj.Model([1.0, -0.5]), tol=1e-3)
+    check = dj.verify(found)
+    assert (check.valid, check.lower, check.upper) == (True, found.low, found.high)
+
+
+@pytest.mark.parametrize("faint", [1e-12, 1e-20, 1e-40])
+def test_faint_atoms_do_not_hide_dependent_columns(faint):
+    """a's two columns are equal but on the last row, which is nearly weightless."""
+    a, y = np.array([1.0, 1, 2, 2, 3]), [1, -1, 1, -1, 1]
+    x, weights = np.arange(5.0), [1, 1, 1, 1, faint]
+    columns = np.column_stack([a, a + 1e-9 * (x == 4)])
+    auxiliary = dj.Auxiliary(x, columns, radius=9, weights=weights, **FIXED)
+    problem = dj.JoinProblem(auxiliary, dj.Labeled(x, y, radius=9, weights=weights, **FIXED))
+    slopes = 0.5 + 1e-9 * np.arange(5)
+    atoms = witness(range(5), range(5), y, np.divide(weights, 4), slope=slopes)
+    assert proof.check(document(problem, atoms)).lower == pytest.approx(math.log(2), abs=1e-7)
