@@ -62,14 +62,14 @@ def _join(document: Body) -> Join:
     y = array(right, "y", len(x_p)) if loss.real_label else _signs(right, weights)
     tables = Table.merged(x_a, a, _weights(left, len(x_a))), Table.merged(x_p, y[:, None], weights)
     m1, m2 = x_a.shape[1], a.shape[1]
+    p, p_a = _norm(problem), _norm(left)
     matched = document["formulation"]["name"] == "matched"
     join = Join(
         auxiliary=tables[0],
         labeled=tables[1],
         radii=(_size(left, "radius"), _size(right, "radius")),
         kappas=(_kappa(left), _kappa(right)),
-        # In one column all norms agree.
-        norms=(_norm(problem) if m1 > 1 else 2.0, _norm(left) if m2 > 1 else 2.0),
+        norms=(p if m1 > 1 else 2.0, p_a if m2 > 1 else 2.0),  # in one column all norms agree
         loss=loss,
         intercept=flag(problem, "fit_intercept"),
         domain=_domain(optional(problem, "support"), m1 + m2),

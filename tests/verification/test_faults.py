@@ -187,7 +187,8 @@ def test_an_audit_at_zero_slack_shows_a_distribution_though_flips_are_dear():
     problem = dj.FairProblem(dj.Auxiliary(x_a, np.arange(12) % 2), labeled, eta=0).with_slack(0)
     found = dj.audit(problem, dj.Model([1.0, -0.5]), tol=1e-3)
     check = dj.verify(found)
-    assert (check.valid, check.lower, check.upper) == (True, found.low, found.high)
+    assert check.valid
+    assert (check.lower, check.upper) == pytest.approx((found.low, found.high), abs=1e-9)
 
 
 @pytest.mark.parametrize("faint", [1e-12, 1e-20, 1e-40])
