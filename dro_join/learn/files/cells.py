@@ -85,7 +85,7 @@ def value_key(cell: Cell) -> str:
 def code_key(cell: Cell) -> str:
     """``value_key``, and also without the zeros that pad a code: "007" is "7"."""
     key = value_key(cell)
-    return re.sub(r"^0+(?=\d)", "", key) if _PLAIN.fullmatch(key) else key
+    return re.sub(r"^0+(?=\d)", "", key) if key[:1] == "0" and _PLAIN.fullmatch(key) else key
 
 
 def is_blank(cell: Cell) -> bool:
