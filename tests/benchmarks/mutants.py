@@ -1,0 +1,122 @@
+"""The misprints of ``mutation.py``: by file, pairs of the right text and the wrong."""
+
+IN_THE_PROOF = {
+    "arithmetic.py": [
+        ("return 1.01 * (n + 2) * U", "return 0.25 * (n + 2) * U"),
+        ("return Interval.outward(math.fsum", "return Interval(math.fsum"),
+    ],
+    "elementary.py": [("(1 / 8) / 24 / 512**4 + 4 * SERIES_ERROR", "4 * SERIES_ERROR")],
+    "geometry.py": [
+        (", q.stray * reach[k]", ""),
+        ("abs(q.t) * error[k], ", ""),
+        ("radius = gamma(x_p.shape[1] + 3) * d + math.sqrt(TINY)", "radius = 0 * d"),
+        (" & (norm((q - q_1).magnitude, dual).hi <= p)", ""),
+        ("(norm(q_1, dual).hi <= a) & ", ""),
+        ("for end in (min, max)]", "for end in (max,)]"),
+    ],
+    "screen.py": [
+        ("np.maximum(np.append(at_left", "np.minimum(np.append(at_left"),
+        ("np.minimum(b, 0.0), np.maximum(b, 0.0)", "np.maximum(b, 0.0), np.minimum(b, 0.0)"),
+        ("(centre, zero, centre.any_direction)", "(centre, zero, centre.across)"),
+    ],
+    "cells.py": [
+        ("part.hi + 2.5 * U * abs(part.hi)", "part.hi"),
+        ("(prices.gamma[group]) if positive", "(prices.gamma[group]) if True"),
+    ],
+    "upper.py": [
+        ("d = distances(self.join, i, j).lo", "d = distances(self.join, i, j).hi"),
+        ("distances(self.join, i[part], j).lo", "distances(self.join, i[part], j).hi"),
+        ("(abs(cell.c) or 1)).lo", "(abs(cell.c) or 1)).hi"),
+        (" or self.alpha[0]):", "):"),
+        (" or keeps_group", ""),
+        ("more = for_radii + ", "more = "),
+        (" + for_rates * rational(leeway.rate_error)", ""),
+        ("np.maximum(maxima.bound, maxima.floor, out=maxima.bound)", "pass"),
+        ("return within and not theta[~join.free].any()", "return within"),
+    ],
+    "cone.py": [
+        ("(above if inside else below)", "(below if inside else above)"),
+        ("rising = -slopes[0] if join.real_label else slopes[1]", "rising = slopes[1]"),
+        ("least_p = rational(max(-slopes[0], slopes[1]))", "least_p = rational(slopes[1])"),
+        ("low <= alpha <= high", "low <= alpha"),
+    ],
+    "evidence.py": [
+        ("count > 0 and (mass >= 0).all()", "count > 0"),
+        ("abs(y) == 1 if join.labels_flip else y == join.y[j]", "abs(y) == 1"),
+        ("if join.fairness and not join.groups_flip:", "if False:"),
+        ('(x is not None) == (placement == "exact")', "True"),
+        ("a is None or (x is not None and join.a_moves)", "True"),
+    ],
+    "adversary.py": [
+        (" + norm(apart, p) * (2 * U)", ""),
+        ("spent[payer] += _remainder_distance(join, mass, marginals)", "pass"),
+        ("if dictated or join.plan or", "if join.plan or"),
+        (" or not _alike(join)", ""),
+        ("require(not (dictated and join.plan)", "require(True"),
+        ("(_cost(mass, group_flips) + flipping)", "_cost(mass, group_flips)"),
+        ("(_cost(mass, atoms.y != join.y[j]) + flipping)", "_cost(mass, atoms.y != join.y[j])"),
+        ("_scaled_to_fit(atoms.mass, marginals + rates)", "_scaled_to_fit(atoms.mass, marginals)"),
+        ("require(move[:, block - first] == 0", "require(True"),
+        ("require(base[:, block - first].sum(axis=1) == 1", "require(True"),
+        ("require(inside,", "require(True,"),
+        ("require(keys[pair] == own", "require(True"),
+        ("require(join.labels_flip or p0 + p1 == join.positives", "require(True"),
+        ("require(min(wanted) >= 0", "require(True"),
+    ],
+    "correction.py": [
+        (" + norm(t, 2) * rho)", ")"),
+        ("require(rho < 1,", "require(True,"),
+        ("require(pulls.within_limits(slope),", "require(True,"),
+    ],
+    "lower.py": [
+        ("value -= Interval.of((Interval.of(mu) * limit).hi.max(axis=0)).sum()", "pass"),
+        ("excess(self.g, 1.0, join.l1).magnitude, witness.ridge)", "0.0, witness.ridge)"),
+        ("excess(self.g, 1.0, join.l1).magnitude, witness.ridge)", "self.g.magnitude, 0.0)"),
+        ("middle(join.labeled.own)[0] if join.intercept else 0.0", "middle(join.labeled.own)[0]"),
+        ("require(has_cone | ~g.nonzero,", "require(True,"),
+        ("require(zero[0] or not join.intercept,", "require(True,"),
+        ("require(0 <= scale <= 1)", "pass"),
+        ("if least < 0:", "if False:"),
+        ("require([min(side.along_rays(more)) >= 0 for side in sides],", "require(True,"),
+        ("require(min(side.along_rays(more)) >= 0,", "require(True,"),
+        ("require(found.rate_error <= leeway.rate_error,", "require(True,"),
+        ("paid = g_2 * rational(join.kappas[0]) if", "paid = g_2 if"),
+    ],
+    "one_ball.py": [(" - rational(scale) * self.spent", "")],
+    "leeway.py": [
+        ("min(rational(self.enlargement), GROWTH * rational(r))", "rational(self.enlargement)"),
+        ("insist(has_no_room(join, potential),", "insist(True,"),
+        (" + (join.labeled.mass * beta).sum()", ""),
+    ],
+    "neighbours.py": [
+        ("insist(listed_within,", "insist(True,"),
+        ("insist(apart.hi > reach.lo[row],", "insist(True,"),
+    ],
+    "question.py": [("self.task is not None or allows(self.join, theta)", "True")],
+    "verdict.py": [
+        ("lower = min(proofs[name].lower", "lower = max(proofs[name].lower"),
+        ("upper - lower <= tol", "lower - upper <= tol"),
+        ("if not own or _same_point(document, parts[n])", "if True"),
+        ("if not (holds or bound >= limit):", "if False:"),
+    ],
+}  # fmt: skip
+
+IN_STATING = {
+    "arrays.py": [("            return float(value)\n", "            return float(int(value))\n")],
+    "problem/inputs.py": [('"weights": weights,', '"weights": None,')],
+    "problem/support.py": [
+        ("lower[block], upper[block] = 0.0, 1.0", "lower[block], upper[block] = 0.0, 2.0"),
+        ("np.resize(support.upper, width)", "np.resize(support.upper.flat[0], width)"),
+    ],
+    "problem/constraints.py": [("np.resize(ub, len(matrix))", "np.resize(ub, len(matrix))[::-1]")],
+    "problem/documents.py": [("if key in used or key not in VERSION_2", "if key not in VERSION_2")],
+    "storage/problems.py": [("v in body.items()})", 'v in body.items() if name != "weights"})')],
+    "api/given_model.py": [("np.append(short.theta, 0.0)", "np.append(0.0, short.theta)")],
+}
+
+MUTANTS = [
+    (folder + name, *pair)
+    for folder, files in (("proof/", IN_THE_PROOF), ("", IN_STATING))
+    for name, pairs in files.items()
+    for pair in pairs
+]
