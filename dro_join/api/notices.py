@@ -1,8 +1,10 @@
 """The warnings that a solve may end with, each attributed to the public function's caller."""
 
 import math
-import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import numpy as np
 
@@ -81,15 +83,22 @@ def warn_if_separable(solution: Solution, table: DesignMatrix | None = None) -> 
         warnings.warn(message, SeparationWarning, stacklevel=3)
 
 
-def warn_if_constant(solution: Solution, table: DesignMatrix | None = None) -> None:
-    """Say so if the radii make the best model constant.
+_EXPECTED = ContextVar("a constant model is expected", default=False)
 
-    The package's own searches, paths and experiments pass through such radii on purpose, so only
-    a solve that the user's code or the command line asks for warns.
-    """
-    caller = sys._getframe(2).f_globals.get("__name__", "")
-    internal = caller.startswith("dro_join.") and not caller.startswith("dro_join.cli.")
-    if internal or solution.status is not Status.OPTIMAL:
+
+@contextmanager
+def constant_expected() -> Iterator[None]:
+    """For paths, searches and experiments, which pass through such radii on purpose."""
+    token = _EXPECTED.set(True)
+    try:
+        yield
+    finally:
+        _EXPECTED.reset(token)
+
+
+def warn_if_constant(solution: Solution, table: DesignMatrix | None = None) -> None:
+    """Say so if the radii make the best model constant, unless that is expected."""
+    if _EXPECTED.get() or solution.status is not Status.OPTIMAL:
         return
     problem, theta = solution.problem, solution.model.theta
     remedy = "Use smaller radii, or larger kappas."

@@ -139,7 +139,8 @@ def solve_path(
         elif solutions:
             distances = [math.dist(earlier.radii, point.radii) for earlier in problems[:k]]
             options["start"] = solutions[distances.index(min(distances))]
-        solutions.append(solve(point, settings, **options))
+        with notices.constant_expected():
+            solutions.append(solve(point, settings, **options))
         if interrupted(solutions[-1].stages):
             break
     return solutions

@@ -4,6 +4,7 @@ import importlib
 from dataclasses import dataclass, replace
 from typing import Any
 
+from dro_join.api.notices import constant_expected
 from dro_join.api.solving import solve
 from dro_join.errors import InputError
 from dro_join.monitor import Progress
@@ -39,7 +40,8 @@ class BuiltIn:
 def traced_solve(problem: Any, formulation: Any, solver: Any, tol: float | None = None) -> Answer:
     """The answer of ``solve``, whose trace has the answers of that solve stopped at each step."""
     states: list[Progress] = []
-    solution = solve(problem, formulation, solver=solver, tol=tol, progress=states.append)
+    with constant_expected():
+        solution = solve(problem, formulation, solver=solver, tol=tol, progress=states.append)
     if solution.status == "interrupted":
         raise KeyboardInterrupt
     keys = ("label", "step", "seconds", "upper")

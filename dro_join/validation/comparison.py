@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from dro_join.api.notices import constant_expected
 from dro_join.api.solution import Solution
 from dro_join.api.solving import solve
 from dro_join.errors import InputError
@@ -87,7 +88,8 @@ def cross_validate_solver(
     -------
     Comparison
     """
-    reference = solve(problem, formulation)
+    with constant_expected():
+        reference = solve(problem, formulation)
     if callable(solver) or (isinstance(solver, str) and ":" in solver):
         function = prepared_or_refused(solver, getattr(solver, "__name__", str(solver)))
     else:

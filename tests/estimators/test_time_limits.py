@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 
 import dro_join as dj
+from dro_join.api import solving
 from dro_join.learn.fit import fitting, settings, training
 from tests.commands.running import run
 from tests.files.people import auxiliary, labeled, patients, people
+from tests.problems import small_join
 
 L, A = labeled().drop(columns="id"), auxiliary().drop(columns="id")
 FIT = "fit --labeled l.csv --auxiliary a.csv --label ill --out m.json"
@@ -103,3 +105,37 @@ def test_the_sparse_estimators_heed_the_limit_and_the_last_fit(kind):
         warm = model.set_params(time_limit=0).fit(x, y).solution_
     assert warm.upper == pytest.approx(best, abs=1e-5)
     assert cold.upper > best + 0.01
+
+
+@pytest.mark.filterwarnings("ignore::dro_join.ConvergenceWarning")
+@pytest.mark.parametrize(
+    ("solver", "formulation"), [("fast", "exact"), ("conic", "exact"), ("pgd", "matched")]
+)
+def test_a_solve_heeds_its_limit_and_begins_at_its_start(solver, formulation):
+    problem = small_join(0).with_slack(0.05, formulation=formulation)
+    assert dj.solve(problem, formulation, solver=solver, time_limit=0).status == "time_limit"
+    cold, warm = [], []
+    best = dj.solve(problem, formulation, solver=solver, progress=cold.append)
+    dj.solve(problem, formulation, solver=solver, start=best, progress=warm.append)
+    assert warm[0].upper - best.upper < (cold[0].upper - best.upper) / 10
+
+
+@pytest.mark.filterwarnings("ignore::dro_join.ConvergenceWarning")
+def test_the_other_entry_points_heed_the_limit():
+    problem, model = small_join(0), dj.Model([0.5, 0.4, 0.3, 0.2], 0.1)
+    path = dj.solve_path(problem, "exact", [0.1, 0.2], time_limit=0)
+    assert [each.status for each in path] == ["time_limit"] * 2
+    assert dj.worst_case(problem, model, time_limit=0).status == "time_limit"
+    assert dj.evaluate(problem, model, "exact", time_limit=0).solution.status == "time_limit"
+
+
+def test_a_path_starts_each_solve_from_the_last_and_expects_a_constant_model(monkeypatch):
+    starts, solve = [], solving.solve
+    monkeypatch.setattr(
+        solving, "solve", lambda *a, **k: starts.append(k.get("start")) or solve(*a, **k)
+    )
+    with warnings.catch_warnings(action="error"):
+        path = dj.solve_path(small_join(0), "exact", radii=[(2, 2), (50, 50)])
+    assert starts == [None, path[0]]
+    with pytest.warns(dj.ConstantModelWarning):
+        solve(path[1].problem, "exact")

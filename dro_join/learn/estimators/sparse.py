@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from dro_join.api.notices import constant_expected
 from dro_join.api.solving import solve
 from dro_join.arrays import Array, flag, sigmoid, softplus
 from dro_join.errors import InputError
@@ -39,15 +40,16 @@ class _SparseRobust(BaseEstimator):  # type: ignore[misc]
             labeled, l1=self.l1, norm=self.norm, fit_intercept=self.fit_intercept, **loss
         )
         start = getattr(self, "solution_", None) if flag(self.warm_start, "warm_start") else None
-        self.solution_ = solve(
-            problem,
-            "exact",
-            solver=self.solver,
-            tol=self.tol,
-            time_limit=self.time_limit,
-            start=start if start and start.problem.columns == problem.columns else None,
-            progress=False,
-        )
+        with constant_expected():
+            self.solution_ = solve(
+                problem,
+                "exact",
+                solver=self.solver,
+                tol=self.tol,
+                time_limit=self.time_limit,
+                start=start if start and start.problem.columns == problem.columns else None,
+                progress=False,
+            )
         self.n_iter_ = len(self.solution_.history.get("upper", ()))
 
     def _scores(self, X: Any) -> Array:
