@@ -1,6 +1,6 @@
 """The package's own solvers on the reference set, as the tables of docs/standings.md.
 
-    python -m tests.benchmarks.standings [--output FOLDER] [--time-limit 10] [SOLVER ...]
+    python -m tests.benchmarks.standings [--output FOLDER] [--time-limit 10] [--tag T] [SOLVER ...]
 
 With --output, each solver's report is kept there, with the profile, and the tables cover every
 report in the folder: a long run can be made in parts.
@@ -53,16 +53,17 @@ SOLVERS = {
 
 
 def table(title, reports, **choice):
-    names = {one.name for one in instances_to_solve(**choice)}
+    run = {one.name for report in reports for one in report.outcomes}
+    names = run & {one.name for one in instances_to_solve(**choice)}
     parts = [
         replace(whole, outcomes=tuple(one for one in whole.outcomes if one.name in names))
         for whole in reports
     ]
     frame = dj.standings([part for part in parts if part.attempted])
-    shares, times = frame.filter(like="solved"), frame.filter(like="seconds")
+    shares, times = frame.filter(like="solved"), frame.filter(regex="seconds.*0[24]")
     print(f"\n## {title}\n\n{len(names)} instances, timed on {frame['common'].iloc[0]}.\n")
     print("| " + " | ".join(["solver", "attempted", *shares, *times]) + " |")
-    print("|---|" + "--:|" * 7)
+    print("|---|" + "--:|" * 6)
     for name in frame.index:
         cells = [name, str(frame.attempted[name]), *(f"{share:.0%}" for share in shares.loc[name])]
         print("| " + " | ".join([*cells, *(f"{t:.2g}" for t in times.loc[name])]) + " |")
@@ -72,6 +73,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("solvers", nargs="*", help=f"of {', '.join(SOLVERS)}; default: all")
     parser.add_argument("--time-limit", type=float, default=10.0)
+    parser.add_argument("--tag", action="append", default=[], help="such as small")
     parser.add_argument("--output", type=Path)
     args = parser.parse_args()
     if args.output:
@@ -81,7 +83,7 @@ def main():
         path = args.output and args.output / f"{key}.json"
         if key in (args.solvers or SOLVERS):
             reports[key] = dj.validate(
-                solver, time_limit=args.time_limit, tol=1e-6, diagnose=False, label=label
+                solver, time_limit=args.time_limit, tags=args.tag, diagnose=False, label=label
             )
             print(reports[key].summary(), file=sys.stderr, flush=True)
             if path:

@@ -92,6 +92,21 @@ def test_the_fair_exact_program_brackets_the_optimum(options):
     assert program._repr_latex_().isascii()
 
 
+@pytest.mark.parametrize("formulation", ["exact", "relaxed", "matched"])
+def test_a_group_that_cannot_flip(formulation):
+    given = small_fair(0, n_a=8, n_p=6, eta=0.03, two_sided=formulation == "matched")
+    fixed = replace(given, auxiliary=replace(given.auxiliary, kappa=math.inf))
+    fixed = fixed.with_slack(0.1, formulation=formulation)
+    programs = dj.programs(fixed, formulation)
+    for program in programs.values():
+        program.cvxpy.solve("CLARABEL", max_step_fraction=0.8)
+        assert "1[a ≠ a_i]" not in repr(program)
+    solution = dj.certify(programs, tol=1e-6 + program.error)
+    best = dj.solve(fixed, formulation, solver="fast")
+    assert solution.status == "optimal"
+    assert max(solution.lower, best.lower) <= min(solution.upper, best.upper)
+
+
 def linear_value(problem, transcribe, solver):
     pairs = Pairs.of(problem, dj.Exact())
     return transcribe(problem, pairs, Pieces.of(problem, pairs, 5)).cvxpy.solve(solver)
