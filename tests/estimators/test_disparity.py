@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy.optimize import linprog
 from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
 
 import dro_join as dj
 from tests.benchmarks.populations import AMONG, POPULATIONS, SHARED, Population, true_gap
@@ -161,7 +162,7 @@ def test_order_spelling_and_identifiers_change_nothing():
 
 @pytest.mark.parametrize(
     ("columns", "where"),
-    [(SHARED, "both"), ([*SHARED, "own"], "labeled"), ([*SHARED, "own"], "auxiliary")],
+    [(SHARED, "auxiliary"), ([*SHARED, "own"], "labeled"), ([*SHARED, "own"], "auxiliary")],
 )
 def test_a_model_is_audited_as_the_column_of_its_predictions(columns, where):
     both = [table.assign(own=table.approved * 1.0).drop(columns="approved") for table in tables()]
@@ -169,10 +170,21 @@ def test_a_model_is_audited_as_the_column_of_its_predictions(columns, where):
     column = [table.assign(approved=model.predict(table[columns])) for table in both]
     expected = audit(*keep_decision(where, *(table.drop(columns="own") for table in column)))
     given = [
-        table if where == side else table.drop(columns="own")
+        table if where == side and "own" in columns else table.drop(columns="own")
         for table, side in zip(both, ("labeled", "auxiliary"), strict=True)
     ]
     assert audit(*given, decision=model)["B"] == expected["B"]
+
+
+def test_a_model_that_knows_the_labeled_rows_by_heart_is_not_flattered():
+    population = Population(proxy=8, effect=0.0)
+    labeled, auxiliary = (t.drop(columns="approved") for t in tables(population, (1000, 1000)))
+    model, people = (
+        KNeighborsClassifier(1).fit(labeled[SHARED], labeled.repaid),
+        everyone(population),
+    )
+    gap = audit(labeled, auxiliary, decision=model)["B"]
+    assert gap.low < true_gap(people.assign(approved=model.predict(people[SHARED]))) < gap.high
 
 
 def test_other_models_and_frames():

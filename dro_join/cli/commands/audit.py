@@ -201,6 +201,6 @@ def _on_tables(document: dict[str, Any] | None, args: argparse.Namespace) -> Res
         tables, roles, model or args.decision, args.selected, metrics, _level(args)
     )
     file_options.tell(notices)
-    return found, sensitivity.subject(
-        model, tables, roles, args.rows
-    ) if model and args.slack else None
+    if model is None or not args.slack:
+        return found, None
+    return found, sensitivity.subject(model, tables, roles, args.rows)

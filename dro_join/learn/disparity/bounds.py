@@ -20,6 +20,7 @@ import numpy as np
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import gen_batches
 
 from dro_join.arrays import Array
 
@@ -83,7 +84,9 @@ class Pooled:
         kernel = Nystroem(gamma=0.5 / (x.var(axis=0).sum() or 1), random_state=0)
         landmarks = x[self.order[:40]]
         kernel.set_params(n_components=len(landmarks)).fit(landmarks)
-        self.basis = np.hstack([x, 3 * kernel.transform(x)], dtype=np.float32)
+        self.basis = np.empty((len(x), x.shape[1] + len(landmarks)), dtype=np.float32)
+        for rows in gen_batches(len(x), 2000):
+            self.basis[rows] = np.hstack([x[rows], 3 * kernel.transform(x[rows])])
         self.chances = [self._cross_fit(cell, mass) for mass in (self.u, v)]
         self.covered, ratio = self._overlap(x, v)
         self.v = v * ratio

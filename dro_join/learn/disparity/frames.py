@@ -140,7 +140,7 @@ def _rule(model: Any, frames: Sequence[pd.DataFrame], selected: Sequence[str]) -
     if not (named or (left == right and len(left) == getattr(model, "n_features_in_", None))):
         raise InputError(
             "decision must name a column, or be a classifier that was fitted on a data frame or on "
-            "the shared columns in order. Otherwise add its predictions to the tables as a column."
+            "the shared columns in order. Otherwise add its predictions to auxiliary as a column."
         )
     columns, keys = list(model.feature_names_in_) if named else left, set(map(value_key, selected))
     if named and hasattr(model, "table_model_"):  # it may have been given columns that it ignores

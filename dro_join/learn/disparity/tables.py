@@ -27,15 +27,17 @@ class Rule:
     columns: Sequence[str]
     decide: Callable[[int], Array]
 
-    def decisions(
-        self, tables: Sequence[Table], shared: Sequence[str], notices: list[str]
-    ) -> list[Array | None]:
-        """Those of the labeled and of the auxiliary table, where its columns determine them."""
-        key = tables[0].options.key
-        if set(map(key, self.columns)) <= set(map(key, shared)):
-            return [self.decide(0), self.decide(1)]
+    def decisions(self, tables: Sequence[Table], notices: list[str]) -> list[Array | None]:
+        """Those of the labeled and of the auxiliary table, or None.
+
+        The labeled rows are used only if they must be: a model may have learnt them by heart.
+        """
         lacking = [[name for name in self.columns if name not in table] for table in tables]
         if lacking[1] and not lacking[0]:
+            notices.append(
+                "Only the labeled table has the model's columns. If the model was fitted on those "
+                "rows, they flatter it, and other labeled rows give a truer audit."
+            )
             return [self.decide(0), None]
         if lacking[1]:
             notices.append(
@@ -76,7 +78,7 @@ def audit_tables(
     if isinstance(decision, str):
         decisions = _column(tables, decision, selected, label)
     else:
-        decisions = decision.decisions(tables, shared, caveats)
+        decisions = decision.decisions(tables, caveats)
     values = label.read(labeled[roles.label]), _groups(auxiliary[roles.group], roles, notices)
     weights, sides = (match.labeled_weight, match.auxiliary_weight), []
     for k, frame in enumerate((match.labeled, match.auxiliary)):
@@ -84,9 +86,8 @@ def audit_tables(
         sides.append(
             Side(frame[shared], values[k][frame.index], weights[k], match.people[k], decided)
         )
-    return disparities(
-        sides[0], sides[1], metrics, level, caveats, large=labeled.options.large
-    ), notices
+    found = disparities(sides[0], sides[1], metrics, level, caveats, large=labeled.options.large)
+    return found, notices
 
 
 def _groups(column: Column, roles: Roles, notices: list[str]) -> Array:
@@ -109,17 +110,15 @@ def _column(
             f"Neither table has decisions in {name!r}. Name another column: {listed(names, 20)}."
         )
     keys = {key for column in columns if column for key in column.keys}
+    chosen: set[str] | None
     if selected is not None:
         chosen = {value_key(selected)} & keys or set(map(value_key, selected.split(",")))
     else:
         # A decision may be a yes or a no, or else a predicted label. They must not disagree.
-        positive = set(map(value_key, label.positive))
-        readings = [keys & _YES] if keys <= _YES | _NO else []
-        readings += (
-            [keys & positive] if keys <= positive | set(map(value_key, label.negative)) else []
-        )
-        chosen = readings[0] if readings and readings[0] == readings[-1] else {""}
-    if not chosen <= keys:
+        classes = set(map(value_key, label.positive)), set(map(value_key, label.negative))
+        readings = [keys & yes for yes, no in ((_YES, _NO), classes) if keys <= yes | no]
+        chosen = readings[0] if readings and readings[0] == readings[-1] else None
+    if chosen is None or not chosen <= keys:
         raise InputError(
             f"The decision {name!r} has the values {listed(sorted(keys))}. Say which of them means "
             "selected, with --selected."
