@@ -123,7 +123,7 @@ with warnings.catch_warnings():
     warnings.simplefilter("ignore", dj.ConvergenceWarning)
     early = {
         f"PGD, {steps} steps": dj.solve(problem, "matched", solver=dj.PGD(steps=steps))
-        for steps in (5, 20, 100)
+        for steps in (2, 5, 10)
     }
 assert all(one.lower <= solution.upper and solution.lower <= one.upper for one in early.values())
 plots.plot_bounds({**early, "reference": solution})
