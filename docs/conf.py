@@ -45,7 +45,7 @@ SECTIONS = {
     "How to get a reference solve": ["solvers", "exact", "programs", "pgd", "reading", "open-gap"],
     "How to validate a solver": ["validating", "own-set", "curves"],
     "How to change the model": ["modeling", "fairness", "sparse"],
-    "How to work from files": ["worked-runs", "files", "estimators", "model-file", "fuse"],
+    "How to work from files": ["files", "worked-runs", "estimators", "model-file", "fuse"],
     "Reference": ["api", "commands", "format", "certificate", "architecture", "changelog"],
     "Measurements": ["benchmarks", "standings", "reproduction", "accuracy", "adult", "studies"],
 }

@@ -75,7 +75,7 @@ plt.show()
 
 # %%
 # The interval is not a confidence interval. At slack 0 it takes the closest pairing of two samples
-# for the truth, and it can miss the true gap. ``dj.bootstrap_audit`` adds the sampling error.
+# for the truth, and it can miss the true gap. ``dj.disparity`` gives a confidence interval.
 #
 # Exercise
 # --------
