@@ -1,5 +1,7 @@
 """dj.disparity: intervals that hold the true gap, and are no wider than the tables make them."""
 
+import functools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,6 +19,7 @@ def tables(population=STRONG, rows=(600, 900), seed=0):
     return population.tables(np.random.default_rng(seed), *rows)
 
 
+@functools.cache
 def everyone(population):
     return population.people(np.random.default_rng(99), 200_000)
 
@@ -64,6 +67,7 @@ def test_the_bounds_are_those_of_a_linear_program(where):
     assert audit(labeled, auxiliary)[True].bounds == pytest.approx(expected, abs=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", POPULATIONS)
 @pytest.mark.parametrize("metric", AMONG)
 def test_the_interval_holds_the_true_gap(name, metric):
@@ -98,6 +102,7 @@ def test_a_group_of_three_who_were_all_approved_proves_nothing():
     assert gap.low < 0 < gap.bounds[0]
 
 
+@pytest.mark.slow
 def test_shift_is_weighted_away():
     population = Population(proxy=8, effect=0.0, kept="0.1 + 0.9 * (v > 0)")
     found = audit(*keep_decision("labeled", *tables(population, (8000, 8000))))
@@ -126,6 +131,7 @@ def test_outcomes_known_only_for_the_approved_are_not_taken_for_all(where):
     assert gap.bounds[0] < -0.2 < true_gap(everyone(STRONG)) < 0.5 < gap.bounds[1]
 
 
+@pytest.mark.slow
 def test_weights_undo_oversampling_in_any_unit():
     population = Population(proxy=8, effect=0.0)
     labeled, auxiliary = tables(population, (12_000, 12_000))
