@@ -215,4 +215,9 @@ def _largest_scale(holds: Callable[[float], bool]) -> float:
     """Nearly the largest τ in [0, 1] that passes a test."""
     if holds(SCALES[0]):
         return SAFELY * SCALES[0]
-    return SAFELY * SCALES[min(bisect.bisect(SCALES, False, lo=1, key=holds), len(SCALES) - 1)]
+    place = min(bisect.bisect(SCALES, False, lo=1, key=holds), len(SCALES) - 1)
+    passed, failed = SCALES[place], SCALES[place - 1]
+    for _ in range(4 if failed - passed > 1e-8 else 0):
+        between = (passed + failed) / 2
+        passed, failed = (between, failed) if holds(between) else (passed, between)
+    return SAFELY * passed

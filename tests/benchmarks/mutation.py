@@ -29,6 +29,11 @@ TESTS = [
     "proof/test_transplants.py",
     "formats",
 ]
+FIRST = {  # a mutant in these files goes to that test first, to save time
+    "proof/test_rounding.py": ("arithmetic", "elementary", "screen", "correction"),
+    "proof/test_documents.py": ("neighbours", "verdict"),
+    "verification/test_stating.py": ("arrays", "problem/", "storage/", "api/"),
+}
 
 
 class FirstFailure:
@@ -42,7 +47,7 @@ class FirstFailure:
     pytest_collectreport = pytest_runtest_logreport
 
 
-def first_failure(copy):
+def first_failure(copy, mutated):
     """Run the tests of the copy. This is a forked process, with the libraries already loaded."""
     for name in [name for name in sys.modules if name.split(".")[0] in ("tests", "dro_join")]:
         del sys.modules[name]
@@ -50,7 +55,7 @@ def first_failure(copy):
     sys.path.insert(0, str(copy))
     plugin = FirstFailure()
     with contextlib.redirect_stdout(io.StringIO()):
-        for one in TESTS:
+        for one in sorted(TESTS, key=lambda one: not any(n in mutated for n in FIRST.get(one, ()))):
             if pytest.main(["-x", "--tb=no", "-m", "not slow", f"tests/{one}"], [plugin]):
                 return plugin.name or one
     return None
@@ -69,7 +74,7 @@ def killer(copy, name, old, new):
 
     write(text.replace(old, new))
     with multiprocessing.get_context("fork").Pool(1) as pool:
-        found = pool.apply(first_failure, [copy])
+        found = pool.apply(first_failure, [copy, name])
     write(text)
     return found
 
@@ -83,7 +88,7 @@ def main():
         for name in ("dro_join", "tests"):
             shutil.copytree(ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
         shutil.copy(ROOT / "setup.cfg", copy)
-        if failed := killer(copy, *MUTANTS[0][:2], MUTANTS[0][1]):
+        if not sys.argv[1:] and (failed := killer(copy, *MUTANTS[0][:2], MUTANTS[0][1])):
             raise SystemExit(f"{failed} fails with no mutant.")
         for number in numbers:
             found = killer(copy, *MUTANTS[number])

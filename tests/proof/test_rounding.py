@@ -117,4 +117,4 @@ def test_screening_changes_no_bound(make, monkeypatch):
     assert check(answer).upper == pytest.approx(searched, abs=1e-9)
     # Whatever the floors are taken to be, the pairs below them stay bounded.
     monkeypatch.setattr(upper._Side, "_estimate", lambda self, cell, rows, *_: rows.floor.fill(50))
-    assert check(answer).upper > searched
+    assert 50 < check(answer).upper < 60
