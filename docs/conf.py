@@ -45,9 +45,17 @@ SECTIONS = {
     "How to get a reference solve": ["solvers", "exact", "programs", "pgd", "reading", "open-gap"],
     "How to validate a solver": ["validating", "own-set", "curves"],
     "How to change the model": ["modeling", "fairness", "sparse"],
-    "How to work from files": ["files", "worked-runs", "estimators", "model-file", "fuse"],
+    "How to work from files": ["files", "estimators", "model-file", "fuse"],
     "Reference": ["api", "commands", "format", "certificate", "architecture", "changelog"],
-    "Measurements": ["benchmarks", "standings", "reproduction", "accuracy", "adult", "studies"],
+    "Measurements": [
+        "benchmarks",
+        "standings",
+        "reproduction",
+        "accuracy",
+        "worked-runs",
+        "adult",
+        "studies",
+    ],
 }
 # Members that only the package uses, and the module whose classes have no others.
 INTERNAL = {"rows", "own_plan", "limited_plan", "plan_rates", "game", "entry", "capabilities"}
