@@ -39,7 +39,7 @@ def cutting_planes(record: GameRecord, tol: float, *, tries: Sequence[Attempt]) 
         # Where x follows the model, cuts alone approach the optimum slowly. So every other master
         # has that curvature, and gives the point; those without it give the witness.
         hessians = _hessians(record, centre.point, start) if turn % 2 == 0 else []
-        master = Master(slater, held, _budget(record, centre.point, tol), centre.point, hessians)
+        master = Master(slater, held, slater.widened(record.goal(tol)), centre.point, hessians)
         while waiting and (answer := solve_master(master, record.monitor, waiting[0])) is None:
             del waiting[0]
         if not waiting or answer is None:
@@ -87,15 +87,6 @@ def _separate(
         objectives.append(game.objective(s, point, psi))
         covering.append(psi)
     return Incumbent(max(objectives), point, covering)
-
-
-def _budget(record: GameRecord, point: Point, tol: float) -> Array:
-    """With no room α would drift to infinity, so the radii are widened at a small cost."""
-    game, budget = record.game, record.slater.budget.copy()
-    if record.slater.tight.any():
-        alpha = max(point.prices[:, : len(game.tables)].sum(), 1 / (game.reach.max() or 1.0))
-        budget[: len(game.tables)] += 0.03 * record.goal(tol) / alpha
-    return budget
 
 
 def _hessians(record: GameRecord, point: Point, start: Start) -> list[Array]:

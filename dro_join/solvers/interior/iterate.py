@@ -75,7 +75,9 @@ class Primal:
 
     def objectives(self, budget: Array) -> Array:
         """Each side's ω·budget + ψ·mass."""
-        return np.asarray(self.point.prices @ budget + np.array(self.psi) @ self.slater.game.mass)
+        return np.asarray(
+            (self.point.prices * budget).sum(axis=1) + np.array(self.psi) @ self.slater.game.mass
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,6 +150,6 @@ class Iterate:
             side = Multipliers(own.cuts, own.w / self.weights[s], at.slope)
             # Little mass, sent far, can matter.
             paid = np.abs(at.spend @ self.primal.point.prices[s]) / game.loss_unit
-            sides.append(side[np.flatnonzero(own.w * (1 + paid) >= faint * own.share)])
+            sides.append(side[np.flatnonzero(side.mass * (1 + paid) >= faint * own.share)])
         mu = self.y[self.primal.variables.on_theta] @ game.penalty.inequalities[0]
         return Dual(tuple(sides), self.weights, game.penalty.l2 * self.primal.point.theta[:-1], mu)

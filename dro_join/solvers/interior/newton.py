@@ -92,18 +92,21 @@ class _Direction:
 
 
 class Step:
-    """The step from an iterate, toward a μ of at least ``least_mu``, for this reduced ``budget``.
+    """The step from an iterate, toward a μ within the ``limits``, for each side's reduced
+    ``budget``.
 
     μ also stays above the ``violation`` that separation has found. At its least, plain Newton steps
     remove the residuals.
     """
 
-    def __init__(self, iterate: Iterate, budget: Array, least_mu: float, violation: float) -> None:
+    def __init__(
+        self, iterate: Iterate, budget: Array, limits: tuple[float, float], violation: float
+    ) -> None:
         self.iterate, self.budget, self.variables = iterate, budget, iterate.primal.variables
         self.sides = [_SideSystem(iterate, s) for s in range(len(iterate.sets))]
         self._factor()
         cones, sets, now = self.variables.cones, iterate.sets, iterate.mu
-        nothing = [0.0] * len(sets)
+        nothing, (least_mu, most_mu) = [0.0] * len(sets), limits
         affine = self._direction(nothing, 0 * cones.e, nothing)
         t = min(1.0, affine.longest)
         reached = float(np.prod(self.scaling.point[:, None] + t * affine.cones, axis=1).sum())
@@ -111,7 +114,7 @@ class Step:
             reached += float((own.w + t * dw) @ (own.s + t * ds))
         mu = max(now * max((reached / iterate.gap) ** 2, 0.05), min(0.3 * violation, now), least_mu)
         promised = abs(float(iterate.lagrangian()[2] @ self.basis @ affine.z)) / iterate.degree
-        mu = max(mu, min(0.1 * promised, 3 * now))
+        mu = max(mu, min(0.1 * promised, 3 * now / t, most_mu))
         t *= mu > least_mu or now >= 2 * least_mu
         targets = [
             mu * own.share - t * dw * ds
@@ -129,16 +132,22 @@ class Step:
         for s, (side, own) in enumerate(zip(self.sides, variables.own, strict=True)):
             prices = own[variables.width :]
             self.basis[prices[:, None], prices] = side.basis[game.free_prices]
-            self.gradients[s, prices] = self.budget @ side.basis
+            self.gradients[s, prices] = self.budget[s] @ side.basis
             self.hessian[own[:, None], own] += side.hessian
             matrix[own[:, None], own] += side.matrix
         self.scaling = Scaling(variables.cones, iterate.cone_slack, iterate.y)
         self.scaled = self.scaling.inverse(variables.G @ self.basis)
         matrix += self.scaled.T @ self.scaled
-        # A proximal term, as weak as the barrier, bounds steps in directions that nothing else
-        # does.
-        usual = np.append(variables.unit[game.free_theta], np.full(size - variables.width, np.inf))
-        matrix[np.diag_indices(size)] += iterate.mu / (10 * (usual + np.abs(primal.z))) ** 2
+        # Where nothing else bounds θ or γ, terms as weak as the barrier do: one that is proximal,
+        # and μ·log(R² + γ²)/2.
+        usual = np.full(size, np.inf)
+        usual[: variables.width] = 10 * (
+            variables.unit[game.free_theta] + abs(primal.z[: variables.width])
+        )
+        usual[variables.gammas] = np.hypot(1e4 * game.loss_unit, primal.z[variables.gammas])
+        matrix[np.diag_indices(size)] += iterate.mu / usual**2
+        self.pull = variables.linear + variables.ridge * primal.z
+        self.pull[variables.gammas] += (iterate.mu * primal.z / usual**2)[variables.gammas]
         if len(self.sides) > 1:  # the two objectives are held equal, by moving weight between them
             self.spread = [side.elimination.solve(game.mass) for side in self.sides]
             self.stiffness = float(sum(self.spread) @ game.mass)
@@ -157,7 +166,7 @@ class Step:
         iterate, variables, game = self.iterate, self.variables, self.iterate.primal.slater.game
         aim = self.scaling.divide(in_cones)
         right = aim @ self.scaled - iterate.weights @ self.gradients
-        right -= variables.linear + variables.ridge * iterate.primal.z
+        right -= self.pull
         resting = [side.at_rest(targets[s], rises[s]) for s, side in enumerate(self.sides)]
         for side, own, (w, _, _) in zip(self.sides, variables.own, resting, strict=True):
             right[own] -= w @ side.jacobian

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dro_join.arrays import Array
 from dro_join.solvers.interior.iterate import Iterate
 from dro_join.solvers.interior.newton import Step
 from dro_join.solvers.interior.start import first_iterate
@@ -54,10 +53,9 @@ class _Path:
     def follow(self) -> Status:
         record, iterate = self.record, self.iterate
         assert iterate is not None
-        least_alpha = iterate.primal.point.prices[:, : len(self.game.tables)].sum(axis=1).min()
-        step, share, allowed = None, 1.0, math.inf
+        step, share, allowed, first_mu = None, 1.0, math.inf, iterate.mu
         kept: list[list[Cuts]] = []
-        at_end, stalled, reached, estimate = 0, 0, math.inf, -math.inf
+        at_end, stalled, reached, estimate = 0, 0, np.full(3, np.inf), -math.inf
         for _ in range(ITERATIONS):
             found = self.separate(iterate)
             goal, (value, doubt) = record.goal(self.tol), iterate.lagrangian()[:2]
@@ -71,10 +69,9 @@ class _Path:
             record.report()
             if record.closed(self.tol):
                 return Status.OPTIMAL
-            remaining = min(record.gap, record.upper - value + doubt + iterate.gap)
-            stalled, reached = (
-                (0, remaining) if remaining < 0.9 * reached else (stalled + 1, reached)
-            )
+            errors = np.array([record.gap, iterate.gap, doubt + found.violation + goal])
+            moved = errors < 0.9 * reached
+            stalled, reached = (stalled + 1) * (not moved.any()), np.where(moved, errors, reached)
             if stalled > PATIENCE:
                 return Status.INACCURATE
 
@@ -99,8 +96,9 @@ class _Path:
             if at_end > 5:  # the residuals have not vanished, so make the program finite
                 sets = [replace(own, follows=np.zeros(len(own), bool)) for own in iterate.sets]
                 iterate = replace(iterate, sets=sets)
-            budget = self.budget(iterate, least_alpha)
-            step = Step(iterate, budget, FINAL_GAP * goal / iterate.degree, found.violation)
+            least_gap = FINAL_GAP * goal / min(1 + at_end**2 / 4, 10)
+            budgets = np.array([record.slater.widened(iterate.gap / w) for w in iterate.weights])
+            step = Step(iterate, budgets, (least_gap / iterate.degree, first_mu), found.violation)
             share, allowed, kept = 1.0, max(iterate.gap, found.violation), []
             iterate = step.taken()
         return Status.ITERATION_LIMIT
@@ -125,16 +123,6 @@ class _Path:
         point = game.into_cone(primal.point) if game.penalty.constraints else primal.point
         self.record.offer_point(Incumbent(max(objectives), point, primal.potentials))
         return _Separation(max(objectives), cuts, violation)
-
-    def budget(self, iterate: Iterate, least_alpha: float) -> Array:
-        """With no room α is free, and the barrier would drive it to infinity. So the radii are
-        widened by gap/α, which costs no more than the gap and vanishes with it."""
-        game, slater = self.game, self.record.slater
-        budget = slater.budget.copy()
-        if slater.tight.any():
-            alpha = iterate.primal.point.prices[:, : len(game.tables)].sum(axis=1).max()
-            budget[: len(game.tables)] += iterate.gap / max(alpha, least_alpha)
-        return budget
 
     def offer(self, iterate: Iterate) -> None:
         """The iterate's multipliers: without the faint ones, or else all."""

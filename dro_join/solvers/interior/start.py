@@ -12,14 +12,13 @@ from dro_join.solvers.repair.slater import SlaterPoint
 from dro_join.solvers.separation import covering, worst_plan
 
 COLD = 0.1  # μ with no start, as a share of the objective's size
-TIGHT_ROOM = 1e-3  # of the tables' extent: the room that a ray with none is taken to have at first
 
 
 def first_iterate(record: GameRecord) -> Iterate:
     """From the record's start, or else from θ = 0 and the Slater point's plan."""
     game, slater = record.game, record.slater
     start = record.start or Start(game.origin)
-    mu = COLD * game.loss_unit
+    mu = COLD * _size(slater, game.into_cone(start.point))
     if start.distance is not None:
         mu = min(mu, max(start.distance, 1e-3 * mu))
     point = _inside(slater, start, mu)
@@ -57,23 +56,33 @@ def first_iterate(record: GameRecord) -> Iterate:
     return iterate.with_cuts(found, mu, follow=True)
 
 
+def _size(slater: SlaterPoint, point: Point) -> float:
+    """About the size of the objective: that of the loss, or its value on the Slater point."""
+    game, own = slater.game, slater.dual.sides[0]
+    value = point.prices[0] @ game.budget + own.mass @ game.net(0, own.cuts, point)
+    return max(game.loss_unit, abs(float(value)))
+
+
 def _inside(slater: SlaterPoint, start: Start, mu: float) -> Point:
     """The start, pushed off its constraints at a cost of about μ.
 
     Along each ray α grows by about μ/room. With less, μ falls before α has found its size.
     """
     game, count = slater.game, len(slater.game.tables)
-    point, share = game.into_cone(start.point), mu / game.loss_unit
+    point, share = game.into_cone(start.point), min(mu / game.loss_unit, COLD)
     if game.penalty.constraints is not None:
         pull = share if start.distance is not None or point.theta.any() else 0.5
         inward = np.append((game.penalty.interior - point.theta)[:-1], 0.0)
         point = game.into_cone(Point(point.theta + pull * inward, point.prices))
     if game.alpha is not None:
         return game.into_cone(point, margin=1e-14)
-    extent = float(game.mass @ game.reach) + game.radii.sum() or 1.0
-    along = 0.75 * mu / np.where(slater.tight, TIGHT_ROOM * extent, slater.room)
-    along += slater.tight * 2 * along.max(axis=1, where=~slater.tight, initial=0.0)[:, None]
+    rooms = np.maximum(slater.room, 0.0) + slater.widening(5 * mu)
     prices = point.prices.copy()
     prices[:, :count] *= 1 + share
-    prices[:, :count] += np.einsum("sr,srk->sk", along, slater.rays)
+    prices[:, :count] += np.einsum("sr,srk->sk", 0.75 * mu / rooms, slater.rays)
+    if game.moving and start.distance is None:
+        # Tables that share their room have atoms at each one's rows, which only equal α make tie.
+        for alpha, room in zip(prices[:, :count], rooms, strict=True):
+            sharing = room < 1.5 * room.min()
+            alpha[sharing] = alpha[sharing].max()
     return Point(point.theta, prices)

@@ -74,6 +74,8 @@ class Variables:
             np.append(np.arange(self.width), self.width + s * prices + np.arange(prices))
             for s in range(len(game.sides))
         ]
+        rates = prices - count * (game.alpha is None)
+        self.gammas = np.concatenate([own[len(own) - rates :] for own in self.own])
         self.linear, self.ridge = np.zeros((2, len(self.first)))
         self.linear[free.sum() :] = penalty.l1 * np.isin(lifted, penalised)
         self.ridge[: game.free_theta[:-1].sum()] = penalty.l2

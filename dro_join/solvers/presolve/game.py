@@ -180,7 +180,7 @@ class Game:
             for block in self.blocks
             if np.isfinite(block.kappa).all()
         )
-        return [bound for bound in every if len(bound.columns)]
+        return [bound for bound in every if bound.growth.any()]
 
     @cached_property
     def y_costs(self) -> Array | None:

@@ -15,8 +15,10 @@ from dro_join.solvers.presolve.cuts import Columns, Cuts
 from dro_join.solvers.presolve.game import Game
 
 SPEND_ERROR = 16 * EPS  # about what the checker adds to a witness's spending, as a share
-FARTHEST = 100.0  # mass left over by rounding goes at most this many times as far as the rest
-OTHER_TABLES = 0.1  # one table is charged for that mass; the others allow this share, as a margin
+RATE_ERROR = 1e-14  # by this much the checker lets the rates be missed
+OTHER_TABLES = (
+    0.1  # one table is charged for mass left over; the others allow this share, as a margin
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,12 +83,12 @@ class Sums:
         mean_reach = float(game.mass @ game.reach)
         for s, side in enumerate(game.sides):
             self.mass_error[s] += np.abs(self.missing[s]).sum()
-            stray = SPEND_ERROR * min(mean_reach, FARTHEST * self.spent[s, :count].sum())
+            stray = SPEND_ERROR * mean_reach
             stray += np.abs(self.missing[s]) @ game.reach + self.mass_error[s] * mean_reach
             self.error[s] += stray * np.where(np.arange(count) == side.payer, 1.0, OTHER_TABLES)
             if game.fairness:  # the mass left over may have to flip both its group and its label
                 flips = np.nan_to_num([game.fairness.cost, game.tables[1].y_cost], posinf=0.0)
-                self.error[s] += (self.mass_error[s] + SPEND_ERROR) * flips
+                self.error[s] += max(self.mass_error[s] - RATE_ERROR, 0.0) * flips
 
         rows, ridge = game.penalty.rows, np.append(dual.ridge, 0.0)
         self.g, self.size = -ridge - dual.mu @ rows, np.abs(ridge) + np.abs(dual.mu) @ np.abs(rows)

@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dro_join.arrays import EPS, Array
-from dro_join.solvers.potentials import Elimination, gather
+from dro_join.solvers.potentials import Elimination, gather, totals
 from dro_join.solvers.repair.dual import Dual, Sums
 from dro_join.solvers.repair.slater import NEGLIGIBLE, SlaterPoint
 
 STEPS = 12
-FAINT = 1e-7  # an entry of g within this share of its terms can be made 0 at no visible cost
+FAINT = 1e-10  # an entry of g within this share of its terms is a solver's error, at first
 # A slope may pass the end of its range by this share, and all are then scaled back. That lets a
 # slope at an end, as a line's is, take part.
 OVERSHOOT = 1e-4
@@ -34,81 +34,97 @@ class _Conditions:
     equal: int
 
 
-def projected(slater: SlaterPoint, dual: Dual, *, inequalities: bool) -> Sums:
-    """The sums of the nearest such point, or of the last one tried. A tight ray is an equality."""
-    game, penalty, tight = slater.game, slater.game.penalty, slater.tight.ravel()
+def projected(slater: SlaterPoint, dual: Dual, *, inequalities: bool, margin: float) -> Sums:
+    """The sums of the nearest such point, or of the last one tried.
+
+    An inequality that fails is met with this ``margin``, a share of the Slater point's room.
+    """
+    game, penalty = slater.game, slater.game.penalty
     zero = slater.unpaid.copy()  # the entries of g, less what λ₁ takes, that are to be 0
     zero[:-1] &= not (penalty.l1 or penalty.l2)
-    counted = inequalities & (slater.inequalities(dual.weights)[0] @ tight == 0)
     error_before = np.inf
     for step in range(STEPS + 1):
         sums = Sums(game, dual)
         if penalty.l2 and (more := (penalty.beyond_l1(sums.g) * slater.unpaid)[:-1]).any():
             sums = Sums(game, replace(dual, ridge=dual.ridge + more))
         g, error = slater.rest_of_g(sums), sums.mass_error.max()
-        failing = (slater.slacks(sums, g) < 0)[counted].any()
+        failing = inequalities and (slater.slacks(sums, g) < 0).any()
         zero |= slater.unpaid & (g != 0)
         if failing:  # in a column of large units, an entry that is only error outweighs the rest
-            zero |= (np.abs(sums.g) < FAINT * 4**step * sums.size) & game.free_theta
+            zero |= (np.abs(sums.g) < FAINT * 10**step * sums.size) & game.free_theta
         masses_met = error < 4 * EPS or error_before / 2 < error < 1e-14
-        masses_met &= not (failing or (slater.spare(sums)[tight] < 0).any())
+        masses_met &= not failing
         g_met = (np.abs(g) <= NEGLIGIBLE * sums.size)[zero].all()
-        if (masses_met and g_met) or step == STEPS or error > 2:
+        if (masses_met and g_met) or step == STEPS or error > 2 or (failing and step > 6):
             break
-        conditions, error_before = _conditions(slater, sums, g, zero, counted), error
+        conditions, error_before = (
+            _conditions(slater, sums, g, zero, margin if inequalities else None),
+            error,
+        )
         dual = _step(slater, sums, conditions, move_masses=not (masses_met and game.loss.smooth))
     return sums
 
 
 def _conditions(
-    slater: SlaterPoint, sums: Sums, g: Array, zero: Array, counted: Array
+    slater: SlaterPoint, sums: Sums, g: Array, zero: Array, margin: float | None
 ) -> _Conditions:
-    """The rates, the tight rays and the entries of g that are to be 0; then the inequalities."""
+    """The rates and the entries of g that are to be 0; then any inequalities."""
     game, count, width = slater.game, len(slater.game.tables), len(g)
     sides, prices = sums.spent.shape
     by_ray: Array = np.zeros((sides, count, sides, prices))
     by_ray[range(sides), :, range(sides), :count] = slater.rays
     by_ray = by_ray.reshape(sides * count, -1)
     rates = np.eye(sides * prices)[np.tile(np.arange(prices) >= count, sides)]
-    fixed = np.vstack([rates, by_ray[slater.tight.ravel()]])
-    wanted = slater.sums.spent.copy()
-    wanted[:, count:] = game.budget[count:]
+    on_spent = np.vstack([rates, np.zeros((zero.sum(), sides * prices))])
+    on_g = np.vstack([np.zeros((len(rates), width)), np.eye(width)[zero]])
+    change = np.append(
+        rates @ (game.budget - sums.spent).ravel(), -game.penalty.beyond_l1(sums.g)[zero]
+    )
+    if margin is None:
+        return _Conditions(on_spent, on_g, change, len(change))
 
-    on_spare, on_charges = (matrix[counted] for matrix in slater.inequalities(sums.dual.weights))
+    on_spare, on_charges = slater.inequalities(sums.dual.weights)
     gradients = np.reshape([bound.charge_gradient(g * ~zero) for bound in game.bounds], (-1, width))
-    slacks = slater.slacks(sums, g * ~zero)[counted]
-    reserve = on_spare @ slater.along_rays(sums.error).ravel() / 2
+    slacks, error = slater.slacks(sums, g * ~zero), slater.along_rays(sums.error).ravel()
+    room = slater.spare(slater.sums)
+    reserve = on_spare @ np.maximum(np.minimum(error, room) / 4, margin * room)
     return _Conditions(
-        np.vstack([fixed, np.zeros((zero.sum(), sides * prices)), on_spare @ by_ray]),
-        np.vstack([np.zeros((len(fixed), width)), np.eye(width)[zero], on_charges @ gradients]),
-        np.concatenate([
-            fixed @ (wanted - sums.spent).ravel(),
-            -game.penalty.beyond_l1(sums.g)[zero],
-            slacks - np.where(slacks < 0, reserve, np.minimum(reserve, slacks)),
-        ]),
-        len(fixed) + int(zero.sum()),
-    )  # fmt: skip
+        np.vstack([on_spent, on_spare @ by_ray]),
+        np.vstack([on_g, on_charges @ gradients]),
+        np.append(change, slacks - np.where(slacks < 0, reserve, np.minimum(reserve, slacks))),
+        len(change),
+    )
 
 
 def _step(slater: SlaterPoint, sums: Sums, rows: _Conditions, *, move_masses: bool) -> Dual:
     """The shortest step that meets the marginals and the linearised conditions."""
     game, dual, change = slater.game, sums.dual, rows.change.copy()
     on_theta, base, roots, columns, sizes = rows.on_g[:, game.free_theta].T, [], [], [], 0.0
+    solvers = [
+        Elimination(side.cuts.member, side.mass, game.offsets, ridge=1e-14)
+        for side in dual.sides
+        if move_masses
+    ]
     for s, on_spent in enumerate(np.hsplit(rows.on_spent, len(dual.sides))):
         side, weight = dual.sides[s], dual.weights[s]
         pull = -weight * side.cuts.c[:, None] * (side.cuts.gradient @ on_theta)
         by_mass = slater.reduced(side.cuts) @ on_spent.T + side.slope[:, None] * pull
         roots.append(np.sqrt(side.mass / weight) * move_masses)
-        sizes += roots[-1] ** 2 @ by_mass**2
+        sizes += roots[-1] ** 2 @ (by_mass**2 + (side.cuts.spend @ on_spent.T) ** 2)
         base.append(np.zeros(len(side)))
         if move_masses:  # first onto the marginals, and then only along them
-            fitted = _fitted(side.cuts.member, side.mass, game.offsets, sums.missing[s], by_mass)
+            fitted = _fitted(
+                solvers[s], np.column_stack([sums.missing[s], solvers[s].weighted(by_mass)])
+            )
             base[s] = side.mass * fitted[:, 0]
-            floor = on_spent[:, : len(game.tables)].mean(axis=1) * (sums.missing[s] @ slater.floor)
+            floor = (
+                on_spent[:, : len(game.tables)] @ slater.shares * (sums.missing[s] @ slater.floor)
+            )
             change -= base[s] @ by_mass + floor
             by_mass -= fitted[:, 1:]
         columns.append(roots[-1][:, None] * by_mass)
-        freedom = game.loss.room(side.slope) / np.where(side.mass, weight * side.mass, np.inf)
+        room = game.loss.room(side.slope) if game.model is None else 0.0
+        freedom = room / np.where(side.mass, weight * side.mass, np.inf)
         roots.append(np.sqrt(freedom))
         columns.append((roots[-1] * side.mass)[:, None] * pull)
         sizes += (columns[-1] ** 2).sum(axis=0)
@@ -125,19 +141,20 @@ def _step(slater: SlaterPoint, sums: Sums, rows: _Conditions, *, move_masses: bo
             slope *= slope > np.maximum(1e-6 * side.slope, 1e-100)
         beyond = max(beyond, slope.max() / (high or 1.0), slope.min() / (low or -1.0))
         mass = side.mass + base[s] + steps[2 * s]
+        if move_masses:  # nearly opposite conditions magnify the fits' rounding errors
+            missing = game.mass - totals(side.cuts.member, mass, len(game.mass))
+            mass += side.mass * _fitted(solvers[s], missing[:, None])[:, 0]
         moved.append(replace(side, mass=mass * (mass > 1e-6 * side.mass), slope=slope))
     mu = (dual.mu + by_mu) * (np.sign(dual.mu) * (dual.mu + by_mu) > 1e-6 * np.abs(dual.mu))
     dual = replace(dual, sides=tuple(moved), mu=mu)
     return dual.scaled((1 - EPS) / beyond) if beyond > 1 else dual
 
 
-def _fitted(member: Array, mass: Array, offsets: Array, missing: Array, values: Array) -> Array:
-    """Σ ψ[member] for the ψ that supplies what is ``missing``, then for each column's best fit."""
-    solver = Elimination(member, mass, offsets, ridge=1e-14)
-    right = np.column_stack([missing, solver.weighted(values)])
+def _fitted(solver: Elimination, right: Array) -> Array:
+    """Σ ψ[member] for the solution ψ, refined once."""
     psi = solver.solve(right)
-    psi += solver.solve(right - solver.weighted(gather(member, psi)))
-    return gather(member, psi)
+    psi += solver.solve(right - solver.weighted(gather(solver.member, psi)))
+    return gather(solver.member, psi)
 
 
 def _shortest(matrix: Array, change: Array, equal: int) -> Array:
@@ -151,8 +168,10 @@ def _shortest(matrix: Array, change: Array, equal: int) -> Array:
     active = np.arange(len(change)) < equal
     while True:
         left, singular, right = np.linalg.svd(r[:, active], full_matrices=False)
-        kept = singular > 1e-12  # the others are dependent conditions, or ones that none can meet
-        x = left[:, kept] @ (right[kept] @ change[active] / singular[kept])
+        wanted = right @ change[active]
+        # The others are dependent conditions, or ones that no nearby point meets.
+        kept = singular > np.maximum(1e-12, np.abs(wanted))
+        x = left[:, kept] @ (wanted[kept] / singular[kept])
         violation = np.where(active, 0.0, x @ r - change)
         if not violation.max() > 0:
             return np.asarray(q @ x)

@@ -13,6 +13,7 @@ from dro_join.solvers.repair.dual import Dual, Sums
 
 TIGHT = 10.0  # room below this many times its rounding error is none
 NEGLIGIBLE = 1e-13  # a sum within this share of its terms is zero to rounding
+LARGEST_PRICE = 1e7  # about the most that α·r needs to be, in units of the loss
 OVERSPEND = 8 * EPS  # with no room, the share by which a witness may outspend the Slater point
 
 
@@ -41,23 +42,43 @@ class SlaterPoint:
     # Taking the floor out of both the spending and the radii leaves the game unchanged, but with
     # terms of the size of a loss.
 
+    @cached_property
+    def shares(self) -> Array:
+        """The share of the floor that each table bears: that of its radius."""
+        radii = self.game.radii
+        return radii / radii.sum() if radii.any() else np.full(len(radii), 1 / len(radii))
+
     def reduced(self, cuts: Cuts) -> Array:
-        """What each atom spends beyond the floor, of which each table bears an equal share."""
-        count = len(self.game.tables)
+        """What each atom spends beyond the floor."""
         spend = cuts.spend.copy()
-        spend[:, :count] -= gather(cuts.member, self.floor / count)[:, None]
+        spend[:, : len(self.shares)] -= gather(cuts.member, self.floor)[:, None] * self.shares
         return spend
 
     @cached_property
     def budget(self) -> Array:
         """The game's budget, less the floor."""
-        budget, count = self.game.budget.copy(), len(self.game.tables)
-        budget[:count] -= np.sum(self.game.mass * self.floor) / count
+        budget = self.game.budget.copy()
+        budget[: len(self.shares)] -= np.sum(self.game.mass * self.floor) * self.shares
         return budget
 
     def moved_out(self, prices: Array) -> Array:
         """What the reduction adds to a side's potentials."""
-        return np.asarray(prices[: len(self.game.tables)].mean() * self.floor)
+        return np.asarray(prices[: len(self.shares)] @ self.shares * self.floor)
+
+    # Along a ray with no room α is free, and a barrier would drive it to infinity. So a solver
+    # that is to leave a gap widens the radii, just enough to stop α where its rounding errors are
+    # still far below any tolerance.
+
+    def widening(self, gap: float) -> float:
+        """What to add to every radius."""
+        game = self.game
+        length = game.radii.sum() or float(game.mass @ game.reach) or 1.0
+        wanted = gap / game.loss_unit * length / LARGEST_PRICE
+        return max(wanted - max(self.room.min(), 0.0), 0.0) if game.alpha is None else 0.0
+
+    def widened(self, gap: float) -> Array:
+        """The reduced budget, with the radii so widened."""
+        return self.budget + self.widening(gap) * (np.arange(len(self.budget)) < len(self.shares))
 
     # The inequalities.
 
@@ -95,6 +116,7 @@ class SlaterPoint:
         """
         spent = sums.spent[:, : len(self.game.tables)]
         forgiven = np.maximum(-self.room, 0.0) + OVERSPEND * self.along_rays(spent)
+        forgiven -= self.along_rays((sums.error - TIGHT * self.sums.error).clip(0) * (spent > 0))
         margin = np.where(self.tight, forgiven, -self.along_rays(sums.error))
         return np.ravel(self.along_rays(self.game.radii - spent) + margin)
 

@@ -40,7 +40,7 @@ def trivial_bound(slater: SlaterPoint) -> Bound:
 def repair(slater: SlaterPoint, dual: Dual, tolerance: float) -> Bound:
     """A feasible point near ``dual``. Losing less than ``tolerance`` of its value is good
     enough."""
-    best = Bound(-math.inf, slater.dual)
+    best, margin = Bound(-math.inf, slater.dual), tolerance / slater.game.loss_unit / 4
     numbers = [
         dual.weights,
         dual.ridge,
@@ -51,38 +51,44 @@ def repair(slater: SlaterPoint, dual: Dual, tolerance: float) -> Bound:
         return best
     with np.errstate(all="ignore"):
         try:
-            dual = _prepared(slater, dual)
+            dual = _prepared(slater, dual, tolerance)
             for inequalities in (False, True):
-                sums = projected(slater, dual, inequalities=inequalities)
+                sums = projected(slater, dual, inequalities=inequalities, margin=margin)
                 best = max(best, _with_room(slater, sums), key=lambda bound: bound.lower)
                 if best.lower >= sums.value - tolerance:
                     break
                 dual = sums.dual
+                if len(dual.sides) > 1 and slater.game.alpha is None:
+                    dual = _with_light_side_mixed(slater, sums, tolerance)
         except np.linalg.LinAlgError:
             pass
     return best
 
 
-def _prepared(slater: SlaterPoint, dual: Dual) -> Dual:
+def _prepared(slater: SlaterPoint, dual: Dual, tolerance: float) -> Dual:
     """The multipliers within their ranges, on atoms that can carry the marginals."""
-    game, sides = slater.game, []
+    game, sides, weights = slater.game, [], np.maximum(dual.weights, 1e-100)
+    weights /= weights.sum()
     for s, side in enumerate(dual.sides):
-        side = side if side.mass.any() else slater.dual.sides[s]
+        if weights[s] * game.loss_unit < tolerance / 10 or not side.mass.any():
+            side = slater.dual.sides[s]
         side = Multipliers(side.cuts, side.mass.clip(0, 1), side.slope.clip(*game.loss.slopes))
         sides.append(_on_face(slater, s, side) if slater.tight[s].any() else side)
-    weights = np.maximum(dual.weights, 1e-100)
     # A μ below g's rounding error does nothing, yet can make dependent columns look independent.
     counts = (np.abs(dual.mu[:, None] * game.penalty.rows) > EPS * game.extent).any(axis=1)
-    dual = Dual(tuple(sides), weights / weights.sum(), dual.ridge, dual.mu * counts)
-    sums = Sums(game, dual)
-    empty = np.array([(missing > game.mass / 2).any() for missing in sums.missing])
-    shares = SEED * (empty | slater.tight.any(axis=1))
-    if len(sides) > 1 and game.alpha is None:
-        # A side of little weight has masses that are mostly noise, and costs nothing to mix.
-        spare, room = (slater.spare(one).reshape(2, -1) for one in (sums, slater.sums))
-        needed = 1.01 * np.array([_least_share(*both) for both in zip(spare, room, strict=True)])
-        shares = np.where(dual.weights < 0.01, needed.clip(shares, 1), shares)
-    return dual.mixed(slater.dual, shares)
+    dual = Dual(tuple(sides), weights, dual.ridge, dual.mu * counts)
+    empty = [(missing > game.mass / 2).any() for missing in Sums(game, dual).missing]
+    return dual.mixed(slater.dual, SEED * (slater.tight.any(axis=1) | np.array(empty)))
+
+
+def _with_light_side_mixed(slater: SlaterPoint, sums: Sums, tolerance: float) -> Dual:
+    """A side of little weight has masses that are mostly noise, and costs nothing to mix alone."""
+    dual = sums.dual
+    spare, room = (slater.spare(one).reshape(len(dual.sides), -1) for one in (sums, slater.sums))
+    shares = np.minimum([1.01 * _least_share(*both) for both in zip(spare, room, strict=True)], 1.0)
+    return dual.mixed(
+        slater.dual, shares * (shares * dual.weights * slater.game.loss_unit < tolerance)
+    )
 
 
 def _on_face(slater: SlaterPoint, s: int, side: Multipliers) -> Multipliers:
