@@ -219,6 +219,15 @@ def test_the_auxiliary_radius_pays_for_a_at_its_kappa():
     assert 0.05 < check(answer).lower <= truth
 
 
+def test_no_radius_pays_for_a_column_that_cannot_move():
+    """a = y, and the radii can re-pair a thousandth of the mass, so the optimum is below 0.01."""
+    x, held = (-100, 100), Bounds([0, -INF], [0, INF])
+    problem = join(x, x, a=(-1, 1), kappas=(INF, INF), constraints=held)
+    answer = document(problem, witness(BOTH, BOTH, [-1, 1], 0.5, 0.3, mu=np.array([30.0])))
+    trusting = {"shrink": 1.0, "zero": [0], "scale": 1.0, "sides": answer["hints"]["sides"]}
+    assert -INF < check(answer | {"hints": trusting}).lower <= 0.01
+
+
 def test_the_mass_that_an_audits_atoms_miss_counts_against_it():
     problem = fair((0.25, 0.25), (1e-3, 1e-3), (1, 1))
     atoms = witness([0], 0, 1, 0.25)  # only group 0's positive, whose weight is positive
