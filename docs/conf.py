@@ -44,7 +44,7 @@ SECTIONS = {
     "Stories": ["gallery/index", "examples/solutions"],
     "How to get a reference solve": ["solvers", "exact", "programs", "pgd", "reading", "open-gap"],
     "How to validate a solver": ["validating", "own-set", "curves"],
-    "How to change the model": ["modeling", "fairness", "sparse"],
+    "How to change the model": ["modeling", "fairness", "many-tables", "sparse"],
     "How to work from files": ["files", "estimators", "model-file", "fuse"],
     "Reference": ["api", "commands", "format", "certificate", "architecture", "changelog"],
     "Measurements": [

@@ -74,3 +74,5 @@ from .validation.standings import standings as standings
 from .validation.traces import Trace as Trace
 
 __version__: str
+from .problem.many.problem import MultiJoinProblem as MultiJoinProblem
+from .problem.many.table import Table as Table

@@ -30,6 +30,8 @@ MAY_IMPORT = {
     "evidence": {*BASE, "problem", "proof", "evidence"},
     "solvers": {*BASE, "problem", "evidence", "pgd", "solvers"},
 }
+# The one step back: with_slack is a method of the problem, and for many tables it takes a solve.
+LATE = {"problem.many.problem": "solvers.many.meeting"}
 
 
 def parsed():
@@ -58,7 +60,8 @@ def imports(module):
 
 def own_imports(module):
     names = [name.removeprefix("dro_join.") for name in imports(module) if "dro_join." in name]
-    return {name if name in NODES else name.rpartition(".")[0] for name in names} - {module}
+    found = {name if name in NODES else name.rpartition(".")[0] for name in names}
+    return found - {module, LATE.get(module)}
 
 
 def layer(module):

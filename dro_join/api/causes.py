@@ -1,10 +1,13 @@
 """Naming the columns that may keep a gap open."""
 
+from typing import Any
+
 import numpy as np
 
 from dro_join.api.solution import Solution
 from dro_join.arrays import Array
 from dro_join.evidence.hints_for_slopes import dependent
+from dro_join.problem.many.problem import MultiJoinProblem
 from dro_join.problem.sparse import SparseProblem
 from dro_join.proof.arithmetic import independent
 from dro_join.proof.correction import ENTRIES
@@ -16,19 +19,10 @@ NEARLY_DEPENDENT = 1e-9  # about here, a correction of the slopes outgrows the d
 def open_gap_cause(solution: Solution) -> str:
     """A sentence that names any nearly dependent columns, or else any in very large units."""
     problem = solution.problem
-    x, names = problem.labeled.x, problem.labeled.names
-    if x.shape[0] * x.shape[1] > ENTRIES / 10:
-        return ""
-    tables = {"x": x.toarray() if hasattr(x, "toarray") else x}
-    if not isinstance(problem, SparseProblem):
-        tables = {"x": np.vstack([x, problem.auxiliary.x]), "a": problem.auxiliary.a}
+    tables, names = _columns(problem)
 
     def listed(columns: dict[str, list[int]]) -> str:
-        return ", ".join(
-            repr(names[k]) if names and table == "x" else f"{table}[:, {k}]"
-            for table in columns
-            for k in columns[table]
-        )
+        return ", ".join(names[table][k] for table in columns for k in columns[table])
 
     if solution.task is None:
         intercept = problem.fit_intercept
@@ -47,6 +41,25 @@ def open_gap_cause(solution: Solution) -> str:
             "numbers there, such as standard scores, and replace any fill values."
         )
     return ""
+
+
+def _columns(problem: Any) -> tuple[dict[str, Array], dict[str, list[str]]]:
+    """The matrices to look in, unless they are large, and what to call their columns."""
+    if isinstance(problem, MultiJoinProblem):
+        tables, names = {}, {}
+        for k, table in enumerate(problem.tables):
+            if own := [name for name in table.data if name != problem.label]:
+                tables[str(k)] = np.column_stack([table.data[name] for name in own])
+                names[str(k)] = [f"{name!r} in table {k}" for name in own]
+        return tables, names
+    x = problem.labeled.x
+    if x.shape[0] * x.shape[1] > ENTRIES / 10:
+        return {}, {}
+    tables = {"x": x.toarray() if hasattr(x, "toarray") else x}
+    if not isinstance(problem, SparseProblem):
+        tables = {"x": np.vstack([x, problem.auxiliary.x]), "a": problem.auxiliary.a}
+    names = {key: [f"{key}[:, {k}]" for k in range(t.shape[1])] for key, t in tables.items()}
+    return tables, names | {"x": [*map(repr, problem.labeled.names)] or names["x"]}
 
 
 def _nearly_dependent(table: Array, intercept: bool) -> list[int]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -14,14 +14,19 @@ from dro_join.arrays import number
 from dro_join.errors import InputError
 from dro_join.evidence.witness import SparseWitness, Task
 from dro_join.monitor import Monitor, OutOfTime
-from dro_join.problem.balls import safe_flow
+from dro_join.problem.balls import AnyJoin, safe_flow
 from dro_join.problem.formulations import Exact, Formulation, Matched
+from dro_join.problem.many.balls import safe_plan
+from dro_join.problem.many.problem import MultiJoinProblem
 from dro_join.problem.model import Model, as_model
-from dro_join.problem.problems import FairProblem, Problem
+from dro_join.problem.problems import FairProblem
 from dro_join.problem.rates import Flow
 from dro_join.problem.sparse import SparseProblem
 from dro_join.solvers import methods, schedules
 from dro_join.solvers.interface import R, Schedule
+from dro_join.solvers.many.meeting import any_plan
+from dro_join.solvers.many.paper import PairRecord, PaperPattern
+from dro_join.solvers.many.presolve import PresolvedTables
 from dro_join.solvers.presolve.two_tables import presolve
 from dro_join.solvers.record import GameRecord
 from dro_join.solvers.settings import Auto, Conic, Fast, Settings
@@ -42,17 +47,8 @@ def tolerance(tol: float | None, default: float = Fast.capabilities.tol) -> floa
     return default if tol is None else number(tol, "tol", low=0, above=True)
 
 
-def two_tables(problem: object, caller: str) -> Problem:
-    """The problem, if it is a join or a fair problem."""
-    if not isinstance(problem, Problem):
-        raise InputError(
-            f"{caller} takes a JoinProblem or a FairProblem, not {type(problem).__name__}."
-        )
-    return problem
-
-
 def solve_join(
-    problem: Problem, formulation: Formulation, solver: Settings, tol: float, monitor: Monitor,
+    problem: AnyJoin, formulation: Formulation, solver: Settings, tol: float, monitor: Monitor,
     start: Solution | Model | None, max_pairs: float | None,
 ) -> Solution:  # fmt: skip
     """The best model for a join or a fair problem."""
@@ -66,7 +62,7 @@ def solve_join(
 
 
 def bound_model(
-    problem: Problem, formulation: Formulation, model: Model, task: Task, tol: float,
+    problem: AnyJoin, formulation: Formulation, model: Model, task: Task, tol: float,
     monitor: Monitor, max_pairs: float | None,
 ) -> Solution:  # fmt: skip
     """Bounds on what the task asks about a given model."""
@@ -110,11 +106,14 @@ def with_rates_in_time(
 
 
 def _checked(
-    problem: Problem, formulation: Formulation, solver: Settings, monitor: Monitor,
+    problem: AnyJoin, formulation: Formulation, solver: Settings, monitor: Monitor,
     max_pairs: float | None,
-) -> Problem:  # fmt: skip
+) -> AnyJoin:  # fmt: skip
     """The problem with any default rates set, if it is within the solver's size limit."""
     _ = problem.radii  # which must be set
+    if isinstance(problem, MultiJoinProblem):
+        methods.check_tuples(problem, formulation, solver.capabilities.limit, max_pairs)
+        return problem
     methods.check_formulation(problem, formulation)
     methods.check_splits(problem, formulation, max_pairs)
     limit = solver.capabilities.limit
@@ -127,10 +126,12 @@ def _checked(
 
 
 def _game_records(
-    problem: Problem, formulation: Formulation, model: Model | None, task: Task | None,
+    problem: AnyJoin, formulation: Formulation, model: Model | None, task: Task | None,
     monitor: Monitor,
 ) -> list[GameRecord]:  # fmt: skip
     """An empty record for each branch."""
+    if isinstance(problem, MultiJoinProblem):
+        return [_many_tables_record(problem, model, task, monitor)]
 
     @cache
     def flow() -> Flow:
@@ -144,8 +145,20 @@ def _game_records(
     ]
 
 
+def _many_tables_record(
+    problem: MultiJoinProblem, model: Model | None, task: Task | None, monitor: Monitor
+) -> GameRecord:
+    if pattern := PaperPattern.of(problem):
+        return PairRecord(pattern, model, task, monitor)
+    # At a given α, F needs no ball.
+    plan = (
+        partial(any_plan, problem) if task and task.alpha else partial(safe_plan, problem, monitor)
+    )
+    return GameRecord(PresolvedTables.of(problem, model, task), plan, "exact", None, monitor)
+
+
 def _drive(
-    records: Sequence[R], schedule: Schedule[R], problem: Problem | SparseProblem,
+    records: Sequence[R], schedule: Schedule[R], problem: AnyJoin | SparseProblem,
     formulation: Formulation, solver: Settings, tol: float, given: tuple[Model, Task] | None = None,
 ) -> Solution:  # fmt: skip
     """Run the schedule on each branch's record, and certify whatever they hold at the end.

@@ -5,17 +5,21 @@ from typing import Any
 import numpy as np
 
 from dro_join.api.certification import one_ball_objective
-from dro_join.api.driver import bound_model, tolerance, two_tables
+from dro_join.api.driver import bound_model, tolerance
 from dro_join.api.notices import warn_if_open
 from dro_join.api.solution import Solution
 from dro_join.arrays import finite_array
 from dro_join.errors import InputError
 from dro_join.evidence.witness import Task
 from dro_join.monitor import Monitor, Reporter
+from dro_join.problem.balls import AnyJoin, any_join
 from dro_join.problem.formulations import Exact, Formulation, as_formulation
+from dro_join.problem.many.problem import MultiJoinProblem
 from dro_join.problem.model import Model, as_model
-from dro_join.problem.problems import FairProblem, Problem, with_same_rows
+from dro_join.problem.problems import FairProblem, with_same_rows
 from dro_join.problem.sparse import SparseProblem
+from dro_join.solvers.many.presolve import PresolvedTables
+from dro_join.solvers.presolve.game import Game
 from dro_join.solvers.presolve.two_tables import presolve
 from dro_join.solvers.status import interrupted
 
@@ -50,18 +54,17 @@ class Objective(float):
         return self.upper - self.lower
 
 
-def fitted(problem: Problem, model: Any) -> Model:
+def fitted(problem: AnyJoin, model: Any) -> Model:
     """The model at the problem's width. In a fair problem the group's coefficient may be absent."""
-    rows = problem.rows
     width = np.size(getattr(model, "theta", getattr(model, "coef_", ())))
-    if isinstance(problem, FairProblem) and width == rows.m1:
-        short = as_model(model, rows.m1)
+    if isinstance(problem, FairProblem) and width == problem.rows.m1:
+        short = as_model(model, problem.rows.m1)
         return Model(np.append(short.theta, 0.0), short.intercept)
-    return as_model(model, rows.m1 + rows.m2)
+    return as_model(model, problem.columns)
 
 
 def evaluate(
-    problem: Problem | SparseProblem,
+    problem: AnyJoin | SparseProblem,
     model: Any,
     formulation: str | Formulation,
     *,
@@ -77,12 +80,13 @@ def evaluate(
 
     Parameters
     ----------
-    problem : JoinProblem, FairProblem or SparseProblem
+    problem : JoinProblem, FairProblem, MultiJoinProblem or SparseProblem
     model : Model or fitted scikit-learn linear model
-        On the columns (x, a).
+        On the columns (x, a), or on many tables' ``features``.
     formulation : {"exact", "relaxed", "matched"} or Formulation
     alpha : (float, float), optional
         A two-sided problem takes one pair for both signs or one for each. γ is always the best.
+        Many tables take one number for each.
     tol, time_limit, max_pairs
         As in ``solve``.
 
@@ -94,13 +98,18 @@ def evaluate(
     settings, tol = as_formulation(formulation), tolerance(tol)
     if isinstance(problem, SparseProblem):
         return _evaluate_sparse(problem, model, settings, alpha)
-    problem = two_tables(problem, "evaluate")
+    problem = any_join(problem, "evaluate")
     model, sides = fitted(problem, model), 1 + getattr(problem, "two_sided", False)
     given = None if alpha is None else finite_array(alpha, "alpha")
-    if given is not None and given.shape not in ((2,), (sides, 2)):
-        raise InputError(f"alpha must be (alpha_A, alpha_P), not of shape {given.shape}.")
-    pairs = None if given is None else np.broadcast_to(given, (sides, 2))
-    task = Task(alpha=None if pairs is None else tuple((a, p) for a, p in pairs.tolist()))
+    count = len(problem.rows.merged)
+    if given is not None and given.shape not in ((count,), (sides, count)):
+        wanted = "one number for each table" if problem.kind == "tables" else "(alpha_A, alpha_P)"
+        raise InputError(f"alpha must be {wanted}, not of shape {given.shape}.")
+    pairs = None if given is None else np.broadcast_to(given, (sides, count))
+    task = Task(alpha=None if pairs is None else tuple(map(tuple, pairs.tolist())))
+    if isinstance(problem, MultiJoinProblem) and task.alpha:  # there are many ways to raise it
+        raised = PresolvedTables.of(problem, model, task).game.origin.prices
+        task = Task(alpha=tuple(map(tuple, raised.tolist())))
     with Monitor(time_limit) as monitor:
         solution = bound_model(problem, settings, model, task, tol, monitor, max_pairs)
     if interrupted(solution.stages):
@@ -115,8 +124,12 @@ def evaluate(
 
 
 def _violation(solution: Solution, alpha: Any) -> float:
-    problem = two_tables(solution.problem, "evaluate")
-    game = next(iter(presolve(problem, solution.formulation).values())).game
+    problem = any_join(solution.problem, "evaluate")
+    game: Game
+    if isinstance(problem, MultiJoinProblem):
+        game = PresolvedTables.of(problem).game
+    else:
+        game = next(iter(presolve(problem, solution.formulation).values())).game
     theta = np.append(solution.model.theta, solution.model.intercept)
     excess = [0.0, *np.abs(theta[~game.free_theta])]
     if problem.constraints is not None:
@@ -142,7 +155,7 @@ def _evaluate_sparse(
 
 
 def worst_case(
-    problem: Problem,
+    problem: AnyJoin,
     model: Any,
     *,
     tol: float | None = None,
@@ -154,10 +167,10 @@ def worst_case(
 
     Parameters
     ----------
-    problem : JoinProblem or FairProblem
+    problem : JoinProblem, FairProblem or MultiJoinProblem
         Its penalties and constraints play no part, and the result's problem has none.
     model : Model or fitted scikit-learn linear model
-        On the columns (x, a).
+        On the columns (x, a), or on many tables' ``features``.
     tol, time_limit, progress, max_pairs
         As in ``solve``.
 
@@ -166,7 +179,7 @@ def worst_case(
     Solution
         Its ``distribution`` is a table within both radii that nearly attains the lower bound.
     """
-    problem, tol = two_tables(problem, "worst_case"), tolerance(tol)
+    problem, tol = any_join(problem, "worst_case"), tolerance(tol)
     model = fitted(problem, model)
     if problem.l1 or problem.l2 or problem.constraints:
         problem = with_same_rows(problem, l1=0.0, l2=0.0, constraints=None)

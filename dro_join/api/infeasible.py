@@ -6,11 +6,15 @@ from typing import Any
 from dro_join.errors import InfeasibleError, InputError
 from dro_join.evidence.witness import Side
 from dro_join.monitor import Monitor
-from dro_join.problem.balls import safe_flow
+from dro_join.problem.balls import AnyJoin, any_join, safe_flow
 from dro_join.problem.documents import arguments
 from dro_join.problem.formulations import Formulation, as_formulation
-from dro_join.problem.problems import FairProblem, Problem
+from dro_join.problem.many.balls import separating_side, slack_of
+from dro_join.problem.many.problem import MultiJoinProblem
+from dro_join.problem.problems import FairProblem
 from dro_join.problem.separation import infeasibility_document, separating_prices
+
+FEASIBLE = "The problem is feasible, so there is nothing to prove. Solve it."
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +33,7 @@ class Infeasibility:
         The prices α and γ, and β′ unless the plan is fixed.
     """
 
-    problem: Problem
+    problem: AnyJoin
     formulation: Formulation
     side: Side
 
@@ -39,12 +43,12 @@ class Infeasibility:
         return infeasibility_document(self.problem, self.formulation, side)
 
 
-def prove_infeasible(problem: Problem, formulation: str | Formulation = "exact") -> Infeasibility:
+def prove_infeasible(problem: AnyJoin, formulation: str | Formulation = "exact") -> Infeasibility:
     """A proof, for ``verify``, that the problem raises ``InfeasibleError`` with good reason.
 
     Parameters
     ----------
-    problem : JoinProblem or FairProblem
+    problem : JoinProblem, FairProblem or MultiJoinProblem
     formulation : {"exact", "relaxed", "matched"} or Formulation
 
     Returns
@@ -52,11 +56,16 @@ def prove_infeasible(problem: Problem, formulation: str | Formulation = "exact")
     Infeasibility
         Prices at which the objective is negative, as no loss can be.
     """
-    if not isinstance(problem, Problem):
-        raise InputError(
-            f"prove_infeasible takes a JoinProblem or a FairProblem, not {type(problem).__name__}."
-        )
-    settings, monitor = as_formulation(formulation), Monitor()
+    problem, settings, monitor = (
+        any_join(problem, "prove_infeasible"),
+        as_formulation(formulation),
+        Monitor(),
+    )
+    if isinstance(problem, MultiJoinProblem):
+        problem.check_request(settings)
+        if slack_of(problem) < 0:
+            return Infeasibility(problem, settings, Side(**separating_side(problem)))
+        raise InputError(FEASIBLE)
     problem = problem.with_rates(settings) if isinstance(problem, FairProblem) else problem
     try:
         safe_flow(problem, settings, monitor)
@@ -64,4 +73,4 @@ def prove_infeasible(problem: Problem, formulation: str | Formulation = "exact")
         return Infeasibility(
             problem, settings, Side(**separating_prices(problem, settings, monitor))
         )
-    raise InputError("The problem is feasible, so there is nothing to prove. Solve it.")
+    raise InputError(FEASIBLE)

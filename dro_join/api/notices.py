@@ -16,7 +16,6 @@ from dro_join.errors import (
     FallbackWarning,
     SeparationWarning,
 )
-from dro_join.problem.problems import Problem
 from dro_join.problem.sparse import SparseProblem
 from dro_join.solvers.settings import Conic, Settings
 from dro_join.solvers.sparse.extremes import largest_l1, separated
@@ -38,9 +37,19 @@ def warn_if_open(solution: Solution) -> Solution:
                 open_gap_cause(solution)
                 or "Try another solver, larger radii or better scaled columns."
             )
+        standing, task = "Its bounds are true.", solution.task
+        if (
+            task
+            and not task.alpha
+            and solution.formulation.name == "exact"
+            and solution.lower == -math.inf
+        ):
+            standing = (
+                "Nothing shows that any distribution lies within both radii, so it proves nothing."
+            )
         warnings.warn(
             f"The solve ended {solution.status} with a gap of {solution.gap:.1e}, above the "
-            f"tolerance {solution.tol:g}. Its bounds are true. {remedy}",
+            f"tolerance {solution.tol:g}. {standing} {remedy}",
             ConvergenceWarning,
             stacklevel=3,
         )
@@ -102,11 +111,10 @@ def warn_if_constant(solution: Solution, table: DesignMatrix | None = None) -> N
         return
     problem, theta = solution.problem, solution.model.theta
     remedy = "Use smaller radii, or larger kappas."
-    if isinstance(problem, Problem):
+    if not isinstance(problem, SparseProblem):
         rows = problem.rows
-        spread = np.ptp(np.vstack([rows.x_a, rows.x_p]) @ theta[: rows.m1])
-        spread += np.ptp(rows.a @ theta[rows.m1 :])
-        unit = float(np.ptp(rows.y)) / 2 if problem.loss.real_label else 1.0
+        spread = sum(np.ptp(block.stacked @ theta[block.columns]) for block in rows.blocks)
+        unit = float(np.ptp(rows.label.stacked)) / 2 if problem.loss.real_label else 1.0
         found = spread < CONSTANT_SCORES * unit and sum(problem.radii) > 0
         if problem.l1 or problem.l2 or problem.constraints:
             remedy = "Use smaller radii or larger kappas, or ease the penalties and constraints."

@@ -8,7 +8,9 @@ from dro_join.arrays import Array
 from dro_join.dcp.fair import SUFFIXES
 from dro_join.dcp.multipliers import choices, constraint_multipliers
 from dro_join.dcp.program import Program
+from dro_join.evidence.points import Points, PointWitness
 from dro_join.evidence.witness import Atoms, Witness
+from dro_join.problem.many.problem import MultiJoinProblem
 from dro_join.problem.problems import Problem
 from dro_join.problem.support import Support
 from dro_join.solvers.presolve.game import Game
@@ -18,7 +20,8 @@ def proposals(program: Program, game: Game) -> list[Witness]:
     """Each side's multipliers, with masses that sum to 1."""
     found = []
     for side in range(len(game.sides)):
-        own = (_in_branch if program.pieces is None else _exact)(program, game, side)
+        read = _in_branch if program.pieces is None else _exact if game.pairs else _on_tuples
+        own = read(program, game, side)
         weight = float(own.mass.sum())
         found.append(replace(own, mass=own.mass / (weight or 1.0), weight=weight))
     penalty, mu = game.penalty, None
@@ -83,6 +86,22 @@ def _exact(program: Program, game: Game, side: int) -> Witness:
     atoms = replace(atoms[used], move=moves("shared_split" + SUFFIXES[side]), a_move=a_move)
     witness, support = Witness(atoms, mass[used], pieces.b[used]), game.support
     return witness if support is None else _within(game, witness, support)
+
+
+def _on_tuples(program: Program, game: Game, side: int) -> Witness:
+    """From many tables, as in ``_exact``."""
+    problem, pieces, mass = program.problem, program.pieces, _multiplier(program, "tuples")
+    assert isinstance(problem, MultiJoinProblem)
+    assert pieces is not None
+    used, blocks = np.flatnonzero(mass > 1e-100), problem.rows.blocks
+    rows = np.column_stack(np.unravel_index(pieces.pair[used], problem.rows.shape))
+    points = np.column_stack([np.empty((len(used), problem.columns)), pieces.y[used]])
+    for n, block in enumerate(blocks + [problem.rows.label] * problem.loss.real_label):
+        points[:, block.columns] = block.points[block.home][rows[:, block.home]]
+        if len(block.points) > 1 and block.kappa.max() < np.inf:
+            moves = _multiplier(program, f"split_{n}").reshape(len(mass), -1)
+            points[:, block.columns] += moves[used] / mass[used, None]
+    return PointWitness(Points(rows, points[:, :-1], points[:, -1]), mass[used], pieces.b[used])
 
 
 def _within(game: Game, witness: Witness, support: Support) -> Witness:

@@ -18,8 +18,11 @@ from dro_join.arrays import Array, dual_exponent, norm
 from dro_join.digits import interval, up
 from dro_join.display import html_table, shortened
 from dro_join.evidence.witness import Hints, Side, SparseWitness, Task, Witness
+from dro_join.problem.balls import AnyJoin
 from dro_join.problem.documents import encode_problem
 from dro_join.problem.formulations import Formulation
+from dro_join.problem.many.balls import slack_of
+from dro_join.problem.many.problem import MultiJoinProblem
 from dro_join.problem.model import Model
 from dro_join.problem.problems import Problem
 from dro_join.problem.sparse import SparseProblem
@@ -63,7 +66,7 @@ class Solution:
         Of the libraries that wrote the file, if this was loaded from one.
     """
 
-    problem: Problem | SparseProblem
+    problem: AnyJoin | SparseProblem
     formulation: Formulation
     model: Model
     lower: float
@@ -99,15 +102,20 @@ class Solution:
 
     @cached_property
     def slack(self) -> float | None:
-        """r_A + r_P less W or, for "matched", less its own plan's mean distance."""
+        """r_A + r_P less W or, for "matched", less its own plan's mean distance.
+
+        For many tables it is the radii's sum less the least that would do, in their proportions.
+        """
         problem = self.problem
+        if isinstance(problem, MultiJoinProblem):
+            return slack_of(problem)
         if not isinstance(problem, Problem):
             return None
         return sum(problem.radii) - problem.rows.mean_distance(problem.own_plan(self.formulation))
 
     @property
-    def prices(self) -> tuple[float, float]:
-        """(α_A, α_P): the slope of the value in each radius, or at a kink a supergradient.
+    def prices(self) -> tuple[float, ...]:
+        """α, for each table: the slope of the value in each radius, or at a kink a supergradient.
 
         A two-sided problem's are the mean of its sides', by their weights. One ball has α_A = 0.
         """
@@ -119,8 +127,9 @@ class Solution:
         weights = (
             [part.weight for part in best.witness] if isinstance(best.witness, tuple) else None
         )
-        alpha_a, alpha_p = np.average([side.alpha for side in self.sides], axis=0, weights=weights)
-        return float(alpha_a), float(alpha_p)
+        return tuple(
+            np.average([side.alpha for side in self.sides], axis=0, weights=weights).tolist()
+        )
 
     @cached_property
     def enlargement(self) -> float:
@@ -214,7 +223,13 @@ class Solution:
 
     def _notes(self) -> list[str]:
         notes = []
-        if self.slack is not None:
+        if isinstance(self.problem, MultiJoinProblem):  # its slack would take a solve to find
+            prices = [f"{alpha:.4g}" for side in self.sides for alpha in side.alpha]
+            notes += [
+                f"features: {shortened(self.problem.features)}",
+                f"prices: {shortened(prices)}",
+            ]
+        elif self.slack is not None:
             matched = self.formulation.name == "matched"
             origin = "the matched pairs' mean distance" if matched else "W"
             notes.append(f"slack: {self.slack:.4g}, by which the radii's sum exceeds {origin}")

@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,12 @@ from dro_join.errors import ConvergenceWarning, InputError
 from dro_join.evidence.witness import Side
 from dro_join.monitor import Monitor
 from dro_join.problem.balls import safe_flow
+from dro_join.problem.many.balls import safe_plan
+from dro_join.problem.many.problem import MultiJoinProblem
 from dro_join.problem.model import Model
+from dro_join.problem.problems import Problem
 from dro_join.problem.sparse import SparseProblem
+from dro_join.solvers.many.presolve import PresolvedTables
 from dro_join.solvers.methods import check_formulation
 from dro_join.solvers.presolve.two_tables import presolve
 from dro_join.solvers.record import GameRecord
@@ -54,6 +59,11 @@ def certify(programs: Mapping[str, Program], *, tol: float = 1e-6) -> Solution:
     problem, formulation = first.problem, first.formulation
     if isinstance(problem, SparseProblem):
         draft = _one_ball_draft(first, problem, tol)
+    elif isinstance(problem, MultiJoinProblem):
+        plan = partial(safe_plan, problem, monitor)
+        draft = _game_draft(
+            first, GameRecord(PresolvedTables.of(problem), plan, "", None, monitor), tol
+        )
     else:
         check_formulation(problem, formulation)
         flow = safe_flow(problem, formulation, monitor)
@@ -132,21 +142,33 @@ def _draft(program: Program, model: Model, tol: float, **evidence: Any) -> Solut
     )  # fmt: skip
 
 
-def _game_draft(program: Program, record: GameRecord, tol: float) -> Solution:
-    presolved, game, found = record.presolved, record.game, program.model()
-    rows, model = presolved.problem.rows, Model(found.theta * game.free_theta[:-1], found.intercept)
+def _sides(program: Program, count: int) -> list[Side]:
+    """The values of the prices and the potentials."""
+    problem, variables = program.problem, program.variables
+    if not isinstance(problem, Problem):
+        betas = [variables[f"beta_{k}"].value for k in range(1, variables["alpha"].size)]
+        return [Side(tuple(variables["alpha"].value), beta=np.hstack([[], *betas]))]
     sides = []
-    for side in range(len(game.sides)):
+    for side in range(count):
         values: list[Any] = [
-            getattr(program.variables.get(name + SUFFIXES[side]), "value", None)
+            getattr(variables.get(name + SUFFIXES[side]), "value", None)
             for name in ("alpha_a", "alpha_p", "gamma", "beta_prime")
         ]
         alpha_a, alpha_p, gamma, beta_prime = values
         beta = None
         if beta_prime is not None:  # equal rows are merged; at the optimum they have equal β′
-            index, weights = rows.labeled.index, presolved.problem.labeled.mass
-            beta = np.bincount(index[index >= 0], (weights * beta_prime)[index >= 0]) / rows.v
+            index, weights = problem.rows.labeled.index, problem.labeled.mass
+            beta = (
+                np.bincount(index[index >= 0], (weights * beta_prime)[index >= 0]) / problem.rows.v
+            )
         sides.append(Side((alpha_a, alpha_p), (0.0, 0.0) if gamma is None else gamma, beta))
+    return sides
+
+
+def _game_draft(program: Program, record: GameRecord, tol: float) -> Solution:
+    presolved, game, found = record.presolved, record.game, program.model()
+    model = Model(found.theta * game.free_theta[:-1], found.intercept)
+    sides = _sides(program, len(game.sides))
     point = presolved.point_of(model, sides)  # θ within its constraints, and α in the cone
     record.prepare()
     if _has_multipliers(program):

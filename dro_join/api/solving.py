@@ -5,16 +5,18 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from dro_join.api import notices
-from dro_join.api.driver import solve_join, solve_one_ball, tolerance, two_tables
+from dro_join.api.driver import solve_join, solve_one_ball, tolerance
 from dro_join.api.solution import Solution
 from dro_join.api.starts import predicted
 from dro_join.arrays import finite_array, number
 from dro_join.errors import InputError
 from dro_join.monitor import Monitor, Reporter
-from dro_join.problem.balls import safe_flow
+from dro_join.problem.balls import AnyJoin, any_join, safe_flow
 from dro_join.problem.formulations import Formulation, as_formulation
+from dro_join.problem.many.balls import safe_plan
+from dro_join.problem.many.problem import MultiJoinProblem
 from dro_join.problem.model import Model
-from dro_join.problem.problems import FairProblem, Problem
+from dro_join.problem.problems import FairProblem
 from dro_join.problem.sparse import SparseProblem
 from dro_join.solvers import methods, schedules
 from dro_join.solvers.settings import Settings, as_solver
@@ -23,7 +25,7 @@ from dro_join.solvers.status import interrupted
 
 
 def solve(
-    problem: Problem | SparseProblem,
+    problem: AnyJoin | SparseProblem,
     formulation: str | Formulation,
     *,
     solver: str | Settings = "auto",
@@ -37,9 +39,9 @@ def solve(
 
     Parameters
     ----------
-    problem : JoinProblem, FairProblem or SparseProblem
+    problem : JoinProblem, FairProblem, MultiJoinProblem or SparseProblem
     formulation : {"exact", "relaxed", "matched"} or Formulation
-        Problem (1), (5) or (9) of the paper. A ``SparseProblem`` has only "exact".
+        Problem (1), (5) or (9) of the paper. Many tables, and one ball, have only "exact".
     solver : str or Conic, Fast, PGD, ADMM
         "conic" solves CVXPY programs, and "clarabel", "ecos" or "scs" does so with that backend
         alone. "fast" is one interior-point run. "auto" is CVXPY for a small "relaxed" or "matched",
@@ -72,7 +74,7 @@ def solve(
     if not (start is None or isinstance(start, Solution | Model)):
         raise InputError(f"start must be a Solution or a Model, not {type(start).__name__}.")
     if not isinstance(problem, SparseProblem):
-        two_tables(problem, "solve")
+        any_join(problem, "solve")
     else:
         method = schedules.one_ball_solver(problem, method)
     with Monitor(time_limit, progress) as monitor:
@@ -90,23 +92,23 @@ def solve(
 
 
 def solve_path(
-    problem: Problem,
+    problem: AnyJoin,
     formulation: str | Formulation,
     slacks: Iterable[float] | None = None,
     *,
-    radii: Iterable[tuple[float, float]] | None = None,
+    radii: Iterable[tuple[float, ...]] | None = None,
     **options: Any,
 ) -> list[Solution]:
     """Solve at several radii, starting each solve from those before it.
 
     Parameters
     ----------
-    problem : JoinProblem or FairProblem
+    problem : JoinProblem, FairProblem or MultiJoinProblem
     formulation : {"exact", "relaxed", "matched"} or Formulation
     slacks : list of float, optional
         Each is r_A + r_P − W, as in ``problem.with_slack``.
     radii : list of (float, float), optional
-        Each is (r_A, r_P). Give either these or ``slacks``.
+        Each is (r_A, r_P), or a radius for each table. Give either these or ``slacks``.
     **options
         Those of ``solve``, for each solve. The solver is "fast" unless named.
 
@@ -120,12 +122,15 @@ def solve_path(
     InfeasibleError
         Before any solve, if some pair of ``radii`` holds no distribution.
     """
-    problem, settings = two_tables(problem, "solve_path"), as_formulation(formulation)
+    problem, settings = any_join(problem, "solve_path"), as_formulation(formulation)
     if (slacks is None) == (radii is None):
         raise InputError("solve_path takes either slacks or radii=[(r_A, r_P), ...]. Give one.")
     options = {"solver": "fast", **options}
     limit = as_solver(options["solver"]).capabilities.limit
-    methods.check_size(methods.count_pairs(problem, settings), limit, options.get("max_pairs"))
+    if isinstance(problem, MultiJoinProblem):
+        methods.check_tuples(problem, settings, limit, options.get("max_pairs"))
+    else:
+        methods.check_size(methods.count_pairs(problem, settings), limit, options.get("max_pairs"))
     if slacks is not None:
         slacks = checked_slacks(slacks)
         problems = [problem.with_slack(s, formulation=settings, max_pairs=math.inf) for s in slacks]
@@ -153,13 +158,17 @@ def checked_slacks(slacks: Iterable[float]) -> list[float]:
     return [number(slack, "each of slacks", low=0) for slack in slacks]
 
 
-def _at_radii(problem: Problem, formulation: Formulation, radii: Any) -> list[Problem]:
+def _at_radii(problem: AnyJoin, formulation: Formulation, radii: Any) -> list[AnyJoin]:
     """The problem at each pair of radii, all of them shown to be feasible."""
     pairs = finite_array(list(radii) if isinstance(radii, Iterator) else radii, "radii")
-    if pairs.shape != (0,) and (pairs.ndim != 2 or pairs.shape[1] != 2):
-        raise InputError(f"radii must be a list of pairs (r_A, r_P), not of shape {pairs.shape}.")
-    problems = [problem.with_radii(r_a, r_p) for r_a, r_p in pairs.tolist()]
+    if pairs.shape != (0,) and (pairs.ndim != 2 or pairs.shape[1] != len(problem.rows.merged)):
+        wanted = "a radius for each table" if problem.kind == "tables" else "pairs (r_A, r_P)"
+        raise InputError(f"radii must be a list of {wanted}, not of shape {pairs.shape}.")
+    problems = [problem.with_radii(*one) for one in pairs.tolist()]
     for point in problems:
+        if isinstance(point, MultiJoinProblem):
+            safe_plan(point, Monitor())
+            continue
         rated = point.with_rates(formulation) if isinstance(point, FairProblem) else point
         safe_flow(rated, formulation, Monitor())
     return problems

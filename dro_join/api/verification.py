@@ -5,9 +5,9 @@ from dro_join.api.infeasible import Infeasibility
 from dro_join.api.interval import Audit
 from dro_join.api.solution import Solution
 from dro_join.errors import InputError
+from dro_join.problem.balls import AnyJoin
 from dro_join.problem.documents import encode_problem
 from dro_join.problem.model import as_model
-from dro_join.problem.problems import Problem
 from dro_join.problem.sparse import SparseProblem
 
 Verification = proof.Verdict
@@ -33,7 +33,7 @@ def verify(solution: Solution | Audit | Infeasibility) -> Verification:
     return proof.check(solution.document())
 
 
-def digest(problem: Problem | SparseProblem) -> str:
+def digest(problem: AnyJoin | SparseProblem) -> str:
     """A fingerprint of a problem, to tell whether an answer is an answer to yours.
 
     Parameters
@@ -46,6 +46,6 @@ def digest(problem: Problem | SparseProblem) -> str:
     str
         The SHA-256 that ``solution.digest`` and ``python -m dro_join.proof`` show.
     """
-    if not isinstance(problem, Problem | SparseProblem):
+    if not isinstance(problem, AnyJoin | SparseProblem):
         raise InputError(f"digest takes a problem, not {type(problem).__name__}.")
     return proof.digest(encode_problem(problem))

@@ -53,7 +53,7 @@ def read(path: Path) -> Any:
 def problem_in(item: Any, args: argparse.Namespace, formulation: Any = "exact") -> Any:
     path, slack = args.problem, args.slack
     problem = getattr(item, "problem", item)
-    if not hasattr(problem, "labeled"):
+    if not hasattr(problem, "kind"):
         raise InputError(f"{path} holds no problem. Give a file that dj.save wrote from one.")
     if slack is not None and problem.kind == "sparse":
         raise InputError("--slack is for two tables. A sparse problem's radius is in its file.")
@@ -65,7 +65,8 @@ def summary(solution: "Solution") -> dict[str, Any]:
     def bounds(part: "Solution") -> dict[str, Any]:
         return {name: getattr(part, name) for name in ("status", "lower", "upper", "gap")}
 
-    return {
+    features = getattr(solution.problem, "features", None)
+    return ({"features": features, "prices": solution.prices} if features else {}) | {
         "formulation": solution.formulation.name,
         "solver": solution.solver,
         **bounds(solution),

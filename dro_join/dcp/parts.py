@@ -7,7 +7,7 @@ import cvxpy as cp
 import numpy as np
 
 from dro_join.arrays import Array, dual_exponent
-from dro_join.problem.problems import Problem
+from dro_join.problem.balls import AnyJoin
 
 Named = dict[str, Any]
 
@@ -26,7 +26,7 @@ def minimise(objective: Any, variables: Named, constraints: Named) -> Transcript
 
 
 def penalised(
-    problem: Problem, objective: Any, variables: Named, constraints: Named
+    problem: AnyJoin, objective: Any, variables: Named, constraints: Named
 ) -> Transcription:
     """Minimise the objective plus λ₁·‖θ‖₁ + (λ₂/2)·‖θ‖², subject also to lb ≤ A·θ ≤ ub."""
     theta, limits, constraints = variables["theta"], problem.constraints, dict(constraints)
@@ -58,9 +58,9 @@ def named(*variables: Any) -> Named:
     return {one.name(): one for one in variables if isinstance(one, cp.Variable)}
 
 
-def linear_model(problem: Problem) -> tuple[Any, Any]:
+def linear_model(problem: AnyJoin) -> tuple[Any, Any]:
     """θ = (θ₁, θ₂), and the intercept θ₀, which is 0 unless it is fitted."""
-    theta = cp.Variable(problem.rows.m1 + problem.rows.m2, name="theta")
+    theta = cp.Variable(problem.columns, name="theta")
     return theta, cp.Variable(name="intercept") if problem.fit_intercept else 0.0
 
 

@@ -14,9 +14,10 @@ from dro_join.dcp.cbf import as_cbf
 from dro_join.dcp.exact import Pieces
 from dro_join.dcp.pairs import Pairs
 from dro_join.errors import InputError
+from dro_join.problem.balls import AnyJoin
 from dro_join.problem.formulations import Formulation
+from dro_join.problem.many.problem import MultiJoinProblem
 from dro_join.problem.model import Model
-from dro_join.problem.problems import Problem
 from dro_join.problem.sparse import SparseProblem
 from dro_join.storage.files import write_atomically
 
@@ -34,10 +35,10 @@ class Program:
     problem, formulation, branch
         What it states. ``branch`` is its key in the result of ``dj.programs``.
     pairs : Pairs or None
-        The rows ``i`` and ``j`` behind each entry of a constraint over pairs; None in one ball.
+        The rows ``i`` and ``j`` behind each entry of a constraint over pairs; else None.
     pieces : Pieces or None
         In problem (1), the ``pair``, ``group``, label ``y`` and slope ``b`` behind each entry of
-        "pairs".
+        "pairs". With many tables, ``pair`` numbers the tuples of distinct rows, in C order.
     error : float
         The optimum is between the program's value and that plus ``error``. It is 0 unless tangents
         stand in for a smooth loss.
@@ -49,7 +50,7 @@ class Program:
     variables: dict[str, Any]
     constraints: dict[str, Any]
     _: KW_ONLY
-    problem: Problem | SparseProblem
+    problem: AnyJoin | SparseProblem
     formulation: Formulation
     branch: str
     pairs: Pairs | None = None
@@ -110,6 +111,9 @@ class Program:
     def _statement(self) -> statement.Statement:
         if isinstance(self.problem, SparseProblem):
             return statement.of_one_ball(self.problem, self.constraints)
+        if isinstance(self.problem, MultiJoinProblem):
+            assert self.pieces is not None
+            return statement.of_many(self.problem, self.pieces, self.constraints)
         assert self.pairs is not None
         if self.pieces is not None:
             return statement.of_exact(self.problem, self.pairs, self.pieces, self.constraints)

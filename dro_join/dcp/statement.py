@@ -9,6 +9,8 @@ from dro_join.dcp.exact import Pieces, labels_flip
 from dro_join.dcp.losses import formula as loss_formula
 from dro_join.dcp.pairs import Pairs
 from dro_join.digits import up
+from dro_join.problem.balls import AnyJoin
+from dro_join.problem.many.problem import MultiJoinProblem
 from dro_join.problem.problems import FairProblem, Problem
 from dro_join.problem.sparse import SparseProblem
 
@@ -115,6 +117,36 @@ def of_exact(problem: Problem, pairs: Pairs, pieces: Pieces, names: Collection[s
     return _whole(problem, title, sides, names, definitions)
 
 
+def of_many(problem: MultiJoinProblem, pieces: Pieces, names: Collection[str]) -> Statement:
+    """The join of many tables. A constraint stands for all of its name, one for each block."""
+    real, shape = problem.loss.real_label, problem.rows.shape
+    rate, loss = "−b" if real else "−b·y", loss_formula(problem.loss)
+    cost = "H(b)" + f" − {rate[1:]}·θ_0" * problem.fit_intercept + " + Σ_kB q_kB·z_kB"
+    formulas = THETA | {
+        "cone": f"{loss.lipschitz:.6g}·‖θ_B‖_* ≤ κ_kB·α_k,  “if table” k “alone has” B",
+        "split": f"{rate}·θ_B = Σ_k q_kB",
+        "price": "‖q_kB‖_* ≤ κ_kB·α_k",
+        "tuples": cost + " − Σ_k α_k·κ_ky·1[y ≠ y_k]" * (not real) + " ≤ Σ_k β_k(i_k)",
+    }
+    title = (
+        f"Join of {len(shape)} table{'s' * (len(shape) > 1)}: {math.prod(shape):,} tuples of rows"
+    )
+    if pieces.error:
+        title += (
+            f", {pieces.tangents} tangents, at most {up(pieces.error, '.3g')} below the optimum"
+        )
+    definitions = [
+        f"{_loss(problem)},  f(t) = max_b (b·t + H(b)),  {loss.lo:.6g} ≤ b ≤ {loss.hi:.6g}",
+        "z_kB “is row” i_k “of table” k “in block” B"
+        + ",  “and the label is a block with” θ_B = −1" * real,
+        f"q_kB “is separate for each tuple and” {'b' if real else '(y, b)'}",
+        _numbers(**{f"r_{k}": r for k, r in enumerate(problem.radii)}, p=problem.norm),
+    ]
+    used = {name.rstrip("_0123456789") for name in names}
+    constraints = {name: formula for name, formula in formulas.items() if name in used}
+    return Statement(title, "Σ_k (α_k·r_k + u_k·β_k)" + _penalty(problem), constraints, definitions)
+
+
 def _whole(
     problem: Problem,
     title: str,
@@ -144,11 +176,11 @@ def _group_flip(problem: Problem) -> str:
     return " − α_A·κ_A·1[a ≠ a_i]" if problem.auxiliary.kappa < math.inf else ""
 
 
-def _loss(problem: Problem) -> str:
+def _loss(problem: AnyJoin) -> str:
     return f"f(t) = {loss_formula(problem.loss).text}"
 
 
-def _penalty(problem: Problem) -> str:
+def _penalty(problem: AnyJoin) -> str:
     return " + λ_1·‖θ‖_1" * (problem.l1 > 0) + " + (λ_2/2)·‖θ‖_2²" * (problem.l2 > 0)
 
 

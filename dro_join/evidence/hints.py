@@ -14,12 +14,22 @@ from typing import Any
 import numpy as np
 
 from dro_join.arrays import Array
-from dro_join.evidence.hints_for_slopes import Aim, Candidate, Hints, ball_hints, slope_hints
+from dro_join.evidence.hints_for_slopes import (
+    SAFELY,
+    Aim,
+    Candidate,
+    Hints,
+    ball_hints,
+    slope_hints,
+)
+from dro_join.evidence.points import farthest
 from dro_join.proof import evidence
 from dro_join.proof.adversary import Adversary, adversary
 from dro_join.proof.arithmetic import U
 from dro_join.proof.leeway import GROWTH, NO_ROOM, Leeway, has_no_room, largest_rate_error
-from dro_join.proof.lower import Growth, given_side_bound
+from dro_join.proof.lower import Growth, PairWitness, given_side_bound
+from dro_join.proof.many import lower as many
+from dro_join.proof.many.statement import ManyTables
 from dro_join.proof.one_ball import OneBall
 from dro_join.proof.question import Question
 from dro_join.proof.reading import Body, array, indices, items, number, optional
@@ -44,9 +54,35 @@ def find_hints(question: Question, answer: Body, potential: Callable[[], Array])
             aim = Aim(math.inf, AFFORDABLE * number(answer, "tol"))
         if isinstance(question.problem, OneBall):
             return ball_hints(question.problem, answer, aim)
+        if isinstance(question.problem, ManyTables):
+            return _many_tables(question, question.problem, answer, aim)
         hints["sides"] = [_marks(question.join, side) for side in items(answer, "witness")]
         hints |= _Search(question, {**answer, "hints": hints}, aim).best(potential)
     return hints
+
+
+def _many_tables(question: Question, problem: ManyTables, answer: Body, aim: Aim) -> Hints:
+    atoms = many.adversary(problem, answer)
+    if question.task is None:
+        # The columns with no cone; then also those of the tables with the least to spare.
+        unpaid, order = (
+            [np.arange(len(problem.free)) == 0],
+            np.argsort(np.array(atoms.spare, float)),
+        )
+        for block in problem.blocks:
+            unpaid[0][block.columns] = not block.moves
+        for k in order.tolist():
+            own = [block.columns for block in problem.blocks if k in block.points]
+            unpaid.append(unpaid[-1] | np.isin(range(len(problem.free)), np.hstack([[], *own])))
+        return slope_hints(many.TupleWitness(problem, atoms, answer), unpaid, (), aim).hints
+    cone = problem.cone(question.theta(answer), inside=False)
+    kappa = [[block.kappa.get(k, 0) for k in range(len(atoms.spare))] for block, _ in cone]
+    far = farthest(
+        np.array(kappa, float),
+        np.array([gain for _, gain in cone], float),
+        np.array(atoms.spare, float),
+    )
+    return {"far": SAFELY * far}
 
 
 def _marks(join: Join, side: Body) -> Hints:
@@ -156,7 +192,9 @@ class _Search:
         present = [side for side in sides if side]
         if len(present) < len(sides) or not _within_radii(present, more):
             return NOTHING
-        found = slope_hints(self.join, present, self.answer, more, self.aim)
+        witness = PairWitness(self.join, present, self.answer)
+        in_a = np.arange(len(self.join.free)) >= self.join.extra.start  # for radii with no room
+        found = slope_hints(witness, [witness.rates[0] == 0, in_a, ~in_a], more, self.aim)
         return found._replace(holds=lambda less: _within_radii(present, less) and found.holds(less))
 
     def _given_model(self, sides: Sequence[Adversary | None], more: Growth) -> Candidate:

@@ -10,14 +10,11 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from dro_join.arrays import Array
-from dro_join.proof.adversary import Adversary
 from dro_join.proof.arithmetic import Interval, U, Unproved
-from dro_join.proof.cone import growth
 from dro_join.proof.correction import ENTRIES, Pulls, changed
 from dro_join.proof.lower import Dual, Growth, Witness
 from dro_join.proof.one_ball import BallDual, OneBall
 from dro_join.proof.reading import Body, entry
-from dro_join.proof.statement import Join
 
 Hints = dict[str, Any]
 Holds = Callable[[Growth], bool]  # whether the proof still holds if the radii grow by only so much
@@ -51,11 +48,11 @@ class Aim(NamedTuple):
         return value >= min(self.goal, hoped - max(self.loss, NEGLIGIBLE) * max(1.0, abs(hoped)))
 
 
-def slope_hints(
-    join: Join, sides: Sequence[Adversary], answer: Body, more: Growth, aim: Aim
-) -> Candidate:
-    """The best hints for a free model's witness, whose atoms are within the radii."""
-    witness = Witness(join, sides, answer)
+def slope_hints(witness: Witness, unpaid: Sequence[Array], more: Growth, aim: Aim) -> Candidate:
+    """The best hints for a free model's witness, whose atoms are within the radii.
+
+    ``unpaid`` lists sets of g's entries for the radii not to pay: first those with no cone.
+    """
     given = witness.pulls.repaired({"shrink": 1.0})
     slope = given.slope
 
@@ -63,7 +60,7 @@ def slope_hints(
         return np.asarray(witness.weight.lo * witness.gain(slope).lo)
 
     best, hoped, first_scale = Candidate(0.0, {}), math.inf, 0.0
-    for choice, (zero, absorbed) in enumerate(_choices(join, witness)):
+    for choice, (zero, absorbed) in enumerate(_choices(witness, unpaid)):
         # Margins serve Lemma 12. Past the first choice, they are for radii that have no room.
         corrected = zero[1:].any()
         for margin in MARGINS if corrected and (choice == 0 or first_scale < 0.5) else MARGINS[:1]:
@@ -78,7 +75,7 @@ def slope_hints(
                 scale = hints["scale"] = _largest_scale(partial(_pays, dual, more=more))
                 value = dual.bound(scale, more)
                 if hoped == math.inf:  # the value before anything is repaired or paid for
-                    hoped, first_scale = float(dual.value.lo), scale
+                    hoped, first_scale = float(dual.value.lo) + dual.bound(0.0, more), scale
                     if corrected:
                         hoped += (worth(Interval.of(slope)) - worth(dual.slope)).sum()
                 if value >= best.value:
@@ -123,15 +120,14 @@ def dependent(matrix: Array, tolerance: float = U**0.5) -> Array:
     return np.asarray(np.linalg.norm(right[sigma <= tolerance * sigma[0]], axis=0) > U**0.5)
 
 
-def _choices(join: Join, witness: Witness) -> Iterator[tuple[Array, Array]]:
+def _choices(witness: Witness, unpaid: Sequence[Array]) -> Iterator[tuple[Array, Array]]:
     """(the entries of g that are made 0, those that λ₂ absorbs). The radii pay for neither.
 
-    They are first those with no cone, then also a's, or x's, or both: these for radii with no
-    room. A penalty takes all but the intercept's, unless it is a λ₁ too small for rounding.
+    A penalty takes all but the intercept's, unless it is a λ₁ too small for rounding.
     """
+    join = witness.problem
     free, index = join.free, np.arange(len(join.free))
-    no_cone, in_a = free & (growth(join, witness.loss.inner)[0] == 0), index >= join.extra.start
-    sets = [no_cone, no_cone | (free & in_a), no_cone | (free & ~in_a), free]
+    sets = [*(free & (unpaid[0] | one) for one in unpaid), free]
     if not (join.l1 or join.l2):
         yield from ((one, one & False) for one in {one.tobytes(): one for one in sets}.values())
         return
@@ -197,7 +193,7 @@ def _suspects(pulls: Pulls, zero: Array) -> Array:
 
 def _pays(dual: Dual, scale: float, more: Growth) -> bool:
     with contextlib.suppress(Unproved):
-        return min(dual.room(dual.unpaid(scale), more)) >= 0
+        return min(dual.witness.room(dual.unpaid(scale), more)) >= 0
     return False
 
 

@@ -16,11 +16,13 @@ METRICS = ("log_probability", "true_positive_rate")
 class Side:
     """One side's upper-bound evidence: (α_A, α_P), (γ₀, γ₁), and β′ unless the plan is fixed.
 
+    Many tables have an α for each, and ``beta`` holds those of all but the first, end to end.
+
     "exact" under a norm other than 1 or 2 also has ``splits``, of shape (n_A, n_P, 2, m₁): each
     pair's q₁ for the line of the loss that falls with the score, then for the one that rises.
     """
 
-    alpha: tuple[float, float]
+    alpha: tuple[float, ...]
     gamma: tuple[float, float] = (0.0, 0.0)
     beta: Array | None = None
     splits: Array | None = None
@@ -35,7 +37,7 @@ class Task:
 
     metric: str = "loss"
     sign: int = 1
-    alpha: tuple[tuple[float, float], ...] | None = None
+    alpha: tuple[tuple[float, ...], ...] | None = None
 
 
 @dataclass(frozen=True, eq=False)

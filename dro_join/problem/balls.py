@@ -10,6 +10,8 @@ from dro_join.arrays import Array
 from dro_join.errors import InfeasibleError, InputError
 from dro_join.monitor import Monitor
 from dro_join.problem.formulations import Formulation, Matched, as_formulation
+from dro_join.problem.many.balls import at_odds, slack_of
+from dro_join.problem.many.problem import MultiJoinProblem
 from dro_join.problem.problems import MAX_PAIRS, FairProblem, Problem
 from dro_join.problem.rates import Flow, RateProgram
 from dro_join.problem.rows import Merged
@@ -18,23 +20,29 @@ from dro_join.problem.transport.plans import TransportPlan
 
 OVER = 5e-14  # radii that exceed W by this share of it count as having slack 0
 
+AnyJoin = Problem | MultiJoinProblem
+
 
 @dataclass(frozen=True, eq=False)
 class Feasibility:
-    """Whether the two balls meet, and how.
+    """Whether the balls meet, and how.
 
     Attributes
     ----------
     distance
-        W, or the plan's mean distance for "matched".
+        W, or the plan's mean distance for "matched". For many tables it is the least sum of radii
+        in their present proportions.
     slack, feasible
-        r_A + r_P − distance, and whether that is at least 0. A fair problem also pays for reaching
-        its rates. Without radii they are NaN and False.
+        The radii's sum less that, and whether this is at least 0. A fair problem also pays for
+        reaching its rates. Without radii they are NaN and False.
     plan
-        The plan with that distance, a sparse (n_A, n_P) array on the rows as given.
+        The plan with that distance, a sparse (n_A, n_P) array on the rows as given. For many
+        tables it is a pair of arrays: each atom's row in each table, and its mass.
     rates, rate_ranges
         In a fair problem, the joint shares (p₀, p₁); and the lowest and highest p₀, then p₁, within
         the radii.
+    at_odds
+        Of many tables, the positions of some whose balls are proved to have nothing in common.
     """
 
     distance: float
@@ -43,32 +51,42 @@ class Feasibility:
     plan: Any
     rates: tuple[float, float] | None = None
     rate_ranges: tuple[tuple[float, float], ...] | None = None
+    at_odds: tuple[int, ...] = ()
+
+
+def any_join(problem: object, caller: str) -> AnyJoin:
+    """The problem, if it joins tables."""
+    if not isinstance(problem, Problem | MultiJoinProblem):
+        raise InputError(
+            f"{caller} takes a JoinProblem or a FairProblem, or a MultiJoinProblem, not "
+            f"{type(problem).__name__}."
+        )
+    return problem
 
 
 def feasibility(
-    problem: Problem, formulation: str | Formulation = "exact", *, max_pairs: float = MAX_PAIRS
+    problem: AnyJoin, formulation: str | Formulation = "exact", *, max_pairs: float | None = None
 ) -> Feasibility:
     """Whether some distribution lies within both radii (Theorem 3.2), by exact transport.
 
     Parameters
     ----------
     problem
-        A ``JoinProblem`` or a ``FairProblem``.
+        A ``JoinProblem``, a ``FairProblem`` or a ``MultiJoinProblem``.
     formulation
         For "matched" the distance is that of its own plan.
     max_pairs
-        The most pairs of rows over which to find W.
+        Replaces the limit on pairs, or tuples, of rows.
 
     Returns
     -------
     Feasibility
     """
-    if not isinstance(problem, Problem):
-        raise InputError(
-            f"feasibility takes a JoinProblem or a FairProblem, not {type(problem).__name__}."
-        )
+    if isinstance(problem := any_join(problem, "feasibility"), MultiJoinProblem):
+        problem.check_request(formulation, max_pairs)
+        return _of_many(problem)
     settings = as_formulation(formulation)
-    plan = problem.limited_plan(settings, max_pairs)
+    plan = problem.limited_plan(settings, MAX_PAIRS if max_pairs is None else max_pairs)
     distance, matrix = problem.rows.mean_distance(plan), _on_given_rows(problem, plan)
     rates = None
     if isinstance(problem, FairProblem):
@@ -85,6 +103,18 @@ def feasibility(
     if slack < 0:
         confirm_infeasible(problem, settings, Monitor())
     return Feasibility(distance, slack, slack >= 0, matrix, rates, ranges)
+
+
+def _of_many(problem: MultiJoinProblem) -> Feasibility:
+    found = problem.meeting()
+    rows = [
+        own.first[k] for own, k in zip(problem.rows.merged, found.plan.atoms.rows.T, strict=True)
+    ]
+    distance, plan = found.distance(problem.proportions), (np.column_stack(rows), found.plan.mass)
+    slack = math.nan if any(table.radius is None for table in problem.tables) else slack_of(problem)
+    return Feasibility(
+        distance, slack, slack >= 0, plan, at_odds=at_odds(problem) if slack < 0 else ()
+    )
 
 
 def safe_flow(problem: Problem, formulation: Formulation, monitor: Monitor) -> Flow:

@@ -6,8 +6,11 @@ Nothing is computed here. Arrays stand for lists until the document is written.
 from dataclasses import fields
 from typing import Any
 
+import numpy as np
+
 from dro_join.problem.formulations import Formulation, Matched
 from dro_join.problem.losses import LogisticLoss, Loss
+from dro_join.problem.many.table import Table
 from dro_join.problem.sparse import SparseProblem
 
 FORMAT, NEWEST = "dro_join", 3
@@ -57,6 +60,8 @@ def encode_problem(problem: Any) -> dict[str, Any]:
         body = {key: value for key, value in body.items() if key in used or key not in VERSION_2}
     if isinstance(body.get("loss"), Loss):
         body["loss"] = {"name": problem.loss.name} | arguments(problem.loss)
+    if "tables" in body:
+        body["tables"] = [_encode_table(table) for table in problem.tables]
     return {"kind": problem.kind} | {k: arguments(v) if k in PARTS else v for k, v in body.items()}
 
 
@@ -64,6 +69,17 @@ def encode_formulation(formulation: Formulation) -> dict[str, Any]:
     return {"name": formulation.name} | (
         arguments(formulation) if isinstance(formulation, Matched) else {}
     )
+
+
+def _encode_table(table: Table) -> dict[str, Any]:
+    """Its columns as a list, because a JSON object's keys have no order."""
+    return {
+        "columns": list(table.data),
+        "values": np.column_stack(list(table.data.values())),
+        "kappa": np.array([table.kappa[name] for name in table.data]),
+        "radius": table.radius,
+        "weights": table.weights,
+    }
 
 
 def _triplets(matrix: Any) -> dict[str, Any]:

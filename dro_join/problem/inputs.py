@@ -174,19 +174,23 @@ def _column(value: Any, name: str, rows: int) -> Array:
     return array.reshape(rows)
 
 
+def checked_weights(weights: Any, name: str, rows: int) -> Array | None:
+    if weights is None:
+        return None
+    array = _column(weights, f"{name} weights", rows)
+    if array.min() < 0:
+        raise InputError(
+            f"{name} weights has the negative value {array.min():g} at row "
+            f"{array.argmin()}. Give weights of 0 or more."
+        )
+    if not array.any():
+        raise InputError(f"{name} weights are all zero. Give some row a positive weight.")
+    return array
+
+
 def _ball(table: Auxiliary | Labeled, name: str, rows: int) -> dict[str, Any]:
-    weights = table.weights
-    if weights is not None:
-        weights = _column(weights, f"{name} weights", rows)
-        if weights.min() < 0:
-            raise InputError(
-                f"{name} weights has the negative value {weights.min():g} at row "
-                f"{weights.argmin()}. Give weights of 0 or more."
-            )
-        if not weights.any():
-            raise InputError(f"{name} weights are all zero. Give some row a positive weight.")
     return {
-        "weights": weights,
+        "weights": checked_weights(table.weights, name, rows),
         "radius": None if table.radius is None else number(table.radius, f"{name} radius", low=0),
         "kappa": number(table.kappa, f"{name} kappa", low=0, above=True, infinite=True),
     }

@@ -169,7 +169,7 @@ class Problem:
         return with_same_rows(self, auxiliary=left, labeled=right)
 
 
-P = TypeVar("P", bound=Problem)
+P = TypeVar("P", bound=Any)
 
 
 def with_same_rows(problem: P, **changes: Any) -> P:

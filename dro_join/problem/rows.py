@@ -43,8 +43,34 @@ class Merged:
     def sizes(self) -> Array:
         return np.diff(self.starts, append=len(self.x))
 
+    @cached_property
+    def first(self) -> Array:
+        """For each row here, the first given row that it stands for."""
+        own, first = np.unique(self.index, return_index=True)
+        return np.asarray(first[own >= 0])
+
     def by_site(self, values: Array) -> Array:
         return np.add.reduceat(values, self.starts)
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Columns that the same tables see. Table k has ``points[k]``, and pays kappa[k]·‖move‖ₚ."""
+
+    columns: Array
+    p: float
+    points: dict[int, Array]
+    kappa: Array
+
+    @property
+    def home(self) -> int:
+        """The table that moves are measured from: the dearest, which is any that fixes them."""
+        return int(self.kappa.argmax())
+
+    @property
+    def stacked(self) -> Array:
+        """The points of every table."""
+        return np.vstack([*self.points.values()])
 
 
 class DistinctRows:
@@ -61,6 +87,13 @@ class DistinctRows:
         self.p = p if self.m1 > 1 else 2.0
         self.p_a = auxiliary.norm if self.m2 > 1 else 2.0
         self.diameter = spread(self.x_a, self.x_p, self.p)
+        self.merged = [self.auxiliary, self.labeled]
+        self.blocks = [Block(np.arange(self.m1), self.p, {0: self.x_a, 1: self.x_p}, np.ones(2))]
+        if self.m2:
+            own, kappa = self.m1 + np.arange(self.m2), np.array([auxiliary.kappa, 0.0])
+            self.blocks.append(Block(own, self.p_a, {0: self.a}, kappa))
+        last, kappa = np.array([self.m1 + self.m2]), np.array([0.0, labeled.kappa])
+        self.label = Block(last, 1.0, {1: self.labeled.own}, kappa)
         self._closest: tuple[TransportPlan, Array] | None = None
         self._matched: dict[int, TransportPlan] = {}
 

@@ -19,7 +19,7 @@ FAR_CELL = 1e9  # times the radii: such a cell costs the other distances most of
 
 
 def infeasibility_document(
-    problem: Problem, formulation: Formulation, side: dict[str, Any]
+    problem: Any, formulation: Formulation, side: dict[str, Any]
 ) -> dict[str, Any]:
     document = question("infeasibility", problem, formulation) | {"side": side}
     hints = matched_pairs(problem, formulation)

@@ -66,21 +66,23 @@ def adversary(join: Join, atoms: Atoms, placement: str, *, exact_rates: bool) ->
     # Where no flip of a group can be paid for, the remainder keeps its groups too.
     keeps_groups = not group_flips.any() and not (join.groups_flip and join.radii[0] > 0)
     rates = [_rates(join, atoms, keeps_groups)] if meets_rates else []
-    mass = _scaled_to_fit(atoms.mass, marginals + rates)
+    mass = scaled_to_fit(atoms.mass, marginals + rates)
     remainder = float((-Interval.of(mass).sum() + 1.0).hi)
 
     x_i, x_j = join.auxiliary.x.take(i, axis=0), join.labeled.x.take(j, axis=0)
     x = a = None
     if atoms.x is None:  # a branch: in A the auxiliary row goes the whole way, and in P the other
-        whole_way = _cost(mass, norm(x_i - x_j, p, roundings=1).hi)
+        whole_way = mean_above(mass, norm(x_i - x_j, p, roundings=1).hi)
         spent = [whole_way, ZERO] if placement == "A" else [ZERO, whole_way]
     else:
         x = _located(join, atoms.x, x_j, x_i, first=0)
-        spent = [_cost(mass, x.distance_above(rows, p)) for rows in (x_i, x_j)]
+        spent = [mean_above(mass, x.distance_above(rows, p)) for rows in (x_i, x_j)]
     if atoms.a is not None:
         a_i = join.auxiliary.own[i]
         a = _located(join, atoms.a, a_i, a_i, first=x_i.shape[1])
-        spent[0] += rational(join.kappas[0]) * _cost(mass, a.distance_above(a_i, join.norms[1]))
+        spent[0] += rational(join.kappas[0]) * mean_above(
+            mass, a.distance_above(a_i, join.norms[1])
+        )
 
     # The remainder sits at the branch's end or, for "exact", where the larger radius pays for it.
     payer = {"A": 0, "P": 1, "exact": int(join.radii[1] > join.radii[0])}[placement]
@@ -91,9 +93,9 @@ def adversary(join: Join, atoms: Atoms, placement: str, *, exact_rates: bool) ->
         spent[payer] += _remainder_distance(join, mass, marginals)
     flipping = rational(remainder) if meets_rates else ZERO
     if join.groups_flip and not keeps_groups:
-        spent[0] += rational(join.kappas[0]) * (_cost(mass, group_flips) + flipping)
+        spent[0] += rational(join.kappas[0]) * (mean_above(mass, group_flips) + flipping)
     if join.labels_flip:
-        spent[1] += rational(join.kappas[1]) * (_cost(mass, atoms.y != join.y[j]) + flipping)
+        spent[1] += rational(join.kappas[1]) * (mean_above(mass, atoms.y != join.y[j]) + flipping)
 
     spare = rational(join.radii[0]) - spent[0], rational(join.radii[1]) - spent[1]
     missed = _rate_error(join, atoms, mass, remainder) if join.fairness and not exact_rates else 0.0
@@ -131,7 +133,7 @@ def features(join: Join, sides: Sequence[Adversary], *, centred: bool) -> Featur
     return Features(blocks, moves)
 
 
-def _cost(mass: Array, price: Array) -> Fraction:
+def mean_above(mass: Array, price: Array) -> Fraction:
     """An upper bound on Σ mass·price."""
     paying = np.flatnonzero(price)
     if not len(paying):
@@ -163,7 +165,7 @@ def _rates(join: Join, atoms: Atoms, keeps_groups: bool) -> Family:
     return member, Interval.joined(wanted)
 
 
-def _scaled_to_fit(given: Array, families: Sequence[Family]) -> Array:
+def scaled_to_fit(given: Array, families: Sequence[Family]) -> Array:
     """Masses no larger than the given ones, with which no class has more than it needs."""
     mass = given
     for member, wanted in families:
@@ -203,7 +205,7 @@ def _remainder_distance(join: Join, mass: Array, marginals: Sequence[Family]) ->
         centre = middle(join.labeled.x)
         spans = [table.x - centre for table in join.tables]
     lengths = [norm(span, join.norms[0], roundings=1).hi for span in spans]
-    return sum(map(_cost, missing, lengths), ZERO)
+    return sum(map(mean_above, missing, lengths), ZERO)
 
 
 def _located(join: Join, moves: Moves, start: Array, auxiliary: Array, first: int) -> Located:

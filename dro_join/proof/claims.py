@@ -7,6 +7,7 @@ from typing import Any
 
 from .cone import Alpha
 from .leeway import GROWTH, Leeway
+from .many.statement import ManyTables
 from .one_ball import OneBall
 from .question import Question
 from .reading import Body
@@ -60,13 +61,20 @@ def of_infeasibility(document: Body, question: Question, by_rates: bool) -> str:
     return "The two balls are apart: no distribution lies within both radii."
 
 
+def at_odds(problem: ManyTables, alpha: Iterable[float]) -> str:
+    """A table whose radius has no price, and that fixes no column, plays no part in the proof."""
+    fixing = {block.home for block in (*problem.blocks, problem.label) if not block.moves}
+    tables = ", ".join(str(k) for k, price in enumerate(alpha) if price or k in fixing)
+    return f"The balls are apart: no distribution lies within the radii of tables {tables}."
+
+
 def gap_name(metric: str) -> str:
     return (
         f"gap in the given model's {METRIC_NAMES[metric]} among positives, group 1 minus group 0,"
     )
 
 
-def conditions(problem: Join | OneBall, leeway: Leeway) -> str:
+def conditions(problem: Join | OneBall | ManyTables, leeway: Leeway) -> str:
     """The rates, and any way in which the proved problem is not quite the stated one."""
     text = ""
     if isinstance(problem, Join) and problem.fairness:
@@ -99,12 +107,15 @@ def _problem_name(document: Body, question: Question, branch: str | None) -> str
     if isinstance(join, OneBall):
         return f"the one-ball {document['problem']['loss']} problem"
     name = f"the {formulation} join, {PAPER[formulation]}"
-    if join.fairness:
+    if isinstance(join, ManyTables):
+        count = len(join.tables)
+        name = f"the exact join of {count} table{'s' * (count > 1)}"
+    elif join.fairness:
         sided = "two-sided" if len(join.weights) == 2 else "one-sided"
         number = ", problem (15)," if join.plan else ""
         eta = join.fairness.factors[0]
         name = f"the {formulation} {sided} fair problem{number} with eta = {eta:g}"
-    if join.plan:
+    if isinstance(join, Join) and join.plan:
         name += f", on each row's {join.plan.k} nearest" if join.plan.k else ", on the given plan"
     loss = dict(document["problem"].get("loss", {"name": "logistic"}))
     loss_name = loss.pop("name") + "".join(f"({float(value):g})" for value in loss.values())
@@ -113,7 +124,7 @@ def _problem_name(document: Body, question: Question, branch: str | None) -> str
         f"the penalty l1 = {join.l1:g}": join.l1,
         f"the penalty l2 = {join.l2:g}": join.l2,
         "its constraints": len(join.limits.matrix) and question.task is None,
-        "its support": join.domain.limited,
+        "its support": isinstance(join, Join) and join.domain.limited,
     }
     if found := [trait for trait, holds in traits.items() if holds]:
         name += f", with {' and '.join(found)}"

@@ -16,7 +16,7 @@ from .arithmetic import Array, Interval, rational
 from .elementary import dual_exponent, exact_norm
 from .statement import Join
 
-Alpha = tuple[Fraction, Fraction]
+Alpha = tuple[Fraction, ...]
 ZERO = Fraction(0)
 # Each is (u, v, least), for u·α_A + v·α_P ≥ least.
 ORDERINGS = {"exact": [], "A": [(-1, 1, ZERO)], "P": [(1, -1, ZERO)]}

@@ -22,6 +22,9 @@ def _pieces(path: str, value: Any) -> Iterator[bytes]:
     elif path == "/support/categorical":  # the one list whose rows may differ in length
         for block in value:
             yield from _pieces(f"{path}/", block)
+    elif path == "/tables" or path.endswith("/columns"):
+        for k, item in enumerate(value):
+            yield from _pieces(f"{path}/{k}", item)
     elif isinstance(value, str) and value not in ("inf", "-inf"):
         yield f"{path}={value};".encode()
     elif value is not None:

@@ -73,13 +73,13 @@ class Split(NamedTuple):
 class Euclidean:
     """G(b) = min q₁·(xᵢ − xⱼ) over ‖q₁‖ ≤ α_A and ‖b·θ₁ − q₁‖ ≤ α_P, so any such q₁ is a bound."""
 
-    def __init__(self, join: Join, theta: Array) -> None:
-        self.length, self.length_error = norm(theta[join.shared], 2).centred()
+    def __init__(self, x_a: Array, x_p: Array, theta: Array) -> None:
+        self.length, self.length_error = norm(theta, 2).centred()
         # The height of x is θ₁·x/‖θ₁‖. Scaling θ up by a power of 2 is exact, and changes none.
-        theta = np.ldexp(theta, max(0, -math.frexp(abs(theta[join.shared]).max())[1]))
-        unit = norm(theta[join.shared], 2) if theta[join.shared].any() else 1.0
-        centre = middle(join.labeled.x)
-        heights = [Block(table.x, None, 1, centre).scores(theta) / unit for table in join.tables]
+        theta = np.ldexp(theta, max(0, -math.frexp(abs(theta).max())[1]))
+        unit = norm(theta, 2) if theta.any() else 1.0
+        centre = middle(x_p)
+        heights = [Block(x, None, 0, centre).scores(theta) / unit for x in (x_a, x_p)]
         # An error also covers the rounding of a difference of heights, and of a sum of errors.
         self.heights = [
             (height, sum_above(radius, gamma(1) * (abs(height) + radius)))
@@ -224,4 +224,6 @@ class AnyNorm:
 def geometry(join: Join, theta: Array, splits: Array | None) -> Euclidean | Manhattan | AnyNorm:
     if join.domain.limited or join.norms[0] == 1:
         return Manhattan(join, theta)
-    return Euclidean(join, theta) if join.norms[0] == 2 else AnyNorm(join, theta, splits)
+    if join.norms[0] == 2:
+        return Euclidean(join.auxiliary.x, join.labeled.x, theta[join.shared])
+    return AnyNorm(join, theta, splits)

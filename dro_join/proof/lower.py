@@ -2,9 +2,10 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from .elementary import norm
 from .evidence import read_atoms
 from .features import Block, Features, middle
 from .leeway import Leeway
+from .many.statement import ManyTables
 from .reading import Body, array, entry, number, optional, subset
 from .statement import Join
 from .upper import penalty
@@ -39,9 +41,14 @@ def lower_bound(join: Join, placements: Sequence[str], answer: Body, leeway: Lee
     sides = [_adversary(join, answer, s, placements[s], leeway) for s in range(len(placements))]
     more = leeway.growth(join)
     require([min(side.along_rays(more)) >= 0 for side in sides], OVERSPENT)
+    return dual_bound(partial(PairWitness, join, sides, answer), answer, more)
+
+
+def dual_bound(witness: Callable[[], "Witness"], answer: Body, more: Growth) -> Lower:
+    """What the hints prove of a witness whose atoms are within the radii."""
     try:
         hints = entry(answer, "hints")
-        dual, scale = Dual(Witness(join, sides, answer), hints), number(hints, "scale")
+        dual, scale = Dual(witness(), hints), number(hints, "scale")
         cause = f"its slopes are scaled by {scale:.4g}, for the spare radii to pay for g"
         return Lower(max(dual.bound(scale, more), 0.0), cause if scale < 0.9999 else "")
     except ArithmeticError as error:
@@ -89,37 +96,91 @@ def excess(g: Interval, scale: float, l1: float) -> Interval:
     return Interval(np.minimum((scaled + l1).lo, 0.0), np.maximum((scaled - l1).hi, 0.0))
 
 
-class Witness:
-    """The atoms of all sides, one side after another, as they enter V and g."""
+class Witness(ABC):
+    """Atoms with the features z, the labels y and the weights λ·c·w, as they enter V and g.
 
-    def __init__(self, join: Join, sides: Sequence[Adversary], answer: Body) -> None:
+    The multipliers of the penalty and of the constraints are read from ``body``.
+    """
+
+    def __init__(
+        self,
+        join: Join | ManyTables,
+        weight: Interval,
+        z: Features,
+        y: Array,
+        slope: Array,
+        body: Body,
+    ) -> None:
         assert join.loss is not None
-        self.join, self.sides, self.loss = join, sides, join.loss
-        shares = [rational(side.atoms.weight) for side in sides]
-        require(min(shares) >= 0, "a side's weight is negative")
-        self.shares = [share / sum(shares) for share in shares]
-        parts = [_weighted(join, s, side, self.shares[s]) for s, side in enumerate(sides)]
-        self.weight = Interval.joined(parts)
+        self.problem, self.loss, self.weight = join, join.loss, weight
         if join.real_label:  # with an intercept Σ pull = 0, which lets y be centred too
-            centre = middle(join.labeled.own)[0] if join.intercept else 0.0
-            self.target = Interval.of(sides[0].atoms.y) - centre
-            signed = self.weight
-        else:
-            signed = self.weight * np.hstack([side.atoms.y for side in sides])
-        self.ridge, first = np.zeros(len(join.free)), answer["witness"][0]
-        if join.l2 > 0 and optional(first, "ridge") is not None:
-            self.ridge[1:] = array(first, "ridge", len(join.free) - 1)
+            self.target = Interval.of(y) - (middle(y) if join.intercept else 0.0)
+        self.ridge = np.zeros(len(join.free))
+        if join.l2 > 0 and optional(body, "ridge") is not None:
+            self.ridge[1:] = array(body, "ridge", len(join.free) - 1)
         self.ridge[~join.free] = 0.0
         rows = np.column_stack([np.zeros(len(join.limits.matrix)), join.limits.matrix])
-        mu = np.zeros(len(rows)) if optional(first, "mu") is None else array(first, "mu", len(rows))
-        z = features(join, sides, centred=join.intercept)
-        slope = np.concatenate([side.atoms.slope for side in sides])
+        mu = np.zeros(len(rows)) if optional(body, "mu") is None else array(body, "mu", len(rows))
+        signed = weight if join.real_label else weight * y
         self.pulls = Pulls(z, signed, slope, self.loss.inner, rows, mu)
+
+    @abstractmethod
+    def room(self, g: Interval, more: Growth) -> list[Fraction]:
+        """What paying for g leaves of the radii, as numbers that must not be negative.
+
+        Raises ``Unproved`` if an entry that no cone bounds is not 0.
+        """
+
+    @abstractmethod
+    def label_moves(self, room: list[Fraction]) -> Fraction:
+        """How far that room lets a real label move, on average."""
 
     def gain(self, slope: Interval) -> Interval:
         """Each atom's part of V, over its weight."""
         conjugate = Interval.of(self.loss.h_below(slope))
-        return conjugate + slope * self.target if self.join.real_label else conjugate
+        return conjugate + slope * self.target if self.problem.real_label else conjugate
+
+
+class PairWitness(Witness):
+    """The atoms of all sides, one side after another."""
+
+    def __init__(self, join: Join, sides: Sequence[Adversary], answer: Body) -> None:
+        shares = [rational(side.atoms.weight) for side in sides]
+        require(min(shares) >= 0, "a side's weight is negative")
+        self.join, self.sides, self.shares = join, sides, [share / sum(shares) for share in shares]
+        parts = [_weighted(join, s, side, self.shares[s]) for s, side in enumerate(sides)]
+        z = features(join, sides, centred=join.intercept)
+        y = np.concatenate([side.atoms.y for side in sides])
+        slope = np.concatenate([side.atoms.slope for side in sides])
+        super().__init__(join, Interval.joined(parts), z, y, slope, answer["witness"][0])
+        self.rates = growth(join, self.loss.inner)
+
+    def room(self, g: Interval, more: Growth) -> list[Fraction]:
+        """Theorem 2's inequalities, as numbers that must not be negative.
+
+        For each choice of one ray a side: Σ λ·c̄·ray·(s_A − κ_A‖g₂‖′/L, s_P) − ‖g₁‖/L.
+        """
+        join, (up, down) = self.join, self.rates
+        has_cone = (up > 0) & (down > 0)
+        require(has_cone | ~g.nonzero, "an entry of g that no cone bounds is not 0")
+        rising = Interval.of(g.hi) / np.where(has_cone, up, 1.0)
+        falling = Interval.of(-g.lo) / np.where(has_cone, down, 1.0)
+        size = np.maximum(rising.hi, falling.hi)
+        g_1 = rational(norm(size[join.shared], join.norms[0]).hi)
+        g_2 = rational(norm(size[join.extra], join.norms[1]).hi)
+        paid = g_2 * rational(join.kappas[0]) if join.a_moves else ZERO
+        spare = [
+            [share * max(c) * t for t in side.along_rays(more, paid)]
+            for side, share, c in zip(self.sides, self.shares, join.weights, strict=True)
+        ]
+        return [sum(choice) - g_1 for choice in itertools.product(*spare)]
+
+    def label_moves(self, room: list[Fraction]) -> Fraction:
+        if self.join.kappas[1] == math.inf:
+            return ZERO
+        rays = RAYS[self.sides[0].placement]
+        left = min(t / p for t, (_, p) in zip(room, rays, strict=True) if p)
+        return left / rational(self.join.kappas[1])
 
 
 class Dual:
@@ -129,7 +190,7 @@ class Dual:
     """
 
     def __init__(self, witness: Witness, hints: Body) -> None:
-        join, width = witness.join, len(witness.join.free)
+        join, width = witness.problem, len(witness.problem.free)
         self.join, self.witness = join, witness
         zero, pulls = subset(hints, "zero", width), witness.pulls.repaired(hints)
         require(zero[0] or not join.intercept, "the intercept's entry of g is not made 0")
@@ -141,19 +202,17 @@ class Dual:
             absorbed = subset(hints, "absorbed", width)
             self.h = np.where(absorbed, excess(self.g, 1.0, join.l1).magnitude, witness.ridge)
             self.g = (self.g - witness.ridge) * np.where(absorbed, 0.0, 1.0)
-        self.rates = growth(join, witness.loss.inner)
 
     def bound(self, scale: float, more: Growth) -> float:
         """Theorem 2's bound at τ = ``scale``. Raises ``Unproved`` if its conditions fail."""
-        join, room = self.join, self.room(self.unpaid(scale), more)
+        room = self.witness.room(self.unpaid(scale), more)
         require(0 <= scale <= 1)
         require(min(room) >= 0, "the spare radii do not pay for g")
         total = rational((self.value * scale).lo)
-        if join.real_label and join.kappas[1] < math.inf:  # moving y gains L/κ_P for each unit
-            rays = RAYS[self.witness.sides[0].placement]
-            left = min(t / p for t, (_, p) in zip(room, rays, strict=True) if p)
-            lipschitz = rational(max(map(abs, self.witness.loss.inner)))
-            total += left * lipschitz / rational(join.kappas[1])
+        if self.join.real_label:  # moving y gains L for each unit
+            total += self.witness.label_moves(room) * rational(
+                max(map(abs, self.witness.loss.inner))
+            )
         return float(Interval.of(total).lo)
 
     @cached_property
@@ -172,29 +231,6 @@ class Dual:
     def unpaid(self, scale: float) -> Interval:
         """What the penalties and constraints leave of τ·g, for the spare radii to pay."""
         return excess(self.g, scale, self.join.l1)
-
-    def room(self, g: Interval, more: Growth) -> list[Fraction]:
-        """Theorem 2's inequalities, as numbers that must not be negative.
-
-        For each choice of one ray a side: Σ λ·c̄·ray·(s_A − κ_A‖g₂‖′/L, s_P) − ‖g₁‖/L.
-        Raises ``Unproved`` if an entry that no cone bounds is not 0.
-        """
-        join, (up, down) = self.join, self.rates
-        has_cone = (up > 0) & (down > 0)
-        require(has_cone | ~g.nonzero, "an entry of g that no cone bounds is not 0")
-        rising = Interval.of(g.hi) / np.where(has_cone, up, 1.0)
-        falling = Interval.of(-g.lo) / np.where(has_cone, down, 1.0)
-        size = np.maximum(rising.hi, falling.hi)
-        g_1 = rational(norm(size[join.shared], join.norms[0]).hi)
-        g_2 = rational(norm(size[join.extra], join.norms[1]).hi)
-        paid = g_2 * rational(join.kappas[0]) if join.a_moves else ZERO
-        spare = [
-            [share * max(c) * t for t in side.along_rays(more, paid)]
-            for side, share, c in zip(
-                self.witness.sides, self.witness.shares, join.weights, strict=True
-            )
-        ]
-        return [sum(choice) - g_1 for choice in itertools.product(*spare)]
 
 
 def _adversary(join: Join, answer: Body, side: int, placement: str, leeway: Leeway) -> Adversary:

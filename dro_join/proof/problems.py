@@ -10,6 +10,7 @@ from scipy import sparse
 
 from .arithmetic import Array
 from .losses import LOSS_BOUNDS, HuberBounds, LogisticBounds, LossBounds
+from .many.statement import ManyTables, blocks_of
 from .one_ball import OneBall
 from .reading import (
     Body,
@@ -32,12 +33,14 @@ KEYS = {
     "join": COMMON | {"auxiliary", "l2", "constraints", "loss", "support"},
     "fair": COMMON | {"auxiliary", "l2", "constraints", "eta", "rates", "two_sided", "use_group"},
     "sparse": COMMON | {"loss", "threshold"},
+    "tables": COMMON - {"labeled"} | {"tables", "label", "l2", "constraints", "loss"},
 }
 TABLE_KEYS = {"x", "radius", "kappa", "weights"}
+NOT_CLASSES = "the labels are neither ±1 nor 0 and 1"
 DENSE_ENTRIES = 10**6  # a sparse x this small is made dense, so that it can be centred
 
 
-def read_problem(document: Body) -> Join | OneBall:
+def read_problem(document: Body) -> Join | OneBall | ManyTables:
     """The problem, with the plan of its formulation. Listed neighbours are not yet checked."""
     problem, formulation = entry(document, "problem"), entry(document, "formulation")
     kind = word(problem, "kind", KEYS)
@@ -46,7 +49,10 @@ def read_problem(document: Body) -> Join | OneBall:
     only(formulation, ("name", "k", "plan") if name == "matched" else ("name",))
     if name != "exact":
         insist(kind != "sparse", "a one-ball problem has the one formulation 'exact'")
+        insist(kind != "tables", "a join of many tables has the one formulation 'exact'")
         insist(optional(problem, "support") is None, f"'{name}' is not defined on a support")
+    if kind == "tables":
+        return _many_tables(problem)
     return _one_ball(problem) if kind == "sparse" else _join(document)
 
 
@@ -103,6 +109,43 @@ def _one_ball(problem: Body) -> OneBall:
     return OneBall(x, y, weights, radius, kappa, _norm(problem), loss, l1, intercept)
 
 
+def _many_tables(problem: Body) -> ManyTables:
+    label, loss, p = entry(problem, "label"), _loss(problem), _norm(problem)
+    insist(p in (1, 2), "'norm' is neither 1 nor 2")
+    bodies, tables, kappas = items(problem, "tables"), [], []
+    for body in bodies:
+        only(body, ("columns", "values", "radius", "kappa", "weights"))
+        names = items(body, "columns")
+        insist([isinstance(name, str) for name in (label, *names)], "a column's name is not text")
+        insist(0 < len(set(names)) == len(names), "a table has no column, or a name twice")
+        x, kappa = (
+            array(body, "values", None, len(names)),
+            array(body, "kappa", len(names), infinite=True),
+        )
+        insist(kappa > 0, "'kappa' is not positive")
+        if label in names and not loss.real_label:
+            x, y = x.copy(), x[:, names.index(label)]
+            insist(np.isin(y, (-1, 1)).all() or np.isin(y, (0, 1)).all(), NOT_CLASSES)
+            x[:, names.index(label)] = np.where(y == 1, 1.0, -1.0)
+        tables.append(Table.merged(x, x[:, :0], _weights(body, len(x))))
+        kappas.append(dict(zip(names, kappa.tolist(), strict=True)))
+    insist(any(label in own for own in kappas), "no table has the label")
+    *blocks, labels = blocks_of(tables, kappas, label, p, flips=not loss.real_label)
+    insist(len(blocks) > 0, "no table has a feature")
+    insist(math.prod(len(table.x) for table in tables) < 2**53, "there are too many tuples")
+    return ManyTables(
+        tables=tuple(tables),
+        radii=tuple(_size(body, "radius") for body in bodies),
+        blocks=tuple(blocks),
+        label=labels,
+        loss=loss,
+        intercept=flag(problem, "fit_intercept"),
+        limits=_limits(optional(problem, "constraints"), labels.columns[0] - 1),
+        l1=_size(problem, "l1") if "l1" in problem else 0.0,
+        l2=_size(problem, "l2") if "l2" in problem else 0.0,
+    )
+
+
 def _dense_or_sparse(table: Body, rows: int) -> Any:
     if not isinstance(entry(table, "x"), Mapping):
         return array(table, "x", rows, None)
@@ -142,7 +185,7 @@ def _signs(table: Body, weights: Array) -> Array:
     """The labels as ±1. The cone of Lemma 5 needs both among the rows."""
     y = array(table, "y", len(weights))
     others = y[y != 1]
-    insist((others == -1).all() or (others == 0).all(), "the labels are neither ±1 nor 0 and 1")
+    insist((others == -1).all() or (others == 0).all(), NOT_CLASSES)
     insist(weights[y == 1].any() and weights[y != 1].any(), "the labels hold one class only")
     return np.where(y == 1, 1.0, -1.0)
 

@@ -4,21 +4,25 @@ import contextlib
 import itertools
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import one_ball
-from .arithmetic import Array, require
+from .arithmetic import Array, Interval, rational, require
 from .cone import Alpha, alpha_set
 from .evidence import read_model, read_prices
 from .leeway import Leeway
 from .losses import LogisticBounds
-from .lower import Lower, given_lower_bound, lower_bound
+from .lower import OVERSPENT, Lower, dual_bound, given_lower_bound, lower_bound
+from .many.lower import TupleWitness, adversary, given_bound
+from .many.statement import ManyTables
+from .many.upper import objective
 from .one_ball import BallDual, OneBall
 from .reading import Body, array, entry, insist, items, number, only, optional, word
 from .statement import Groups, Join
-from .upper import Upper, allows, upper_bound
+from .upper import Upper, allows, penalty, upper_bound
 
 METRICS = ("log_probability", "true_positive_rate")
 NOT_ALLOWED = "its model is not one that the problem allows"
@@ -39,25 +43,28 @@ class Question:
     For an audit, ``problem`` has the audit's weights and loss.
     """
 
-    problem: Join | OneBall
+    problem: Join | OneBall | ManyTables
     formulation: str
     task: Task | None = None
 
     @staticmethod
-    def of(problem: Join | OneBall, formulation: str, answer: Body) -> "Question":
+    def of(problem: Join | OneBall | ManyTables, formulation: str, answer: Body) -> "Question":
         body = optional(answer, "task")
         if body is None:
             return Question(problem, formulation)
-        insist(isinstance(problem, Join), "a one-ball problem has no task")
-        assert isinstance(problem, Join)
+        insist(not isinstance(problem, OneBall), "a one-ball problem has no task")
+        assert not isinstance(problem, OneBall)
         only(body, Task._fields)
         metric, sign = word(body, "metric", ("loss", *METRICS)), number(body, "sign")
         alpha = None
         if optional(body, "alpha") is not None:
-            alpha = tuple(map(tuple, array(body, "alpha", len(problem.weights), 2).tolist()))
+            sides = len(problem.weights) if isinstance(problem, Join) else 1
+            alpha = tuple(map(tuple, array(body, "alpha", sides, len(problem.tables)).tolist()))
         if metric == "loss":
             insist(sign == 1, "its task has a sign that only an audit can")
             return Question(problem, formulation, Task(metric, 1, alpha))
+        insist(isinstance(problem, Join), "only two tables have an audit")
+        assert isinstance(problem, Join)
         fits = problem.fairness and formulation == "exact" and abs(sign) == 1 and alpha is None
         insist(bool(fits), "its task does not fit its problem and formulation")
         assert problem.fairness is not None
@@ -121,7 +128,9 @@ class Question:
                 require(len(sides) <= 1, "one ball has one side")
                 alpha = float(array(sides[0], "alpha", 2)[1]) if sides else None
                 return Upper(one_ball.objective(self.problem, theta, alpha, both=False)[1])
-            require(self.task is not None or allows(self.join, theta), NOT_ALLOWED)
+            require(self.task is not None or allows(self.problem, theta), NOT_ALLOWED)
+            if isinstance(self.problem, ManyTables):
+                return self._many_tables_upper(self.problem, answer)
             alphas, prices = self.alphas(answer, branch), [read_prices(self.join, s) for s in sides]
             return upper_bound(self.join, self.placements(branch), theta, alphas, prices)
         except ArithmeticError as error:
@@ -134,6 +143,8 @@ class Question:
             entry(answer, "witness")
             if isinstance(self.problem, OneBall):
                 return _one_ball_lower(self.problem, answer)
+            if isinstance(self.problem, ManyTables):
+                return self._many_tables_lower(self.problem, answer)
             join, placements = self.join, self.placements(branch)
             if self.task is None:
                 return lower_bound(join, placements, answer, leeway)
@@ -141,6 +152,22 @@ class Question:
             return given_lower_bound(join, placements, answer, leeway, self.theta(answer), alphas)
         except ArithmeticError as error:
             return Lower(cause=str(error))
+
+    def _many_tables_upper(self, problem: ManyTables, answer: Body) -> Upper:
+        theta, (side,) = self.theta(answer), items(answer, "sides", 1)
+        own = array(side, "alpha", len(problem.tables)).tolist()
+        alpha = problem.raised(theta, self.task.alpha[0] if self.task and self.task.alpha else own)
+        value = objective(problem, theta, alpha, side) + penalty(problem, theta)
+        return Upper(float(Interval.of(value).hi), (alpha,))
+
+    def _many_tables_lower(self, problem: ManyTables, answer: Body) -> Lower:
+        atoms, theta = adversary(problem, answer), self.theta(answer)
+        if self.task is None:
+            require(min(atoms.spare) >= 0, OVERSPENT)
+            return dual_bound(partial(TupleWitness, problem, atoms, answer), answer, ())
+        alpha = problem.raised(theta, self.task.alpha[0]) if self.task.alpha else None
+        value = given_bound(problem, atoms, theta, alpha, entry(answer, "hints"))
+        return Lower(float(Interval.of(value).lo))
 
 
 def _one_ball_lower(ball: OneBall, answer: Body) -> Lower:
@@ -156,13 +183,18 @@ def _one_ball_lower(ball: OneBall, answer: Body) -> Lower:
 
 
 @np.errstate(all="ignore")
-def zero_model_bound(join: Join, side: Body) -> float:
+def zero_model_bound(join: Join | ManyTables, side: Body) -> float:
     """An upper bound on the zero model's objective, with the logistic loss and every c = 1.
 
     It bounds log 2, the loss of any distribution within both radii. So if it is negative there is
-    none. At θ = 0 the branch that α falls in has the exact pair cost, in any norm.
+    none. At θ = 0 the branch that α falls in has the exact pair cost, in any norm. For many
+    tables the loss is 0 instead.
     """
     with contextlib.suppress(ArithmeticError):
+        if isinstance(join, ManyTables):
+            given = array(side, "alpha", len(join.tables))
+            require(given >= 0)
+            return float(Interval.of(objective(join, None, [*map(rational, given)], side)).hi)
         # Real labels can stay where they are, so which distributions exist does not depend on them.
         kappas = (join.kappas[0], math.inf) if join.real_label else join.kappas
         fairness = join.fairness and join.fairness._replace(factors=(0.0,))

@@ -16,6 +16,7 @@ from .elementary import dual_exponent, exact_norm
 from .evidence import Prices
 from .geometry import BLOCK, Euclidean, Gain, distances, geometry, pair_blocks
 from .leeway import Leeway
+from .many.statement import ManyTables
 from .screen import Screen, slopes_and_conjugates
 from .search import EVERY, FEW, Candidates, Curve, RowMaxima, maximise, minimise
 from .statement import Join
@@ -63,7 +64,7 @@ def upper_bound(
     return Upper(float(value), tuple(alphas), tuple(side.gamma for side in sides))
 
 
-def penalty(join: Join, theta: Array) -> Fraction:
+def penalty(join: Join | ManyTables, theta: Array) -> Fraction:
     """λ₁‖θ‖₁ + (λ₂/2)‖θ‖², without the intercept."""
     total = ZERO
     if join.l1:
@@ -73,7 +74,7 @@ def penalty(join: Join, theta: Array) -> Fraction:
     return total
 
 
-def allows(join: Join, theta: Array) -> bool:
+def allows(join: Join | ManyTables, theta: Array) -> bool:
     """Whether the model meets the problem's constraints, exactly."""
     rows = zip(*join.limits, strict=True)
     within = all(float(lo) <= exact_dot(row, theta[1:]) <= float(hi) for row, lo, hi in rows)

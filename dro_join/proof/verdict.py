@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import claims
-from .arithmetic import rational
 from .claims import NOTHING
 from .cone import Alpha
 from .leeway import Leeway, read_leeway
 from .lower import Lower
+from .many.statement import ManyTables
 from .neighbours import check_neighbours
+from .one_ball import OneBall
 from .problems import read_problem
 from .question import METRICS, Question, zero_model_bound
 from .reading import Body, Malformed, array, entry, insist, number, optional, word
@@ -240,10 +241,10 @@ def _unsupported(name: str, said: float, proved: float, cause: str) -> str:
 def _upper(question: Question, upper: Upper, leeway: Leeway, said: float) -> tuple[bool, float]:
     """(whether the ``said`` bound is proved, the best bound to state)."""
     proved, spent = upper.value, 0.0
-    if isinstance(question.problem, Join) and proved < math.inf:
-        r_a, r_p = map(rational, question.join.radii)
-        proved = upper.widened(question.join, leeway)
-        spent = float(max(a * r_a + p * r_p for a, p in upper.alphas))
+    if isinstance(question.problem, Join):
+        proved = upper.widened(question.problem, leeway)
+    if not isinstance(question.problem, OneBall) and proved < math.inf:
+        spent = float((np.array(upper.alphas, dtype=float) @ question.problem.radii).max())
     stated = proved + MARGIN * max(1.0, abs(proved)) + PRICE_MARGIN * spent
     return (True, min(stated, said)) if said >= proved else (False, stated)
 
@@ -289,12 +290,14 @@ def _audit(document: Body, problem: Any) -> Verdict:
 
 
 def _infeasibility(document: Body, problem: Any) -> Verdict:
-    insist(isinstance(problem, Join), "a one-ball problem is never infeasible")
+    insist(not isinstance(problem, OneBall), "a one-ball problem is never infeasible")
     side = entry(document, "side")
     bound = zero_model_bound(problem, side)
     if not bound < 0:
         reason = f"its prices give the objective {bound:.6g}, which is not negative"
         return Verdict(upper=bound, reasons=(reason,))
+    if isinstance(problem, ManyTables):
+        return Verdict(upper=bound, claim=claims.at_odds(problem, array(side, "alpha", None)))
     by_rates = problem.fairness is not None and bool(array(side, "gamma", 2).any())
     question = Question(problem, document["formulation"]["name"])
     return Verdict(upper=bound, claim=claims.of_infeasibility(document, question, by_rates))

@@ -1,16 +1,24 @@
 """Checking a problem against what a solver declares: its capabilities, and its size limit."""
 
+import math
 from dataclasses import replace
 
 from dro_join.arrays import number
 from dro_join.errors import InputError
+from dro_join.problem.balls import AnyJoin
 from dro_join.problem.formulations import Exact, Formulation, Matched
 from dro_join.problem.losses import LOGISTIC
+from dro_join.problem.many.problem import MultiJoinProblem
 from dro_join.problem.problems import Problem
 from dro_join.problem.sparse import SparseProblem
 from dro_join.solvers.settings import SIZE_LIMITS, SOLVERS, SPLIT_ENTRIES, Capabilities, Settings
 
-KINDS = {"join": "JoinProblem", "fair": "FairProblem", "sparse": "SparseProblem"}
+KINDS = {
+    "join": "JoinProblem",
+    "fair": "FairProblem",
+    "sparse": "SparseProblem",
+    "tables": "MultiJoinProblem",
+}
 
 
 def count_pairs(problem: Problem, formulation: Formulation) -> int:
@@ -34,6 +42,18 @@ def check_size(pairs: int, route: str, max_pairs: float | None) -> None:
         raise InputError(
             f"The problem has {pairs:,} pairs of rows, past the limit of {limit:,.0f} for "
             f"{route!r}. Use {other}; or raise max_pairs."
+        )
+
+
+def check_tuples(
+    problem: MultiJoinProblem, formulation: Formulation, route: str, max_pairs: float | None
+) -> None:
+    """The same for many tables, whose own limit is that of "fast"."""
+    problem.check_request(formulation, max_pairs)
+    if route != "fast" and math.prod(problem.rows.shape) > (limit := _limit(route, max_pairs)):
+        raise InputError(
+            f"The tables have more than {limit:,.0f} tuples of rows, the limit for {route!r}. Use "
+            "solver='fast', or raise max_pairs."
         )
 
 
@@ -87,11 +107,13 @@ def _limit(route: str, max_pairs: float | None) -> float:
 
 
 def check_support(
-    problem: Problem | SparseProblem, formulation: Formulation, solver: Settings
+    problem: AnyJoin | SparseProblem, formulation: Formulation, solver: Settings
 ) -> None:
     """Refuse a problem that the solver does not take, and name the solvers that do."""
     if isinstance(problem, SparseProblem) and formulation.name != "exact":
         raise InputError("A SparseProblem has the one formulation 'exact'.")
+    if isinstance(problem, MultiJoinProblem):
+        problem.check_request(formulation, math.inf)
     if isinstance(problem, Problem):
         check_formulation(problem, formulation)
     if reason := shortfall(problem, formulation, solver.capabilities):
@@ -103,13 +125,15 @@ def check_support(
         raise InputError(f"solver {solver.name!r} {reason}. Use {' or '.join(others)}.")
 
 
-def shortfall(problem: Problem | SparseProblem, formulation: Formulation, can: Capabilities) -> str:
+def shortfall(problem: AnyJoin | SparseProblem, formulation: Formulation, can: Capabilities) -> str:
     """What keeps a solver from taking the problem; empty if nothing does."""
     if problem.kind not in can.kinds:
         return "solves only " + " and ".join(KINDS[kind] for kind in can.kinds)
     if formulation.name not in can.formulations:
         return "solves only " + " and ".join(map(repr, can.formulations))
-    if isinstance(problem, SparseProblem):
+    if isinstance(problem, MultiJoinProblem):
+        norms = {problem.norm}
+    elif isinstance(problem, SparseProblem):
         norms, can = {problem.norm}, replace(can, norms=can.one_ball_norms or can.norms)
     elif not can.modeling and (
         problem.loss != LOGISTIC or problem.l1 or problem.l2 or problem.constraints

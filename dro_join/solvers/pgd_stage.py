@@ -10,6 +10,7 @@ from dro_join.pgd.accelerated import accelerated_descent
 from dro_join.pgd.branch import Branch, Candidate, Fairness, Iterate, Multipliers, Step
 from dro_join.pgd.subgradient import algorithm_1
 from dro_join.problem.model import Model
+from dro_join.problem.problems import Problem
 from dro_join.solvers.presolve.game import Game, Point
 from dro_join.solvers.record import GameRecord, Incumbent
 from dro_join.solvers.repair.dual import Dual
@@ -76,6 +77,7 @@ def _offered(
 
 def _branch(record: GameRecord) -> Branch:
     game, problem, fairness = record.game, record.presolved.problem, None
+    assert isinstance(problem, Problem)
     rows, plan = problem.rows, game.plan
     if game.fairness:
         c = np.reshape([side.c for side in game.sides], (-1, 2, 2))

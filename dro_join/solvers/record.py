@@ -4,14 +4,15 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from dro_join.arrays import Array
 from dro_join.monitor import Monitor
 from dro_join.problem.model import Model
-from dro_join.problem.rates import Flow
 from dro_join.solvers.interface import Evidence, Record
+from dro_join.solvers.many.presolve import PresolvedTables
 from dro_join.solvers.presolve.game import Point
 from dro_join.solvers.presolve.two_tables import Presolved
 from dro_join.solvers.repair.dual import Dual
@@ -49,9 +50,13 @@ class GameRecord(Record):
     """``flow`` finds masses within the radii; it is called once there is time to."""
 
     def __init__(
-        self, presolved: Presolved, flow: Callable[[], Flow], label: str, branch: str | None,
+        self,
+        presolved: Presolved | PresolvedTables,
+        flow: Callable[[], Any],
+        label: str,
+        branch: str | None,
         monitor: Monitor,
-    ) -> None:  # fmt: skip
+    ) -> None:
         super().__init__(label, branch, monitor)
         self.presolved, self.game, self._flow = presolved, presolved.game, flow
         self.start: Start | None = None

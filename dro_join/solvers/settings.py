@@ -27,7 +27,7 @@ class Capabilities:
     ``modeling`` says whether it takes a join's other losses, its penalties and its constraints.
     """
 
-    kinds: tuple[str, ...] = ("join", "fair", "sparse")
+    kinds: tuple[str, ...] = ("join", "fair", "sparse", "tables")
     formulations: tuple[str, ...] = ("exact", "relaxed", "matched")
     norms: tuple[float, ...] | None = None
     one_ball_norms: tuple[float, ...] | None = None  # if fewer than ``norms``

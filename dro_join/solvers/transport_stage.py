@@ -14,15 +14,15 @@ PASSES = 100
 
 def applies(game: Game) -> bool:
     """Whether the game has one side, two tables and no variable."""
-    return len(game.sides) == 1 and len(game.tables) == 2 and not game.free.any()
+    return len(game.sides) == 1 and game.pairs and not game.free.any()
 
 
 def transport(record: GameRecord, tol: float) -> Status:
     """F = α·r + max over π of Σ πᵢⱼ·Cᵢⱼ. The witness is the worst plan, on its best atoms."""
     game, slater, point = record.game, record.slater, record.game.origin
     potentials, cuts, mass, _ = worst_plan(
-        oracle_at(game, 0, point), slater.dual.sides[0].cuts, -point.prices.min() * slater.floor,
-        0.1 * tol, PASSES, record.monitor,
+        oracle_at(game, 0, point), slater.dual.sides[0].cuts,
+        slater.first_potentials(point.prices[0]), 0.1 * tol, PASSES, record.monitor,
     )  # fmt: skip
     upper = game.objective(0, point, potentials)
     record.offer_point(Incumbent(upper, point, [potentials]))

@@ -11,6 +11,7 @@ from dro_join.arrays import number
 from dro_join.errors import InputError
 from dro_join.problem.documents import FORMAT as FORMAT
 from dro_join.problem.documents import NEWEST, arguments, encode_problem, version_2_keys
+from dro_join.problem.many.problem import MultiJoinProblem
 from dro_join.problem.model import Model
 from dro_join.storage import evidence, problems
 from dro_join.storage.files import PathLike, plain, read_json, write_json
@@ -67,7 +68,9 @@ def encode(item: Any, notes: dict[str, Any] | None = None) -> dict[str, Any]:
     if isinstance(item, Model):
         body = {"version": VERSION, "type": "model"} | arguments(item)
     elif isinstance(item, tuple(problems.KINDS.values())):
-        version = 2 if version_2_keys(item) else VERSION
+        version = (
+            3 if isinstance(item, MultiJoinProblem) else 2 if version_2_keys(item) else VERSION
+        )
         body = {"version": version, "type": "problem"} | encode_problem(item)
     elif isinstance(item, Solution | Audit | Infeasibility):
         versions = getattr(getattr(item, "highest", item), "versions", None) or _versions()
@@ -123,7 +126,7 @@ def _decode(kind: str, body: dict[str, Any], *, hinted: bool) -> Any:
     if kind == "infeasibility":
         if problem.kind == "sparse":
             raise InputError("A sparse problem is never infeasible. Restore the file.")
-        return Infeasibility(problem, formulation, evidence.decode_side(body["side"]))
+        return Infeasibility(problem, formulation, evidence.decode_side(body["side"], problem))
     context = {"problem": problem, "formulation": formulation, "versions": dict(body["versions"])}
     if kind == "solution":
         return evidence.decode_answer(body, context, hinted)

@@ -8,6 +8,7 @@ from dro_join.api.documents import OPTIONAL
 from dro_join.api.solution import Solution
 from dro_join.arrays import finite_array, flag, frozen, number
 from dro_join.errors import InputError
+from dro_join.evidence.points import Points, PointWitness
 from dro_join.evidence.witness import METRICS, Atoms, Hints, Side, SparseWitness, Task, Witness
 from dro_join.problem.model import Model
 from dro_join.solvers.status import Stage, Status
@@ -19,9 +20,9 @@ def _optional(body: dict[str, Any], name: str) -> Any:
     return None if value is None else finite_array(value, name)
 
 
-def decode_side(body: dict[str, Any]) -> Side:
+def decode_side(body: dict[str, Any], problem: Any) -> Side:
     beta, splits = _optional(body, "beta"), _optional(body, "splits")
-    return Side(_pair(body["alpha"], "alpha"), _pair(body["gamma"], "gamma"), beta, splits)
+    return Side(_alpha(body["alpha"], problem), _pair(body["gamma"], "gamma"), beta, splits)
 
 
 def decode_answer(body: dict[str, Any], context: dict[str, Any], hinted: bool) -> Solution:
@@ -43,7 +44,7 @@ def decode_answer(body: dict[str, Any], context: dict[str, Any], hinted: bool) -
         status=Status(body["status"]),
         tol=number(body["tol"], "tol", low=0, above=True),
         solver=str(body["solver"]),
-        sides=tuple(decode_side(side) for side in body["sides"]),
+        sides=tuple(decode_side(side, problem) for side in body["sides"]),
         witness=witness,
         hints=Hints(_hints(body["hints"]), found_for) if hinted else None,
         branch=body["branch"],
@@ -82,6 +83,14 @@ def _bound(value: Any, name: str) -> float:
     return float(value) if value in ("inf", "-inf") else number(value, name)
 
 
+def _alpha(value: Any, problem: Any) -> tuple[float, ...]:
+    if problem.kind != "tables":
+        return _pair(value, "alpha")
+    if (alpha := finite_array(value, "alpha")).shape != (len(problem.tables),):
+        raise InputError("alpha must hold a number for each table. Restore the file.")
+    return tuple(alpha.tolist())
+
+
 def _pair(value: Any, name: str) -> tuple[float, float]:
     pair = finite_array(value, name)
     if pair.shape != (2,):
@@ -92,21 +101,33 @@ def _pair(value: Any, name: str) -> tuple[float, float]:
 def _witness(body: Any, kind: str) -> Any:
     if kind == "sparse":
         return build(SparseWitness, body)
-    parts = []
+    parts: list[Witness] = []
     for part in body:
-        i, j, group = (integers(part[name], name) for name in ("i", "j", "group"))
         y, mass, slope = (finite_array(part[name], name) for name in ("y", "mass", "slope"))
-        move, a_move, ridge, mu = (_optional(part, n) for n in ("move", "a_move", "ridge", "mu"))
+        rest = (
+            mass,
+            slope,
+            number(part["weight"], "weight"),
+            _optional(part, "ridge"),
+            _optional(part, "mu"),
+        )
+        if kind == "tables":
+            points = Points(integers(part["rows"], "rows"), finite_array(part["z"], "z"), y)
+            parts.append(PointWitness(points, *rest))
+            continue
+        i, j, group = (integers(part[name], name) for name in ("i", "j", "group"))
         if np.ndim(i) != 1:
             raise InputError("A witness's i must be a list. Restore the file.")
-        weight = number(part["weight"], "weight")
-        parts.append(Witness(Atoms(i, j, group, y, move, a_move), mass, slope, weight, ridge, mu))
+        atoms = Atoms(i, j, group, y, _optional(part, "move"), _optional(part, "a_move"))
+        parts.append(Witness(atoms, *rest))
     return tuple(parts)
 
 
 def _task(body: dict[str, Any], problem: Any) -> Task:
-    alpha = None if body["alpha"] is None else tuple(_pair(one, "alpha") for one in body["alpha"])
-    metrics = {"join": ["loss"], "fair": ["loss", *METRICS], "sparse": []}[problem.kind]
+    alpha = None if body["alpha"] is None else tuple(_alpha(one, problem) for one in body["alpha"])
+    metrics = {"join": ["loss"], "fair": ["loss", *METRICS], "tables": ["loss"]}.get(
+        problem.kind, []
+    )
     sides = 1 + (body["metric"] == "loss" and getattr(problem, "two_sided", False))
     if (
         body["metric"] not in metrics

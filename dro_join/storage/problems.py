@@ -11,11 +11,15 @@ from dro_join.problem.constraints import Constraints
 from dro_join.problem.formulations import FORMULATIONS
 from dro_join.problem.inputs import Auxiliary, Labeled
 from dro_join.problem.losses import as_loss
+from dro_join.problem.many.problem import MultiJoinProblem
+from dro_join.problem.many.table import Table
 from dro_join.problem.problems import FairProblem, JoinProblem
 from dro_join.problem.sparse import SparseProblem
 from dro_join.problem.support import Support
 
-KINDS: dict[str, Any] = {kind.kind: kind for kind in (JoinProblem, FairProblem, SparseProblem)}
+KINDS: dict[str, Any] = {
+    kind.kind: kind for kind in (JoinProblem, FairProblem, SparseProblem, MultiJoinProblem)
+}
 PARTS = {"auxiliary": Auxiliary, "labeled": Labeled, "constraints": Constraints, "support": Support}
 
 
@@ -48,7 +52,17 @@ def decode_problem(body: dict[str, Any]) -> Any:
     if isinstance(rest.get("loss"), dict):
         parameters = dict(rest["loss"])
         rest["loss"] = build(type(as_loss(parameters.pop("name"))), parameters)
+    if body["kind"] == "tables":
+        rest["tables"] = [_table(**table) for table in rest["tables"]]
     return build(KINDS[body["kind"]], rest)
+
+
+def _table(columns: list[str], values: Any, kappa: Any = None, **ball: Any) -> Table:
+    data = dict(zip(columns, finite_array(values, "values").T, strict=True))
+    if len(data) < len(columns):
+        raise InputError("A table has two columns of one name. Rename one.")
+    costs = None if kappa is None else dict(zip(columns, kappa, strict=True))
+    return Table(data, kappa=costs, **ball)
 
 
 def decode_formulation(body: dict[str, Any]) -> Any:

@@ -1,5 +1,6 @@
 """Rechecking a stored instance: its proof, and all that the index says of it."""
 
+import math
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,19 @@ from dro_join.api.verification import verify
 from dro_join.errors import InputError
 from dro_join.evidence.witness import SparseWitness
 from dro_join.problem.documents import version_2_keys
+from dro_join.problem.many.problem import MultiJoinProblem
 from dro_join.problem.sparse import SparseProblem
 from dro_join.solvers.status import closed
 from dro_join.storage.files import read_json
 from dro_join.storage.problems import KINDS
-from dro_join.validation.instances import INDEX, MODELING, Instance, checksum, read_index
+from dro_join.validation.instances import (
+    INDEX,
+    MANY_TABLES,
+    MODELING,
+    Instance,
+    checksum,
+    read_index,
+)
 
 GAPS = {"small": 1e-7, "medium": 1e-6, "large": 1e-6}  # relative, where the optimum is above 1
 WIDE_GAP = "wide-gap"  # the tag of an instance whose gap is above that
@@ -26,7 +35,8 @@ def check_problem(problem: Any) -> Any:
     """``problem``, if it is one and has its radii."""
     if not isinstance(problem, tuple(KINDS.values())):
         raise InputError(
-            "problem must be a JoinProblem, a FairProblem or a SparseProblem, not "
+            "problem must be a JoinProblem, a FairProblem, a MultiJoinProblem or a "
+            "SparseProblem, not "
             f"{type(problem).__name__}."
         )
     getattr(problem, "radii", None)  # raises unless both are set
@@ -34,16 +44,20 @@ def check_problem(problem: Any) -> Any:
 
 
 def size_class(problem: Any) -> str:
-    """By the number of pairs, or in a sparse problem by the number of entries of x."""
-    rows, columns = problem.labeled.x.shape
-    work = rows * (columns if problem.kind == "sparse" else len(problem.auxiliary.x))
+    """By the number of tuples, or in a sparse problem by the number of entries of x."""
+    if problem.kind == "tables":
+        work = math.prod(map(len, problem.tables))
+    else:
+        rows, columns = problem.labeled.x.shape
+        work = rows * (columns if problem.kind == "sparse" else len(problem.auxiliary.x))
     return "small" if work <= 2_500 else "medium" if work <= 100_000 else "large"
 
 
 def tags_of(item: Solution | Infeasibility, declared: Iterable[str]) -> list[str]:
     """The kind, the formulation, the size, and then every trait of the data and the solution."""
     problem: Any = item.problem
-    tables = [problem.labeled] + ([] if problem.kind == "sparse" else [problem.auxiliary])
+    own = [getattr(problem, name) for name in ("labeled", "auxiliary") if hasattr(problem, name)]
+    tables, many = own or problem.tables, not own
     traits = {
         "weights": any(table.weights is not None for table in tables),
         "other-norms": any(getattr(part, "norm", 2) != 2 for part in (problem, *tables)),
@@ -54,8 +68,12 @@ def tags_of(item: Solution | Infeasibility, declared: Iterable[str]) -> list[str
         traits[problem.loss] = True
     else:
         traits |= {
-            MODELING: bool(version_2_keys(problem))
-            or (item.formulation.name == "exact" and problem.rows.p != 2),
+            MANY_TABLES: many,
+            MODELING: not many
+            and (
+                bool(version_2_keys(problem))
+                or (item.formulation.name == "exact" and problem.rows.p != 2)
+            ),
             f"{problem.loss.name}-loss": problem.loss.name != "logistic",
             "penalty": bool(problem.l1 or problem.l2),
             "constraints": problem.constraints is not None,
@@ -75,6 +93,8 @@ def _traits(solution: Solution) -> dict[str, bool]:
     if isinstance(problem, SparseProblem):
         assert isinstance(solution.witness, SparseWitness)
         return {"constant": constant, "label-flips": solution.witness.flips.mean() > 1e-4}
+    if isinstance(problem, MultiJoinProblem):
+        return {"constant": constant}
     ranked = sorted(solution.branches.values(), key=lambda branch: branch.upper) or [solution]
     best, (alpha_a, alpha_p) = ranked[0], solution.sides[0].alpha
     assert isinstance(best.witness, tuple)
@@ -91,20 +111,30 @@ def _traits(solution: Solution) -> dict[str, bool]:
     return traits
 
 
+def _shapes(problem: Any) -> tuple[tuple[int, int], tuple[int, int]]:
+    """The auxiliary rows and columns; then the labeled rows and the shared columns."""
+    if problem.kind != "tables":
+        auxiliary = (0, 0) if problem.kind == "sparse" else problem.auxiliary.a.shape
+        return auxiliary, problem.labeled.x.shape
+    labeled = sum(len(table) for table in problem.tables if problem.label in table.data)
+    own = sum(len(block.columns) for block in problem.rows.blocks if len(block.points) == 1)
+    return (sum(map(len, problem.tables)) - labeled, own), (labeled, problem.columns - own)
+
+
 def describe(item: Solution | Infeasibility, path: Path) -> Instance:
     """The index entry that the file at ``path``, which holds ``item``, should have."""
     problem: Any = item.problem
     notes = read_json(path).get("notes")
     notes = notes if isinstance(notes, dict) else {}
     tags = notes.get("tags")
-    rows_a, columns_a = (0, 0) if problem.kind == "sparse" else problem.auxiliary.a.shape
+    (rows_a, columns_a), (rows_p, columns_p) = _shapes(problem)
     return Instance(
         name=path.stem,
         kind=problem.kind,
         formulation=item.formulation.name,
         auxiliary_rows=rows_a,
-        labeled_rows=problem.labeled.x.shape[0],
-        shared_columns=problem.labeled.x.shape[1],
+        labeled_rows=rows_p,
+        shared_columns=columns_p,
         auxiliary_columns=columns_a,
         tags=tuple(tags) if isinstance(tags, list) else (),
         lower=getattr(item, "lower", None),

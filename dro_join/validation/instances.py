@@ -14,9 +14,10 @@ from dro_join.storage.files import PathLike, read_json, write_json
 
 INDEX = "index.json"
 MODELING = "modeling"  # the tag of an instance that goes beyond the paper's logistic problem
+MANY_TABLES = "many-tables"
 # An instance with one of these tags is given only to a solver that asks for it. A solver written
 # for the paper's problem would ignore what the tag stands for, and fail.
-ON_REQUEST = {MODELING}
+ON_REQUEST = {MODELING, MANY_TABLES}
 NAME = r"\w[\w.-]*"
 Words = str | Iterable[str]
 
@@ -29,6 +30,8 @@ class Instance:
     ----------
     name, kind, formulation, about : str
     auxiliary_rows, labeled_rows, shared_columns, auxiliary_columns : int
+        Of many tables: the rows of those without and with the label, and the features that are in
+        several tables and in one.
     tags : tuple of str
     lower, upper, gap : float or None
         Proved bounds on the optimum, and their difference; None if the instance is infeasible.
@@ -61,7 +64,7 @@ class Instance:
         """Such as "24 x 16, 2 + 2": the rows of each table, then shared and auxiliary columns."""
         if self.kind == "sparse":
             return f"{self.labeled_rows}, {self.shared_columns}"
-        rows = f"{self.auxiliary_rows} x {self.labeled_rows}"
+        rows = f"{self.auxiliary_rows} {'+' if self.kind == 'tables' else 'x'} {self.labeled_rows}"
         return f"{rows}, {self.shared_columns} + {self.auxiliary_columns}"
 
     def entry(self) -> dict[str, Any]:

@@ -121,6 +121,9 @@ def _prices(
     if problem.kind == "sparse":
         yield _sparse_price(problem, model, alpha)
         return
+    if problem.kind == "tables":
+        yield alpha, 0.0
+        return
     sides = 1 + getattr(problem, "two_sided", False)
     if alpha.shape not in ((2,), (sides, 2)):
         each = ", or one such pair for each sign of eta" if sides == 2 else ""

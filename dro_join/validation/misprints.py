@@ -13,6 +13,7 @@ import numpy as np
 from dro_join.api.solution import Solution
 from dro_join.api.transcription import programs
 from dro_join.dcp.program import Program
+from dro_join.problem.many.problem import MultiJoinProblem
 from dro_join.problem.model import Model
 from dro_join.validation.references import quietly
 
@@ -46,6 +47,7 @@ def least(
 
 def _misprinted(program: Program, alpha: Any, unsigned: bool) -> list[Any]:
     """The program's constraints, with m − κα ≤ h rewritten."""
+    assert not isinstance(program.problem, MultiJoinProblem)
     rules, labeled = dict(program.constraints), program.problem.labeled
     y = labeled.signs()[labeled.mass > 0] if program.pairs is None else program.pairs.y
     gain, hinge = rules.pop("flips" if program.pairs is None else "flipped").args

@@ -17,6 +17,7 @@ from dro_join.api.solution import Solution
 from dro_join.errors import InfeasibleError
 from dro_join.problem.balls import feasibility
 from dro_join.problem.formulations import Exact, Matched
+from dro_join.problem.many.problem import MultiJoinProblem
 from dro_join.problem.model import Model
 from dro_join.problem.problems import JoinProblem
 from dro_join.problem.sparse import SparseProblem
@@ -157,8 +158,11 @@ def _flipped_sign(reference: Solution) -> Iterator[WrongProblem]:
 
 
 def _doubled_flip_cost(reference: Solution) -> Iterator[WrongProblem]:
-    if reference.problem.labeled.kappa < math.inf and _logistic(reference.problem):
-        yield from _altered(reference, _with_dearer_flips(reference.problem))
+    problem = reference.problem
+    if isinstance(problem, MultiJoinProblem):
+        return
+    if problem.labeled.kappa < math.inf and _logistic(problem):
+        yield from _altered(reference, _with_dearer_flips(problem))
 
 
 def _with_dearer_flips(problem: Any) -> Any:
@@ -205,6 +209,7 @@ def _pairs(reference: Solution) -> int:
     problem = reference.problem
     if isinstance(problem, SparseProblem):
         return len(problem.labeled.y)
+    assert not isinstance(problem, MultiJoinProblem)
     return count_pairs(problem, reference.formulation)
 
 
@@ -240,7 +245,7 @@ def _altered(reference: Solution, problem: Any, unit: float = 1.0) -> Iterator[W
 
 def _misprinted(reference: Solution, *, unsigned: bool) -> Iterator[WrongProblem]:
     """A wrong pair cost, where the right one is f(−m) + max(m − κα, 0)."""
-    problem = reference.problem
+    problem: Any = reference.problem
     has_flip_term = (isinstance(problem, SparseProblem) and problem.radius > 0) or (
         isinstance(problem, JoinProblem)
         and not isinstance(reference.formulation, Exact)

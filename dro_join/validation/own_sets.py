@@ -115,7 +115,7 @@ def problems_in(paths: Iterable[PathLike], formulations: list[str]) -> dict[str,
     found: dict[str, tuple[Any, ...]] = {}
     for path in (file for given in paths for file in _files(Path(given))):
         problem, own = _problem_in(path)
-        if problem.kind == "sparse":
+        if problem.kind in ("sparse", "tables"):
             choices = ["exact"]
         elif formulations:  # the file's own settings, such as k, hold if it names the same one
             choices = [own if str(own) == name else name for name in dict.fromkeys(formulations)]

@@ -1,5 +1,6 @@
 """What each instance of the reference set is made of. A published name keeps its data for ever."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,7 +13,9 @@ from dro_join.arrays import Array
 from dro_join.problem.constraints import Constraints
 from dro_join.problem.formulations import Exact, Formulation, Matched, Relaxed
 from dro_join.problem.inputs import Labeled
-from dro_join.problem.losses import Huber, Quantile
+from dro_join.problem.losses import Huber, Quantile, as_loss
+from dro_join.problem.many.problem import MultiJoinProblem
+from dro_join.problem.many.table import Table
 from dro_join.problem.sparse import SparseProblem
 from dro_join.problem.support import Support
 from dro_join.validation import tables
@@ -52,7 +55,15 @@ class InstanceRecipe:
 
 
 def recipes() -> list[InstanceRecipe]:
-    return [*_joins(), *_hard_joins(), *_paper_joins(), *_fair(), *_sparse(), *_modeling()]
+    return [
+        *_joins(),
+        *_hard_joins(),
+        *_paper_joins(),
+        *_fair(),
+        *_sparse(),
+        *_modeling(),
+        *_many(),
+    ]
 
 
 def _family(
@@ -250,3 +261,45 @@ def _modeling() -> Iterator[InstanceRecipe]:
         yield from family(
             f"categories-{loss}", about, data, exact, norm=1, support=kinds, loss=loss
         )
+
+
+def _many_tables(
+    name: str, about: str, seed: int, patterns: str, slack: float = 0.1, y_cost: float = 3.0,
+    **options: Any,
+) -> InstanceRecipe:  # fmt: skip
+    """Each word of ``patterns`` is a table's rows and then its columns, a letter for each."""
+
+    def problem() -> MultiJoinProblem:
+        rng, found = np.random.RandomState(seed), []
+        real = as_loss(options.get("loss", "logistic")).real_label
+        for count, names in re.findall(r"(\d+)([a-z]+)", patterns):
+            y = rng.normal(size=int(count)) if real else np.resize([1.0, -1.0], int(count))
+            data = {n: y if n == "y" else y + rng.normal(0, 0.7, len(y)) for n in names}
+            kappa = {n: y_cost if n == "y" else 2.0 for n in names if n in "aby"}
+            found.append(Table({n: x.round(2) for n, x in data.items()}, kappa=kappa))
+        whole = MultiJoinProblem(tuple(found), label="y", **options)
+        least = whole.meeting().distance(whole.proportions)
+        return whole.with_radii(*[round((least + slack) / len(found), 4)] * len(found))
+
+    return InstanceRecipe(f"tables-{name}", about, (), EXACT, problem)
+
+
+def _many() -> Iterator[InstanceRecipe]:
+    case, third = _many_tables, "12xza 9xzy 6xzay"
+    yield case("one", "One table: Wasserstein logistic regression.", 80, "20xzy")
+    yield case("paper", "The paper's pattern, labeled table first.", 81, "10xzy 14axz", norm=2)
+    yield case("two-labeled", "Two labeled tables.", 82, "12xzy 10xzy", norm=2)
+    yield case("private", "Both tables have columns of their own.", 83, "14xza 12xzby", norm=2)
+    yield case("complete-rows", "A third table of complete rows.", 84, third)
+    yield case("complete-rows-hinge", "The same with the hinge loss.", 85, third, loss="hinge")
+    about = "A chain of three, in which the first and the last share nothing."
+    yield case("chain", about, 86, "8xzy 9xzab 8abc", y_cost=inf, norm=2, loss="hinge")
+    yield case("triangle", "Each pair of three tables shares one column.", 87, "9xy 9xa 8ay")
+    yield case("four", "Four tables.", 88, "6xay 6xy 6xby 6xab", loss="hinge")
+    yield case("huber", "A real label in two of three tables.", 89, third, loss=Huber(0.5))
+    about = "The 0.8 quantile, with no intercept."
+    yield case("quantile", about, 90, "9xy 8xa 7ay", loss=Quantile(0.8), fit_intercept=False)
+    about, limits = "Both penalties.", Constraints(np.eye(3)[:1], np.array([-inf]), np.array([0.1]))
+    yield case("elastic-net", about, 91, "9xa 9xby 8ab", l1=0.02, l2=0.05)
+    yield case("constrained", "A bound on one coefficient.", 92, third, constraints=limits)
+    yield case("infeasible", "The radii fall 0.05 short.", 93, third, slack=-0.05)

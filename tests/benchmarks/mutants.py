@@ -53,9 +53,9 @@ IN_THE_PROOF = {
         ("if dictated or join.plan or", "if join.plan or"),
         (" or not _alike(join)", ""),
         ("require(not (dictated and join.plan)", "require(True"),
-        ("(_cost(mass, group_flips) + flipping)", "_cost(mass, group_flips)"),
-        ("(_cost(mass, atoms.y != join.y[j]) + flipping)", "_cost(mass, atoms.y != join.y[j])"),
-        ("_scaled_to_fit(atoms.mass, marginals + rates)", "_scaled_to_fit(atoms.mass, marginals)"),
+        ("group_flips) + flipping)", "group_flips))"),
+        ("join.y[j]) + flipping)", "join.y[j]))"),
+        ("scaled_to_fit(atoms.mass, marginals + rates)", "scaled_to_fit(atoms.mass, marginals)"),
         ("require(move[:, block - first] == 0", "require(True"),
         ("require(base[:, block - first].sum(axis=1) == 1", "require(True"),
         ("require(inside,", "require(True,"),
@@ -72,7 +72,7 @@ IN_THE_PROOF = {
         ("value -= Interval.of((Interval.of(mu) * limit).hi.max(axis=0)).sum()", "pass"),
         ("excess(self.g, 1.0, join.l1).magnitude, witness.ridge)", "0.0, witness.ridge)"),
         ("excess(self.g, 1.0, join.l1).magnitude, witness.ridge)", "self.g.magnitude, 0.0)"),
-        ("middle(join.labeled.own)[0] if join.intercept else 0.0", "middle(join.labeled.own)[0]"),
+        ("middle(y) if join.intercept else 0.0", "middle(y)"),
         ("require(has_cone | ~g.nonzero,", "require(True,"),
         ("require(zero[0] or not join.intercept,", "require(True,"),
         ("require(0 <= scale <= 1)", "pass"),
@@ -81,6 +81,26 @@ IN_THE_PROOF = {
         ("require(min(side.along_rays(more)) >= 0,", "require(True,"),
         ("require(found.rate_error <= leeway.rate_error,", "require(True,"),
         ("paid = g_2 * rational(join.kappas[0]) if", "paid = g_2 if"),
+    ],
+    "many/statement.py": [
+        ("(above if inside else below)", "(below if inside else above)"),
+        ("unit = 2 if flips", "unit = 1 if flips"),
+        ("[max(rational(entry), ZERO) for", "[rational(entry) for"),
+        ("return (*self.blocks, self.label) if self.real_label else", "return self.blocks or"),
+    ],
+    "many/upper.py": [
+        ("cost -= error * (cost + steepest * abs(rise)) + TINY * max(steepest, 1.0)", "pass"),
+        ("else [-1.0, 1.0]", "else [1.0]"),
+        ("-min(a, p) * d[k]", "-max(a, p) * d[k]"),
+    ],
+    "many/lower.py": [
+        ("        _charge_remainder(spare, block, missing)", "        pass"),
+        ("insist(fixed,", "insist(True,"),
+        ("require(block.moves or size == 0,", "require(True,"),
+        ("room[k] -= kappa * size", "room[k] -= size"),
+        ("return min(room[k] / kappa", "return max(room[k] / kappa"),
+        ("require(far >= 0,", "require(True,"),
+        ('require(min(room) >= 0, "the spare', 'require(True, "the spare'),
     ],
     "one_ball.py": [(" - rational(scale) * self.spent", "")],
     "leeway.py": [
@@ -92,7 +112,7 @@ IN_THE_PROOF = {
         ("insist(listed_within,", "insist(True,"),
         ("insist(apart.hi > reach.lo[row],", "insist(True,"),
     ],
-    "question.py": [("self.task is not None or allows(self.join, theta)", "True")],
+    "question.py": [("self.task is not None or allows(self.problem, theta)", "True")],
     "verdict.py": [
         ("lower = min(proofs[name].lower", "lower = max(proofs[name].lower"),
         ("upper - lower <= tol", "lower - upper <= tol"),
@@ -103,7 +123,9 @@ IN_THE_PROOF = {
 
 IN_STATING = {
     "arrays.py": [("            return float(value)\n", "            return float(int(value))\n")],
-    "problem/inputs.py": [('"weights": weights,', '"weights": None,')],
+    "problem/inputs.py": [
+        ('"weights": checked_weights(table.weights, name, rows),', '"weights": None,')
+    ],
     "problem/support.py": [
         ("lower[block], upper[block] = 0.0, 1.0", "lower[block], upper[block] = 0.0, 2.0"),
         ("np.resize(support.upper, width)", "np.resize(support.upper.flat[0], width)"),

@@ -3,7 +3,8 @@
 Each problem has 2 to 6 rows a side. Every bound that ``verify`` gives, for the answer and for edits
 of its file, is held against explicit models and distributions in 256-bit arithmetic. One
 solve in eight gets the whole time limit, and it is those files that are edited. The rest are cut
-short at a twentieth of it, which tries the checker on poor evidence.
+short at a twentieth of it, which tries the checker on poor evidence. Many tables are held against
+their DCP program instead, to its own accuracy.
 
 closed    the gap met the tolerance within the time limit
 sharp     the oracle's values lie within 1e-5 of both bounds, so a larger error would be seen
@@ -19,9 +20,11 @@ from collections import Counter
 
 from joblib import Parallel, delayed
 
-from tests.proof.awkward import KINDS
+from tests.many import trials
+from tests.proof import awkward
 from tests.proof.trials import trial
 
+KINDS = (*awkward.KINDS, trials.KIND)
 COLUMNS = [
     "problems",
     "closed",
@@ -42,13 +45,14 @@ MOST_SKIPS = 200  # a kind that is skipped this often in a row has no solver
 
 def _run(kind, problems, args):
     counts, faults, seed, skips, began = Counter(), [], args.first_seed, 0, time.process_time()
+    one = trials.trial if kind == trials.KIND else trial
     while counts["problems"] < problems and skips < MOST_SKIPS:
         due = math.ceil((counts["problems"] + 1) * args.edits / args.problems) - counts["edits"]
         last = counts["problems"] == problems - 1
         if last or seed % PATIENT == 0:
-            found, lines = trial(kind, seed, due, args.seconds)
+            found, lines = one(kind, seed, due, args.seconds)
         else:
-            found, lines = trial(kind, seed, 0, args.seconds / 20)
+            found, lines = one(kind, seed, 0, args.seconds / 20)
         counts, faults, seed = counts + found, faults + lines, seed + 1
         skips = 0 if found["problems"] else skips + 1
     return counts, faults, time.process_time() - began

@@ -221,7 +221,7 @@ def test_a_pairs_gain_is_bounded_inside_the_cone_and_on_its_boundary(rng, kind, 
 def test_a_gain_rounds_upward_when_its_inputs_are_exact(rng):
     labeled = dj.Labeled([[3, 4], [5, 12]], [-1, 1], radius=1)
     problem = dj.JoinProblem(dj.Auxiliary([[0, 0]], None, radius=1), labeled)
-    shape = geometry.Euclidean(join_of(problem), np.zeros(3))
+    shape = geometry.Euclidean(problem.rows.x_a, problem.rows.x_p, np.zeros(2))
     gain = shape.gain(np.array([0, 0]), np.array([0, 1]), np.array([5.0, 13.0]))
     for a in rng.random(20).tolist():
         assert (exact(gain(0.0, slice(None), a, 1.0)) >= -Fraction(a) * exact([5, 13])).all()

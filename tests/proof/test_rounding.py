@@ -93,7 +93,10 @@ def test_the_screen_is_above_every_pairs_cost(name, a, p, sign):
     loss = LOSS_BOUNDS[name](*{"quantile": [0.3], "huber": [1.0]}.get(name, []))
     join, theta = join_of(small_join(1, m2=0)), np.array([0.0, 0.6, -0.8]) * (1 - 1e-15)
     i, j = np.arange(len(join.auxiliary.x))[:, None], np.arange(len(join.y))
-    shape, d = Euclidean(join, theta), distances(join, i, j).lo
+    shape, d = (
+        Euclidean(join.auxiliary.x, join.labeled.x, theta[join.shared]),
+        distances(join, i, j).lo,
+    )
     t = np.random.default_rng(0).normal(size=d.shape)
     found = (
         screen.Screen(shape, loss, sign, a, p).bound(t - 0.1, t, shape.spans(i, j, d), d).ravel()

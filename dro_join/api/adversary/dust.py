@@ -14,6 +14,7 @@ from dro_join.api.adversary.escapes import Ray, features
 from dro_join.api.adversary.points import Points
 from dro_join.arrays import Array, norm
 from dro_join.problem.model import Model
+from dro_join.problem.transport.neighbours import distinct
 
 RELUCTANCE = 1e-3  # the loss that a unit of mass must gain to be moved, where it need not be
 NUDGE = 1e-3  # the most that an atom is moved, as a share of its distance from its rows
@@ -32,8 +33,10 @@ class Adversary(NamedTuple):
 
 def spreads(points: Points) -> Array:
     """The range of each column of (x, a) in the tables."""
-    rows = points.problem.rows
-    return np.append(np.ptp(np.vstack([rows.x_a, rows.x_p]), axis=0), np.ptp(rows.a, axis=0))
+    ranges = np.empty(points.problem.columns)
+    for block in points.problem.rows.blocks:
+        ranges[block.columns] = np.ptp(block.stacked, axis=0)
+    return ranges
 
 
 def thinned(points: Points, share: float) -> Points:
@@ -44,7 +47,7 @@ def thinned(points: Points, share: float) -> Points:
     """
     rows, points = points.problem.rows, points[np.argsort(-points.mass)]
     points = points[points.mass > 0]
-    keys, reach = 2 * (points.i * rows.n_p + points.j) + (points.y > 0), spreads(points)
+    keys, reach = distinct(np.column_stack([points.rows, points.y]))[1], spreads(points)
     leader, left = np.arange(len(keys)), np.arange(len(keys))
     while len(left):
         _, first, group = np.unique(keys[left], return_index=True, return_inverse=True)
@@ -57,8 +60,9 @@ def thinned(points: Points, share: float) -> Points:
     z = merged.z.copy()
     np.add.at(z, group, offsets)
     merged = replace(merged, z=z, mass=mass, b=np.bincount(group, points.mass * points.b) / mass)
-    kept = merged[mass >= share * np.minimum(rows.u[merged.i], rows.v[merged.j])]
-    return kept[np.lexsort((kept.x[:, 0], kept.j, kept.i))]
+    weights = [table.mass[own] for table, own in zip(rows.merged, merged.rows.T, strict=True)]
+    kept = merged[mass >= share * np.min(weights, axis=0)]
+    return kept[np.lexsort((kept.z[:, 0], *kept.rows.T[::-1]))]
 
 
 def totals(points: Points) -> tuple[Any, Array]:
@@ -66,7 +70,7 @@ def totals(points: Points) -> tuple[Any, Array]:
     from scipy import sparse
 
     rows, each = points.problem.rows, np.arange(len(points.mass))
-    families = [(points.i, rows.u), (points.j, rows.v)]
+    families = [(own, table.mass) for own, table in zip(points.rows.T, rows.merged, strict=True)]
     if (rates := getattr(points.problem, "rates", None)) is not None:
         cell = np.where(points.y > 0, points.a[:, 0].astype(int), 2)
         families.append((cell, np.append(rates, 1 - sum(rates))))
@@ -80,7 +84,7 @@ def totals(points: Points) -> tuple[Any, Array]:
 class Unknowns(NamedTuple):
     """Columns of the linear program, each with its value at the ``start`` and its ``most``.
 
-    A unit of each adds ``gain`` to the loss, ``spend`` (2 columns) to what is spent of the radii,
+    A unit of each adds ``gain`` to the loss, ``spend`` to what is spent of the radii,
     and ``pull`` to the gradient in θ and θ₀. Changing it counts as so much ``mass`` moved.
     """
 
@@ -176,7 +180,7 @@ def _least_change(points: Points, unknowns: Unknowns, target: Array | None) -> A
 
 def _length(points: Points) -> float:
     """A typical cost of moving a row."""
-    return points.problem.rows.scale or 1.0
+    return float(points.problem.rows.scale or 1.0)
 
 
 def _nudges(points: Points) -> list[Points]:
@@ -184,13 +188,15 @@ def _nudges(points: Points) -> list[Points]:
 
     Under the 1-norm every atom is at a corner, and only its mass is free.
     """
-    rows = points.problem.rows
-    to_a, to_p = rows.x_a[points.i] - points.x, rows.x_p[points.j] - points.x
-    far = norm(to_a, rows.p), norm(to_p, rows.p)
-    free = (np.minimum(*far) > NUDGE * np.maximum(*far))[:, None]
-    if rows.p == 1 or rows.m1 == 1 or not free.any():
-        return []
-    return [
-        replace(points, z=np.hstack([points.x + NUDGE * free * move, points.a]))
-        for move in (to_a, to_p, -to_a - to_p)
-    ]
+    found = []
+    for block in points.problem.rows.blocks:
+        if block.p == 1 or len(block.columns) == 1 or len(block.points) == 1:
+            continue
+        to_a, to_p = np.zeros((2, *points.z.shape))
+        for way, (k, x) in zip((to_a, to_p), block.points.items(), strict=True):
+            way[:, block.columns] = x[points.rows[:, k]] - points.z[:, block.columns]
+        far = norm(to_a, block.p), norm(to_p, block.p)
+        if (free := (np.minimum(*far) > NUDGE * np.maximum(*far))[:, None]).any():
+            moves = to_a, to_p, -to_a - to_p
+            found += [replace(points, z=points.z + NUDGE * free * move) for move in moves]
+    return found

@@ -16,17 +16,17 @@ from dro_join.problem.model import Model
 
 
 class Ray(NamedTuple):
-    """A way to infinity for x, for a, or for a real y, as a ``direction`` in (x, a, y).
+    """A way to infinity for a block or for a real y, as a ``direction`` in (x, a, y).
 
     Out there the weighted loss has the ``slope`` in the score. A unit of mass times distance adds
-    ``gain`` to the mean loss, and spends ``cost`` of (r_A, r_P). A solve's witness calls for an
+    ``gain`` to the mean loss, and spends ``cost`` of each radius. A solve's witness calls for an
     ``amount`` of such units; for a given model that is None, as any will do.
     """
 
     direction: Array
     slope: float
     gain: float
-    cost: tuple[float, float]
+    cost: Array
     amount: float | None
 
 
@@ -39,16 +39,13 @@ def hosts(points: Points, slope: float) -> Array:
 def rays(points: Points, model: Model, pull: Array | None) -> list[Ray]:
     """The rays whose gradients in θ add up to ``pull``; without one, the worst for the model."""
     problem, rows = points.problem, points.problem.rows
-    kappa_a, kappa_p, (lo, hi) = problem.auxiliary.kappa, problem.labeled.kappa, problem.loss.slopes
+    lo, hi = problem.loss.slopes
     slopes = points.c.max() * np.array([-hi, -lo if problem.loss.real_label else hi])
     usable = [float(s) for s in sorted(slopes, key=abs, reverse=True) if hosts(points, s).any()]
-    shared = np.arange(problem.columns) < rows.m1
-    blocks = [(shared, rows.p, (1.0, 1.0))]
-    if rows.m2 and kappa_a < math.inf and problem.kind != "fair":
-        blocks.append((~shared, rows.p_a, (kappa_a, 0.0)))
-    found = []
-    for block, p, cost in blocks:
-        wanted, own = block * (model.theta if pull is None else pull), []
+    found, blocks = [], rows.blocks[:1] if problem.kind == "fair" else rows.blocks
+    for block in (block for block in blocks if block.kappa.max() < math.inf):
+        inside, p, cost = np.isin(range(problem.columns), block.columns), block.p, block.kappa
+        wanted, own = inside * (model.theta if pull is None else pull), []
         for slope in usable:
             move = wanted / slope
             if problem.support is not None:
@@ -61,9 +58,11 @@ def rays(points: Points, model: Model, pull: Array | None) -> list[Ray]:
             own.append(Ray(np.append(direction, 0.0), slope, gain, cost, amount))
             wanted = wanted if pull is None else wanted * (move == 0)
         found += own if pull is not None else sorted(own, key=lambda ray: -ray.gain)[:1]
-    if problem.loss.real_label and kappa_p < math.inf:  # t = y − s, so y acts as minus the score
+    if (
+        problem.loss.real_label and rows.label.kappa.max() < math.inf
+    ):  # t = y − s, so y acts as minus the score
         direction = np.append(np.zeros(problem.columns), -np.sign(usable[0]))
-        found.append(Ray(direction, usable[0], abs(usable[0]), (0.0, kappa_p), None))
+        found.append(Ray(direction, usable[0], abs(usable[0]), rows.label.kappa, None))
     return found
 
 

@@ -1,26 +1,27 @@
 """One side of a witness as weighted points, in the user's units."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from dro_join.arrays import Array, norm
+from dro_join.evidence.points import PointWitness
 from dro_join.evidence.witness import Witness
 from dro_join.problem.model import Model
-from dro_join.problem.problems import FairProblem, Problem
+from dro_join.problem.problems import FairProblem
 
 
 @dataclass(frozen=True, eq=False)
 class Points:
     """Atom k lies at ``z[k]`` = (x, a) with the label ``y[k]``, and has ``mass[k]``.
 
-    It comes from the rows ``i[k]`` and ``j[k]`` of ``problem.rows``. Its loss has the weight
+    It comes from the ``rows[k]`` of ``problem.rows``. Its loss has the weight
     ``c[k]``, which is 1 outside a fair problem, and the witness's slope ``b[k]``.
     """
 
-    problem: Problem
-    i: Array
-    j: Array
+    problem: Any
+    rows: Array
     z: Array
     y: Array
     mass: Array
@@ -28,8 +29,11 @@ class Points:
     b: Array
 
     @classmethod
-    def of(cls, problem: Problem, witness: Witness, side: int, order: str = "A") -> "Points":
+    def of(cls, problem: Any, witness: Witness, side: int, order: str = "A") -> "Points":
         """``order`` is the side's letter in its branch. An atom of "exact" has its own x."""
+        if isinstance(witness, PointWitness):
+            own, c = witness.atoms, np.ones(len(witness.mass))
+            return cls(problem, own.rows, own.z, own.y, witness.mass, c, witness.slope)
         rows, atoms = problem.rows, witness.atoms
         x = rows.x_a[atoms.i] if order == "P" else rows.x_p[atoms.j]
         a, c = rows.a[atoms.i], np.ones(len(atoms))
@@ -45,11 +49,21 @@ class Points:
         z = np.hstack([x, a])
         if problem.support is not None:  # a move to a limit may have rounded past it
             z = np.clip(z, problem.support.lower, problem.support.upper)
-        return cls(problem, atoms.i, atoms.j, z, y, witness.mass, c, witness.slope)
+        return cls(
+            problem, np.column_stack([atoms.i, atoms.j]), z, y, witness.mass, c, witness.slope
+        )
 
     def __getitem__(self, index: Array) -> "Points":
         columns = {name: value for name, value in vars(self).items() if name != "problem"}
         return replace(self, **{name: value[index] for name, value in columns.items()})
+
+    @property
+    def i(self) -> Array:
+        return self.rows[:, 0]
+
+    @property
+    def j(self) -> Array:
+        return self.rows[:, 1]
 
     @property
     def x(self) -> Array:
@@ -73,12 +87,15 @@ class Points:
         return np.asarray(self.c * self.b * self.problem.loss.sign(self.y))
 
     def costs(self) -> Array:
-        """What a unit of each atom's mass spends of r_A and of r_P, of shape (2, atoms)."""
-        problem, rows = self.problem, self.problem.rows
-        own = norm(self.a - rows.a[self.i], rows.p_a), 1.0 * (self.y != rows.y[self.j])
-        kappas = np.array([[problem.auxiliary.kappa], [problem.labeled.kappa]])
-        shared = [norm(self.x - x, rows.p) for x in (rows.x_a[self.i], rows.x_p[self.j])]
-        return np.asarray(shared + np.where(own, kappas, 0.0) * own)
+        """What a unit of each atom's mass spends of each radius, of shape (tables, atoms)."""
+        own, costs = self.problem.rows, np.zeros(self.rows.T.shape)
+        at = np.column_stack([self.z, self.y])
+        for block in (*own.blocks, own.label):
+            flips = block is own.label and not self.problem.loss.real_label
+            for k, x in block.points.items():
+                move = norm(at[:, block.columns] - x[self.rows[:, k]], block.p) / (1 + flips)
+                costs[k] += np.where(move, block.kappa[k], 0.0) * move
+        return costs
 
 
 def steepest(v: Array, p: float) -> Array:

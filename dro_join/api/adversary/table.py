@@ -1,7 +1,7 @@
 """A witness as a table that can be read: its real atoms, and the mass that escapes to infinity."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,8 +11,8 @@ from dro_join.api.adversary.escapes import Ray, hosts, needed_pull, rays
 from dro_join.api.adversary.points import Points
 from dro_join.arrays import Array, frozen
 from dro_join.errors import InputError
-from dro_join.problem.problems import Problem
-from dro_join.problem.rows import Merged
+from dro_join.problem.balls import AnyJoin
+from dro_join.problem.many.problem import MultiJoinProblem
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,13 +55,16 @@ class Distribution:
     Attributes
     ----------
     x, a, y
-        Each row's shared columns (n, m₁), auxiliary columns (n, m₂) and label (n,).
+        Each row's shared columns (n, m₁), auxiliary columns (n, m₂) and label (n,). With many
+        tables x has all the features, and a none.
     mass
         Its probability.
     auxiliary_row, labeled_row
         The row of each table that it came from, counted from 0; the first, of identical rows.
-    names
-        The shared columns' names, if the tables had any.
+    rows
+        The same for any number of tables, of shape (n, tables).
+    names, label
+        The names of x's columns, if the tables had any, and of y.
     escapes : tuple of Escape
         The table ends with a very light, far row for each, so that its mean loss includes theirs.
     """
@@ -74,6 +77,8 @@ class Distribution:
     labeled_row: Array | None = None
     names: tuple[str, ...] = ()
     escapes: tuple[Escape, ...] = ()
+    rows: Array | None = None
+    label: str = "y"
 
     @property
     def atoms(self) -> int:
@@ -85,6 +90,8 @@ class Distribution:
         import pandas as pd
 
         columns = [("auxiliary_row", self.auxiliary_row), ("labeled_row", self.labeled_row)]
+        if self.auxiliary_row is None and self.rows is not None:
+            columns = [(f"row_{k}", own) for k, own in enumerate(self.rows.T)]
         values = np.column_stack([self.x, self.a, self.y]).T
         columns += [*zip(self._columns(), values, strict=True), ("mass", self.mass)]
         columns += [("escapes", np.arange(len(self.mass)) >= self.atoms)] * bool(self.escapes)
@@ -92,7 +99,11 @@ class Distribution:
 
     def _columns(self) -> list[str]:
         x, a = (np.column_stack([part]).shape[1] for part in (self.x, self.a))
-        return [*(self.names or [f"x{k}" for k in range(x)]), *(f"a{k}" for k in range(a)), "y"]
+        return [
+            *(self.names or [f"x{k}" for k in range(x)]),
+            *(f"a{k}" for k in range(a)),
+            self.label,
+        ]
 
     def notes(self) -> list[str]:
         """A sentence for each of the ``escapes``."""
@@ -116,9 +127,9 @@ def distribution(solution: Any) -> Distribution:
     """See ``Solution.distribution``."""
     problem, task = solution.problem, solution.task
     asks_loss = task is None or (task.metric == "loss" and not task.alpha)
-    if not (isinstance(problem, Problem) and solution.formulation.name == "exact" and asks_loss):
+    if not (isinstance(problem, AnyJoin) and solution.formulation.name == "exact" and asks_loss):
         raise InputError(
-            "Only dj.worst_case and an 'exact' solve of two tables give a distribution. Call "
+            "Only dj.worst_case and an 'exact' solve of a join give a distribution. Call "
             "dj.worst_case on this model."
         )
     if task is None and getattr(problem, "two_sided", False):
@@ -193,18 +204,12 @@ def _table(found: Adversary, solution: Any) -> Distribution:
         table, source = np.vstack([table, table[k] + move / room[k]]), np.append(source, k)
         mass = np.append(mass, room[k])
         escapes.append(Escape(frozen(move / amount + 0.0), amount, loss, loss / (found.loss or 1)))
-    x, a, y = np.hsplit(table, [problem.rows.m1, -1])
-    first_a, first_p = (
-        _first_given(rows) for rows in (problem.rows.auxiliary, problem.rows.labeled)
-    )
-    return Distribution(
-        frozen(x), frozen(a), frozen(y[:, 0]), frozen(mass),
-        frozen(first_a[points.i[source]], int), frozen(first_p[points.j[source]], int),
-        names=problem.labeled.names or problem.auxiliary.names, escapes=tuple(escapes),
-    )  # fmt: skip
-
-
-def _first_given(rows: Merged) -> Array:
-    """For each distinct row, the first given row that it stands for."""
-    distinct, first = np.unique(rows.index, return_index=True)
-    return np.asarray(first[distinct >= 0])
+    origins = zip(problem.rows.merged, points.rows[source].T, strict=True)
+    rows = frozen(np.column_stack([own.first[k] for own, k in origins]), int)
+    many = isinstance(problem, MultiJoinProblem)
+    x, a, y = map(frozen, np.hsplit(table, [problem.columns if many else problem.rows.m1, -1]))
+    whole = Distribution(x, a, y[:, 0], frozen(mass), escapes=tuple(escapes), rows=rows)
+    if many:
+        return replace(whole, names=tuple(problem.features), label=problem.label)
+    names = problem.labeled.names or problem.auxiliary.names
+    return replace(whole, auxiliary_row=rows[:, 0], labeled_row=rows[:, 1], names=names)

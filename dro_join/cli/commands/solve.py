@@ -15,8 +15,8 @@ def register(subparsers: Any) -> None:
     parser.add_argument(
         "--formulation",
         choices=("exact", "relaxed", "matched"),
-        help="default: relaxed, which is problem (5); a solution's own; exact for a sparse problem "
-        "or one with a support",
+        help="default: relaxed, which is problem (5); a solution's own; exact for a sparse "
+        "problem, many tables or a support",
     )
     parser.add_argument("--neighbours", type=int, metavar="K", help="the k of matched")
     parser.add_argument(
@@ -33,7 +33,9 @@ def run(args: argparse.Namespace) -> int:
 
     check_outputs([args.out], [args.problem])
     item = stored.read(args.problem)
-    only_exact = getattr(item, "kind", None) == "sparse" or getattr(item, "support", None)
+    only_exact = getattr(item, "kind", None) in ("sparse", "tables") or getattr(
+        item, "support", None
+    )
     default = "exact" if only_exact else "relaxed"
     formulation = args.formulation or getattr(item, "formulation", default)
     if args.neighbours is not None:

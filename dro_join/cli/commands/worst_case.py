@@ -1,6 +1,7 @@
 """``dro-join worst-case``."""
 
 import argparse
+import csv
 import io
 import sys
 from dataclasses import replace
@@ -50,8 +51,9 @@ def run(args: argparse.Namespace) -> int:
     if args.distribution:
         table, text = result.distribution, io.StringIO()
         names = [f"{part}{k}" for part in "xa" for k in range(getattr(table, part).shape[1])]
-        columns = np.column_stack([table.x, table.a, table.y, table.mass])
-        np.savetxt(text, columns, "%.17g", ",", header=",".join([*names, "y", "mass"]), comments="")
+        names = [*getattr(problem, "features", names), table.label, "mass"]
+        csv.writer(text, lineterminator="\n").writerow(names)
+        np.savetxt(text, np.column_stack([table.x, table.a, table.y, table.mass]), "%.17g", ",")
         write_atomically(args.distribution, text.getvalue())
         for row, note in enumerate(table.notes(), table.atoms + 1):
             print(f"{note} Row {row} of the table stands for it.", file=sys.stderr)

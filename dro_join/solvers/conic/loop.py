@@ -15,7 +15,7 @@ from dro_join.solvers.oracles.interface import Candidates
 from dro_join.solvers.presolve.cuts import Cuts
 from dro_join.solvers.presolve.game import Game, Point
 from dro_join.solvers.record import GameRecord, Incumbent, Start
-from dro_join.solvers.separation import beyond, worst_plan
+from dro_join.solvers.separation import beyond, covering, worst_plan
 from dro_join.solvers.status import Status
 
 ROUNDS = 200
@@ -28,9 +28,7 @@ def cutting_planes(record: GameRecord, tol: float, *, tries: Sequence[Attempt]) 
     game, slater, waiting = record.game, record.slater, list(tries)
     start = record.start or Start(game.origin)
     point = start.point if start.distance is not None else _cold(record, start.point)
-    potentials = start.potentials or [
-        -p[: len(game.tables)].min() * slater.floor for p in point.prices
-    ]
+    potentials = start.potentials or [slater.first_potentials(p) for p in point.prices]
     held = [_with_lines(game, side.cuts) for side in slater.dual.sides]
     for s, side in enumerate(start.dual.sides if start.dual else ()):
         held[s] = Cuts.joined([held[s], _with_lines(game, side.cuts)])
@@ -76,17 +74,21 @@ def _separate(
     record: GameRecord, point: Point, potentials: list[Array], held: list[Cuts]
 ) -> Incumbent:
     """The objective at a point. Its worst plan's atoms, and those near it, join the ``held``."""
-    game, objectives, covering = record.game, [], []
+    game, objectives, covers = record.game, [], []
     for s, cuts in enumerate(held):
         oracle = oracle_at(game, s, point)
-        psi, _, _, near = worst_plan(oracle, cuts, potentials[s], 0.0, PASSES, record.monitor)
+        if game.pairs:
+            psi, _, _, near = worst_plan(oracle, cuts, potentials[s], 0.0, PASSES, record.monitor)
+        else:  # no transport solver takes more tables, so the master's own potentials serve
+            psi, best = covering(oracle, potentials[s], record.monitor)
+            near = oracle.maximisers(best.rows, best.option, best.hint)
         net = game.net(s, near, point)
         found = Candidates(near.rows, near.option, net, np.arange(len(near)))
         new = beyond(game, found, cuts, game.net(s, cuts, point), 1e-12 * game.loss_unit, 0.0)
         held[s] = Cuts.joined([cuts, near[new.hint]])
         objectives.append(game.objective(s, point, psi))
-        covering.append(psi)
-    return Incumbent(max(objectives), point, covering)
+        covers.append(psi)
+    return Incumbent(max(objectives), point, covers)
 
 
 def _hessians(record: GameRecord, point: Point, start: Start) -> list[Array]:

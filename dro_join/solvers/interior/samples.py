@@ -9,7 +9,7 @@ from dro_join.arrays import Array
 from dro_join.errors import InputError
 from dro_join.monitor import Monitor
 from dro_join.problem.formulations import Exact
-from dro_join.problem.problems import FairProblem
+from dro_join.problem.problems import FairProblem, Problem
 from dro_join.problem.rates import Flow
 from dro_join.problem.transport.plans import sample
 from dro_join.solvers.interior.run import run
@@ -27,7 +27,7 @@ SAMPLE_TOL = 1e-2  # about how far from optimal a sample's answer is anyway
 
 def applies(game: Game) -> bool:
     """Whether the game has two tables, and enough pairs."""
-    return len(game.tables) == 2 and game.tuples >= (SAMPLED_PAIRS if game.plan is None else np.inf)
+    return game.pairs and game.tuples >= (SAMPLED_PAIRS if game.plan is None else np.inf)
 
 
 def start_from_sample(record: GameRecord, tol: float) -> Status:
@@ -52,6 +52,7 @@ def start_from_sample(record: GameRecord, tol: float) -> Status:
 def _sample(record: GameRecord) -> tuple[GameRecord, Array] | None:
     """A record for a sample of each table at the same slack, and the auxiliary rows sampled."""
     game, problem = record.game, record.presolved.problem
+    assert isinstance(problem, Problem)
     rows = problem.rows
     # The label is made the widest column, so that the sample is stratified by it first.
     label = 2 * (rows.diameter or 1.0) * rows.y / (np.ptp(rows.y) or 1.0)

@@ -27,10 +27,10 @@ def first_iterate(record: GameRecord) -> Iterate:
     psi, held, found = [], [], []
     for s, prices in enumerate(point.prices):
         oracle, cuts = oracle_at(game, s, point), slater.dual.sides[s].cuts
-        potentials = -prices[: len(game.tables)].min() * slater.floor
+        potentials = slater.first_potentials(prices)
         if start.potentials is not None:
             potentials = start.potentials[s]
-        if start.distance is not None and game.plan is None and len(game.tables) == 2:
+        if start.distance is not None and game.plan is None and game.pairs:
             potentials, plan, _, _ = worst_plan(oracle, cuts, potentials, mu, 1, record.monitor)
             found.append(plan)
         else:
@@ -79,8 +79,11 @@ def _inside(slater: SlaterPoint, start: Start, mu: float) -> Point:
     rooms = np.maximum(slater.room, 0.0) + slater.widening(5 * mu)
     prices = point.prices.copy()
     prices[:, :count] *= 1 + share
+    if slater.flattest is not None:  # only that way is α as cheap as the room; else it costs radii
+        prices[0] += 0.75 * mu * slater.flattest / (slater.flattest @ rooms[0])
+        rooms = np.maximum(rooms, game.radii)
     prices[:, :count] += np.einsum("sr,srk->sk", 0.75 * mu / rooms, slater.rays)
-    if game.moving and start.distance is None:
+    if game.moving and slater.flattest is None and start.distance is None:
         # Tables that share their room have atoms at each one's rows, which only equal α make tie.
         for alpha, room in zip(prices[:, :count], rooms, strict=True):
             sharing = room < 1.5 * room.min()

@@ -42,7 +42,7 @@ class Pieces:
 
 
 @cache
-def _pieces(loss: Loss, weights: tuple[float, ...]) -> Pieces:
+def pieces_of(loss: Loss, weights: tuple[float, ...]) -> Pieces:
     found: list[tuple[float, ...]] = []
     for c in weights:
         if c == 0:
@@ -68,7 +68,7 @@ class PairOracle(Oracle):
         theta, prices, labeled = point.theta, point.prices[side], game.tables[1]
         assert labeled.y is not None
         self.y, self.alpha, self.shared = labeled.y, prices[:2], game.blocks[0]
-        self.pieces = _pieces(game.loss, tuple(game.sides[side].c.tolist()))
+        self.pieces = pieces_of(game.loss, tuple(game.sides[side].c.tolist()))
         cell = np.arange(len(self.pieces.shape))[:, None] // game.pieces
         label = 2.0 * (cell % 2) - 1
         self.direction = self.pieces.orientation * game.loss.sign(label[:, 0])

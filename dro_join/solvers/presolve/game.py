@@ -18,8 +18,10 @@ from functools import cached_property
 import numpy as np
 
 from dro_join.arrays import EPS, Array, norm
+from dro_join.evidence.points import farthest
 from dro_join.problem.losses import LOGISTIC, Loss
 from dro_join.problem.model import Model
+from dro_join.problem.rows import Block
 from dro_join.problem.support import Support
 from dro_join.problem.transport.blocks import distances
 from dro_join.problem.transport.plans import DENSE_PAIRS, TransportPlan
@@ -38,16 +40,6 @@ class Table:
     radius: float
     y: Array | None = None
     y_cost: float = 0.0
-
-
-@dataclass(frozen=True, eq=False)
-class Block:
-    """Columns that the same tables see. Table k has ``points[k]``, and pays kappa[k]·‖move‖ₚ."""
-
-    columns: Array
-    p: float
-    points: dict[int, Array]
-    kappa: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,6 +108,8 @@ class Game:
     plan: TransportPlan | None = None
     model: Model | None = None
     alpha: Array | None = None
+    pairs: bool = True  # whether it has the paper's two tables, the auxiliary one first
+    grain: float = 0.0  # what rounding may add to an atom's spending, if its place is stored whole
 
     # Sizes and marginals.
 
@@ -223,6 +217,13 @@ class Game:
         """The zero model, or the given one, at the least prices."""
         theta = np.zeros(len(self.free_theta)) if self.model is None else self.theta_of(self.model)
         return self.into_cone(Point(theta, np.zeros((len(self.sides), len(self.budget)))))
+
+    def cheapest(self, side: int, spare: Array) -> float:
+        """The least α·spare over the α that a given model allows."""
+        if self.pairs or self.alpha is not None:
+            return float((self.corners[side] @ spare).min())
+        kappa, gain = self.cone(side, self.origin.theta)
+        return float(gain @ farthest(kappa, gain, spare))
 
     @cached_property
     def corners(self) -> list[Array]:
@@ -414,7 +415,10 @@ class Game:
         for block in (block for block in self.blocks if len(block.points) > 1):
             centre = np.median([*block.points.values()][-1], axis=0)
             for k, x in block.points.items():
-                reach[k] += block.kappa.max() * norm(x - centre, block.p)
+                reach[k] += _dearest(block.kappa) * norm(x - centre, block.p)
+        labels = {k: table.y for k, table in enumerate(self.tables) if table.y is not None}
+        for k, y in labels.items() if len(labels) > 1 else ():
+            reach[k] += _dearest(np.array([t.y_cost for t in self.tables])) * abs(y - self.y_centre)
         return np.concatenate(reach)
 
     def losses(self, cuts: Cuts, t: Array) -> tuple[Array, Array]:
@@ -451,6 +455,10 @@ class Game:
         """Each atom's c·f(t) − ω·spend."""
         t = cuts.gradient @ point.theta[self.free_theta] + cuts.target
         return np.asarray(cuts.c * self.losses(cuts, t)[0] - cuts.spend @ point.prices[side])
+
+
+def _dearest(kappa: Array) -> float:
+    return float(kappa[kappa < math.inf].max())
 
 
 def _priced(kappa: float, amount: Array) -> Array:

@@ -16,7 +16,7 @@ from dro_join.problem.problems import FairProblem, Problem
 from dro_join.problem.rates import Flow
 from dro_join.solvers.oracles.any_norm import SPLIT_MARGIN, AnyNormOracle
 from dro_join.solvers.presolve.cuts import Cuts
-from dro_join.solvers.presolve.game import Block, Fairness, Game, GameSide, Point, Table
+from dro_join.solvers.presolve.game import Fairness, Game, GameSide, Point, Table
 from dro_join.solvers.presolve.penalty import Penalty
 from dro_join.solvers.repair.dual import Dual, Multipliers
 from dro_join.solvers.repair.slater import SlaterPoint
@@ -130,10 +130,7 @@ def presolve(
     rows, task, fair = problem.rows, task or Task(), isinstance(problem, FairProblem)
     rates = np.array(getattr(problem, "rates", ()))
     (r_a, r_p), kappa_a = problem.radii, problem.auxiliary.kappa
-    blocks = [Block(np.arange(rows.m1), rows.p, {0: rows.x_a, 1: rows.x_p}, np.ones(2))]
-    if rows.m2 and not fair:
-        own = rows.m1 + np.arange(rows.m2)
-        blocks.append(Block(own, rows.p_a, {0: rows.a}, np.array([kappa_a, 0.0])))
+    blocks = rows.blocks[:1] if fair else rows.blocks
     free = [True, getattr(problem, "use_group", True), problem.fit_intercept]
     free_theta = np.repeat(free, [rows.m1, rows.m2, 1])
     penalty = Penalty(free_theta, problem.l1, problem.l2, problem.constraints)

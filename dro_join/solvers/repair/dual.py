@@ -15,6 +15,7 @@ from dro_join.solvers.presolve.cuts import Columns, Cuts
 from dro_join.solvers.presolve.game import Game
 
 SPEND_ERROR = 16 * EPS  # about what the checker adds to a witness's spending, as a share
+SHRINK = 2.0**-39  # the checker shrinks the slopes by about this, but not the ridge or μ
 RATE_ERROR = 1e-14  # by this much the checker lets the rates be missed
 OTHER_TABLES = (
     0.1  # one table is charged for mass left over; the others allow this share, as a margin
@@ -78,20 +79,23 @@ class Sums:
         self.spent = np.array([
             [np.sum(side.mass * column) for column in side.cuts.spend.T] for side in dual.sides
         ])  # fmt: skip
-        self.error = SPEND_ERROR * self.spent[:, :count]
+        self.error = SPEND_ERROR * self.spent[:, :count] + game.grain
         self.mass_error = np.abs(game.budget - self.spent)[:, count:].sum(axis=1)
         mean_reach = float(game.mass @ game.reach)
         for s, side in enumerate(game.sides):
             self.mass_error[s] += np.abs(self.missing[s]).sum()
             stray = SPEND_ERROR * mean_reach
             stray += np.abs(self.missing[s]) @ game.reach + self.mass_error[s] * mean_reach
-            self.error[s] += stray * np.where(np.arange(count) == side.payer, 1.0, OTHER_TABLES)
+            pays = (np.arange(count) == side.payer) | (not game.pairs)
+            self.error[s] += stray * np.where(pays, 1.0, OTHER_TABLES)
             if game.fairness:  # the mass left over may have to flip both its group and its label
                 flips = np.nan_to_num([game.fairness.cost, game.tables[1].y_cost], posinf=0.0)
                 self.error[s] += max(self.mass_error[s] - RATE_ERROR, 0.0) * flips
 
         rows, ridge = game.penalty.rows, np.append(dual.ridge, 0.0)
         self.g, self.size = -ridge - dual.mu @ rows, np.abs(ridge) + np.abs(dual.mu) @ np.abs(rows)
+        for bound in game.bounds if self.size.any() else ():
+            self.error += SHRINK * bound.charge(self.size) * bound.kappa * (game.radii > 0)
         for weight, own in zip(dual.weights, dual.sides, strict=True):
             pull = weight * own.mass * own.cuts.c * own.slope
             self.g[game.free_theta] -= pull @ own.cuts.gradient
@@ -112,7 +116,7 @@ class Sums:
                 values.append(weight @ (game.loss.conjugate(side.slope) + side.slope * target))
             else:
                 spare = game.radii - self.spent[s, : len(game.tables)]
-                values.append(weight @ game.loss.value(target) + (game.corners[s] @ spare).min())
+                values.append(weight @ game.loss.value(target) + game.cheapest(s, spare))
         if game.model is not None:
             return float(max(values))
         return float(dual.weights @ values) - game.penalty.price(dual.ridge, dual.mu)

@@ -24,11 +24,12 @@ class SlaterPoint:
     ``tight``: the dual then has no interior.
 
     Σ ``floor``[member] is a part of each atom's spending whose mean is the same under every plan.
-    For two tables it is the distance's optimal potentials, whose mean is W.
+    For two tables it is the distance's optimal potentials, whose mean is W. For many, spending is
+    priced at ``flattest``: the direction of α along which the objective grows least.
     """
 
-    def __init__(self, game: Game, dual: Dual, floor: Array) -> None:
-        self.game, self.dual, self.floor = game, dual, floor
+    def __init__(self, game: Game, dual: Dual, floor: Array, flattest: Array | None = None) -> None:
+        self.game, self.dual, self.floor, self.flattest = game, dual, floor, flattest
         self.rays = np.array([side.rays for side in game.sides])
         self.sums = Sums(game, dual)
         self.room = self.along_rays(game.radii - self.sums.spent[:, : len(game.tables)])
@@ -44,7 +45,9 @@ class SlaterPoint:
 
     @cached_property
     def shares(self) -> Array:
-        """The share of the floor that each table bears: that of its radius."""
+        """The share of the floor that each table bears: that of its radius, or of its spending."""
+        if self.flattest is not None:
+            return np.asarray(self.sums.spent[0] / (self.flattest @ self.sums.spent[0]))
         radii = self.game.radii
         return radii / radii.sum() if radii.any() else np.full(len(radii), 1 / len(radii))
 
@@ -65,6 +68,13 @@ class SlaterPoint:
         """What the reduction adds to a side's potentials."""
         return np.asarray(prices[: len(self.shares)] @ self.shares * self.floor)
 
+    def first_potentials(self, prices: Array) -> Array:
+        """Potentials that cover what each tuple must spend at these prices."""
+        alpha = prices[: len(self.game.tables)]
+        if self.flattest is not None:
+            alpha = alpha[self.flattest > 0] / self.flattest[self.flattest > 0]
+        return np.asarray(-alpha.min() * self.floor)
+
     # Along a ray with no room α is free, and a barrier would drive it to infinity. So a solver
     # that is to leave a gap widens the radii, just enough to stop α where its rounding errors are
     # still far below any tolerance.
@@ -78,7 +88,8 @@ class SlaterPoint:
 
     def widened(self, gap: float) -> Array:
         """The reduced budget, with the radii so widened."""
-        return self.budget + self.widening(gap) * (np.arange(len(self.budget)) < len(self.shares))
+        radii = np.arange(len(self.budget)) < len(self.shares)
+        return np.asarray(self.budget + self.widening(gap) * radii)
 
     # The inequalities.
 

@@ -94,10 +94,10 @@ def _with_light_side_mixed(slater: SlaterPoint, sums: Sums, tolerance: float) ->
 def _on_face(slater: SlaterPoint, s: int, side: Multipliers) -> Multipliers:
     """The atoms that spend, along the tight rays, no more than the Slater point's do."""
     game = slater.game
-    if slater.tight[s].all() and game.moving and len(game.tables) == 2:
+    if slater.tight[s].all() and game.moving and game.pairs:
         side = _between_rows(game, s, side)
     kept, own = game.within_zero_radii(s, side.cuts), slater.dual.sides[s]
-    if slater.tight[s].all() or (not game.moving and slater.tight[s, 0]):
+    if (slater.tight[s].all() and game.pairs) or (not game.moving and slater.tight[s, 0]):
         excess, allowed = (
             slater.reduced(part.cuts)[:, : len(game.tables)].sum(axis=1) for part in (side, own)
         )
@@ -143,7 +143,7 @@ def _with_room(slater: SlaterPoint, sums: Sums) -> Bound:
     else:
         share = min(1.001 * mix + 1e-15, 1.0)
         dual = dual.mixed(slater.dual, np.full(len(game.sides), share))
-        value += share * (slater.sums.value - value)
+        value = Sums(game, dual).value
     # Mass that is missing has no value, unless its loss counts against the bound.
     value -= float(sums.mass_error.max()) * max(0.0, -min(side.c.min() for side in game.sides))
     return Bound(value, dual if game.loss == LOGISTIC else dual.scaled(INWARD))

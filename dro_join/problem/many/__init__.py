@@ -1,0 +1,1 @@
+"""The join of any number of tables."""

@@ -1,0 +1,1 @@
+"""Any number of tables: their presolve, and whether their balls meet."""
