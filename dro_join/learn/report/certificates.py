@@ -16,7 +16,7 @@ from dro_join.learn.quiet import quiet
 from dro_join.problem.formulations import Exact
 from dro_join.problem.problems import FairProblem, Problem
 
-CURVE_ROWS = 400
+CURVE_ROWS = 300
 CURVE_SLACKS = (0.01, 0.05, 0.1, 0.2, 0.3)
 CURVE_SECONDS = 20.0  # for each point; its upper bound is true wherever it stops
 CURVE_TOL = 1e-3  # finer than the chart can show
