@@ -194,11 +194,14 @@ def _alpha(tables, theta, s, placement, side, part):
 def _distribution(tables, part, upper, growth):
     """The witness, made a distribution, may not beat the upper bound, nor leave both radii."""
     theta = oracle.balls([part.model.intercept, *part.model.theta])
+    rate_error = float(part.document()["hints"].get("rate_error", 0.0)) if tables.fair else 0.0
     placements, within = list(part.branch or ["exact"] * len(part.sides)), []
     for s, (side, witness) in enumerate(zip(part.sides, part.witness, strict=False)):
         if part.task and len(part.sides) == 2 and not _well_formed(tables, witness, placements[s]):
             continue  # a given model needs only one side's witness
-        value, spent = tables.at_distribution(theta, s, placements[s], witness.atoms, witness.mass)
+        value, spent = tables.at_distribution(
+            theta, s, placements[s], witness.atoms, witness.mass, rate_error
+        )
         spare, alpha = (
             oracle.minus(oracle.balls(tables.radii), spent),
             _alpha(tables, theta, s, placements[s], side, part),

@@ -331,10 +331,11 @@ class Tables:
                 parts[-1].append((dot([theta[1 + k] for k in block], to_j), *costs))
         return lambda b, a, p: sum(max(b * r - a * s - p * t for r, s, t in part) for part in parts)
 
-    def at_distribution(self, theta, side, placement, atoms, masses):
+    def at_distribution(self, theta, side, placement, atoms, masses, rate_error=0.0):
         """(mean of c·loss, what it spends of each radius), for the atoms made a distribution.
 
         Their masses are scaled down to fit, and the product of what is missing is added.
+        With a ``rate_error`` that flips nothing; missing a rate by more then spends without limit.
         """
         classes = [*self.rates, 1 - sum(self.rates)] if self.fair else [ZERO, ZERO, ONE]
         found = zip(
@@ -346,7 +347,7 @@ class Tables:
             ([atom[k] for atom in found], dict(enumerate(w)))
             for k, w in enumerate((self.u, self.v))
         ]  # fmt: skip
-        families.append((kinds, dict(enumerate(classes))))
+        families += [] if rate_error else [(kinds, dict(enumerate(classes)))]
 
         def totals(members, wanted):
             return {
@@ -366,6 +367,8 @@ class Tables:
         for i, j in self.pairs if rest > 0 else ():
             share = missing[0][i, j] if self.plan else missing[0][i] * missing[1][j] / rest
             fixed = self.fair and not self.flips
+            if rate_error:
+                by_class = {int(self.a[i][0]) if self.y[j] > 0 else 2: ONE}
             options = [
                 k
                 for k in by_class
@@ -380,6 +383,10 @@ class Tables:
                 mass.append(share * by_class[k] / sum(by_class[k] for k in options))
 
         value, spent = ZERO, [ZERO, ZERO]
+        for group, rate in enumerate(self.rates if rate_error else ()):
+            own = (w for w, atom in zip(mass, found, strict=True) if atom[2:4] == (group, 1))
+            if abs(sum(own, ZERO) - rate) > rate_error:
+                spent = [arb(1e300)] * 2
         for w, (i, j, group, y, x, a) in zip(mass, found, strict=True):
             a = [arb(group)] if self.fair else a
             value += w * self.c(side, group, y) * self.f(self.argument(theta, x, a, y))
