@@ -19,6 +19,9 @@ NEARLY_DEPENDENT = 1e-9  # about here, a correction of the slopes outgrows the d
 def open_gap_cause(solution: Solution) -> str:
     """A sentence that names any nearly dependent columns, or else any in very large units."""
     problem = solution.problem
+    if isinstance(problem, MultiJoinProblem) and solution.lower == -np.inf and not solution.slack:
+        least = "0" if any(problem.radii) else "1e-6"
+        return f"The radii are exactly tight, and a proof needs some room: use with_slack({least})."
     tables, names = _columns(problem)
 
     def listed(columns: dict[str, list[int]]) -> str:

@@ -122,7 +122,7 @@ def _prices(
         yield _sparse_price(problem, model, alpha)
         return
     if problem.kind == "tables":
-        yield alpha, 0.0
+        yield np.atleast_1d(alpha), 0.0
         return
     sides = 1 + getattr(problem, "two_sided", False)
     if alpha.shape not in ((2,), (sides, 2)):

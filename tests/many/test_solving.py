@@ -153,6 +153,40 @@ def test_prices_are_the_slopes_of_the_optimum():
         assert (high.upper - low.upper) / (2 * step) == pytest.approx(prices[k], abs=5e-3)
 
 
+@pytest.mark.parametrize("name", ["four_tables", "real_label", "two_labeled"])
+def test_the_least_radii_are_certified(name):
+    assert dj.solve(load_case(name)[0].with_slack(0), "exact").status == "optimal"
+
+
+@pytest.mark.parametrize(("radius", "slack"), [(0.5, "0"), (0.0, "1e-6")])
+def test_exactly_tight_radii_get_a_remedy_that_works(radius, slack):
+    data = [{"x": np.arange(4.0) + shift, "y": [0, 1, 0, 1]} for shift in (0, 2 * radius)]
+    problem = dj.MultiJoinProblem(
+        [dj.Table(one, radius=radius, kappa={"y": 9}) for one in data], label="y"
+    )
+    with pytest.warns(dj.ConvergenceWarning, match=rf"with_slack\({slack}\)"):
+        dj.solve(problem, "exact")
+    assert dj.solve(problem.with_slack(float(slack)), "exact").status == "optimal"
+
+
+def test_the_harness_scores_answers_for_many_tables():
+    def solver(problem, formulation, scale=1.0):
+        found = dj.solve(problem, formulation)
+        return dj.Answer(
+            dj.Model(scale * found.model.theta, found.model.intercept), alpha=found.prices
+        )
+
+    names = ["tables-one", "tables-chain", "tables-infeasible"]
+    assert dj.validate(solver, names=names).passed
+    assert not dj.validate(lambda *given: solver(*given, scale=0.5), names=names[1]).passed
+
+
+def test_a_large_offset_costs_no_digits():
+    problem, expected = load_case("private_columns")
+    moved = [replace(t, data=t.data | {"x1": t.data["x1"] + 1e7}) for t in problem.tables]
+    assert optimum(replace(problem, tables=moved)) == expected["exact"]
+
+
 def test_a_path_of_slacks_keeps_the_proportions():
     problem, slacks = load_case("complete_rows")[0], [0.0, 0.01, 0.04, 0.09, 0.16]
     for slack, found in zip(slacks, dj.solve_path(problem, "exact", slacks), strict=True):

@@ -17,9 +17,10 @@ from dro_join.problem.formulations import Exact, Formulation, as_formulation
 from dro_join.problem.losses import as_loss
 from dro_join.problem.many.blocks import BlockedRows
 from dro_join.problem.many.table import Table
-from dro_join.problem.problems import ROUNDED_UP, with_same_rows
+from dro_join.problem.problems import with_same_rows
 
 MAX_TUPLES = 2e8
+ROUNDED_UP = 1e-12  # the least slack, as a share of the least sum: what a proof needs to spare
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,7 +138,7 @@ class MultiJoinProblem:
         Parameters
         ----------
         slack
-            At least 0.
+            At least 0, which is rounded up to 10⁻¹² of that sum.
         formulation, max_pairs
             As in ``feasibility``.
 
@@ -150,7 +151,8 @@ class MultiJoinProblem:
         distance = self.meeting().distance(self.proportions)
         if distance == math.inf:
             raise InfeasibleError(
-                "The tables of radius 0 disagree, whatever the other radii. Give them one.",
+                "No radii in these proportions will do: what is fixed, by a radius of 0 or an "
+                "infinite kappa, disagrees. Give every table a radius.",
                 distance,
             )
         total = distance + max(slack, ROUNDED_UP * distance)

@@ -5,7 +5,7 @@ With the radii in the proportions ρ, it is a linear program over the masses w o
     minimise t  such that  w has every table's marginal,  and  Σ w·spendₖ ≤ t·ρₖ.
 
 Its dual is a game at radii T·ρ that are ample, whose cone is T·ρ·α ≥ 1 and whose value is 1 − t/T.
-The run solves that, and the simplex method then finds a vertex among its atoms.
+The run solves that, and HiGHS then finds a vertex among its atoms.
 """
 
 import warnings
@@ -141,6 +141,7 @@ def _vertex(game: Game, cuts: Cuts, rho: Array, limited: Array) -> Array:
         np.append(np.zeros(atoms), 1.0),
         np.column_stack([spend.T, -1.0 * (rho > 0)])[limited], np.zeros(limited.sum()),
         sparse.csc_array(entries, (len(game.mass), atoms + 1)), game.mass * atoms,
+        method="highs-ipm",  # so many plans tie that the simplex method stalls
         options={"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10},
     )  # fmt: skip
     if result.status != 0:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dro_join.arrays import Array, frozen
+from dro_join.arrays import EPS, Array, frozen
 from dro_join.evidence.points import Meeting, Points, PointWitness
 from dro_join.evidence.witness import Side, Task, Witness
 from dro_join.problem.many.problem import MultiJoinProblem
@@ -72,7 +72,8 @@ class PresolvedTables:
         ends = np.concatenate([np.cumsum(mass)[:-1] for mass in game.masses])
         steps = np.repeat(np.eye(len(game.tables), dtype=np.int64), np.diff(game.offsets) - 1, 0)
         rows = np.pad(steps[ends.argsort(kind="stable")].cumsum(axis=0), ((1, 0), (0, 0)))
-        mass = np.diff(np.sort(ends), prepend=0.0, append=1.0).clip(0)
+        mass = np.diff(np.sort(ends), prepend=0.0, append=1.0)
+        mass[mass < len(mass) * EPS] = 0.0  # where two tables' steps differ only by rounding
         y = label.points[label.home][rows[:, label.home], 0]
         cuts = game.cuts(0, rows, game.option(y), y, np.zeros((len(y), game.moving)))
         return Multipliers(cuts, mass, 0 * mass)
