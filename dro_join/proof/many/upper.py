@@ -31,8 +31,10 @@ def objective(
     beta = array(side, "beta", sum(shape[1:]))
     betas = np.split(np.append(np.zeros(shape[0]), beta), np.cumsum(shape)[:-1])
     maxima, tuples = RowMaxima(*np.full((2, shape[0]), -np.inf)), math.prod(shape)
+    strides = tuples // np.cumprod(shape, dtype=np.int64)  # ``unravel_index`` takes 32 or 64 axes
     for start in range(0, tuples, BLOCK):
-        rows = np.unravel_index(np.arange(start, min(start + BLOCK, tuples)), shape)
+        number = np.arange(start, min(start + BLOCK, tuples))
+        rows = [number // stride % size for stride, size in zip(strides, shape, strict=True)]
         costs.cover(maxima, rows, [own[row] for own, row in zip(betas, rows, strict=True)])
     betas[0] = maxima.bound
     covered = Interval.joined([table.mass for table in problem.tables]) * np.concatenate(betas)

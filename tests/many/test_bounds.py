@@ -1,0 +1,187 @@
+"""The checker's two sides on many tables, against their definitions. No solver takes part."""
+
+import decimal
+import itertools
+import math
+from decimal import Decimal
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+from dro_join import proof
+from dro_join.proof.many.lower import adversary
+from dro_join.proof.many.upper import objective
+from dro_join.proof.problems import read_problem
+
+LOSSES = {
+    "logistic": ({}, lambda s, y: max(-y * s, 0) + (1 + (-abs(s)).exp()).ln()),
+    "hinge": ({}, lambda s, y: max(0, 1 - y * s)),
+    "absolute": ({}, lambda s, y: abs(y - s)),
+    "quantile": ({"level": 0.25}, lambda s, y: max((y - s) / 4, 3 * (s - y) / 4)),
+    "huber": ({"threshold": 2}, lambda s, y: ((y - s) ** 2 - max(abs(y - s) - 2, 0) ** 2) / 2),
+}
+CLASSES = "logistic", "hinge"
+
+
+@pytest.fixture(autouse=True)
+def _digits():
+    with decimal.localcontext(prec=100):
+        yield
+
+
+def exact(number):
+    if isinstance(number, Fraction):
+        return Decimal(number.numerator) / number.denominator
+    return Decimal(float(number))
+
+
+def stated(tables, loss="hinge", norm=1, **entries):
+    problem = {"kind": "tables", "tables": tables, "label": "y", "norm": norm}
+    problem |= {"fit_intercept": True, "loss": {"name": loss, **LOSSES[loss][0]}}
+    head = {"format": "dro_join", "version": 3, "formulation": {"name": "exact"}}
+    return head | {"problem": problem} | entries
+
+
+def drawn(rng, loss, scale=1.0, offset=0.0):
+    """Three tables of two sorted rows, on x, a and y. One table may fix each column."""
+    fixer, tables = dict(zip("xay", rng.integers(7, size=3), strict=True)), []
+    for k, names in enumerate(["xa", "xy", "xay"]):
+        values = offset + scale * np.sort(rng.normal(size=(2, len(names))), axis=0)
+        values[:, 1:] = rng.permuted(values[:, 1:], axis=0)
+        if loss in CLASSES and "y" in names:
+            values[:, -1] = rng.choice([-1, 1], 2)
+        kappa = [math.inf if fixer[name] == k else rng.uniform(0.2, 3) for name in names]
+        ball = {"radius": rng.random(), "weights": rng.uniform(0.1, 1, 2)}
+        tables.append({"columns": [*names], "values": values, "kappa": kappa} | ball)
+    return tables
+
+
+def cost(table, row, point):
+    """Of moving a row to a point, in the 1-norm. ``point["flip"]`` is the length of a flip."""
+    cells = zip(table["columns"], table["values"][row], table["kappa"], strict=True)
+    moves = [(name, abs(point[name] - exact(x)), exact(kappa)) for name, x, kappa in cells]
+    return sum(kappa * d / (point["flip"] if name == "y" else 1) for name, d, kappa in moves if d)
+
+
+def shares(table):
+    return [exact(w) / sum(map(exact, table["weights"])) for w in table["weights"]]
+
+
+def true_objective(tables, loss, theta, alpha, beta):
+    """A convex loss less a sum of distances is largest at a corner: of the rows' own values."""
+    values = {name: set() for name in "xay"}
+    for table in tables:
+        for name, column in zip(table["columns"], table["values"].T, strict=True):
+            values[name] |= {*map(exact, column)}
+    if loss in CLASSES:
+        values["y"] = -1, 1
+    betas = [[exact(-math.inf)] * 2, *([*map(exact, own)] for own in beta.reshape(2, 2))]
+    for x, a, y in itertools.product(*values.values()):
+        point = {"x": x, "a": a, "y": y, "flip": 2 if loss in CLASSES else 1}
+        gain = LOSSES[loss][1](exact(theta[0]) + exact(theta[1]) * x + exact(theta[2]) * a, y)
+        paid = [
+            [exact(price) * cost(table, row, point) for row in (0, 1)]
+            for price, table in zip(alpha, tables, strict=True)
+        ]
+        gain -= sum(min(paid[k][row] + betas[k][row] for row in (0, 1)) for k in (1, 2))
+        betas[0] = [max(betas[0][row], gain - paid[0][row]) for row in (0, 1)]
+    return sum(
+        exact(price) * exact(table["radius"]) + np.dot(shares(table), own)
+        for price, table, own in zip(alpha, tables, betas, strict=True)
+    )
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1e-3, 1e7), (1e11, 0)])
+def test_the_upper_bound_is_just_above_the_objective(loss, scale, offset):
+    rng = np.random.default_rng(0)
+    for _ in range(4):
+        tables = drawn(rng, loss, scale, offset)
+        problem, theta, beta = (
+            read_problem(stated(tables, loss)),
+            *np.split(rng.normal(size=7), [3]),
+        )
+        alpha = problem.raised(theta, rng.random(3) ** 4)
+        with np.errstate(all="ignore"):
+            bound = objective(problem, theta, alpha, {"beta": beta})
+        excess = exact(bound) - true_objective(tables, loss, theta, alpha, beta)
+        assert 0 <= excess <= 1e-10 + 1e-12 * max(scale, offset)
+
+
+@pytest.mark.parametrize("kappas", [(1.0, 2.0), (2.0, 1.0), (math.inf, 0.5), (0.5, math.inf)])
+def test_a_block_of_two_tables_costs_what_its_best_point_on_a_grid_does(kappas):
+    rng = np.random.default_rng(2)
+    for _ in range(5):
+        rows, theta = rng.normal(size=(2, 2)), rng.normal(size=3)
+        tables = [
+            {"columns": ["u", "v"], "values": rows[:1], "kappa": [kappas[0]] * 2},
+            {"columns": ["v", "u", "y"], "values": [[*rows[1, ::-1], 1]]},
+        ]
+        tables[1]["kappa"] = [kappas[1], kappas[1], math.inf]
+        problem = read_problem(stated([t | {"radius": 0} for t in tables], "logistic", norm=2))
+        alpha = problem.raised(1.1 * theta, rng.random(2))
+        with np.errstate(all="ignore"):
+            bound = objective(problem, theta, alpha, {"beta": [0]})
+
+        z = np.vstack([rows, np.mgrid[-4:4:0.02, -4:4:0.02].reshape(2, -1).T])
+        net = np.logaddexp(0, -theta[0] - z @ theta[1:])
+        for price, kappa, row in zip(alpha, kappas, rows, strict=True):
+            moved = np.linalg.norm(z - row, axis=1)
+            net[moved > 0] -= float(price) * kappa * moved[moved > 0]
+        assert 0 <= bound - net.max() <= 1e-3
+
+
+def spent(tables, atoms):
+    """By each table, on (mass, rows, point)."""
+    return [
+        sum(mass * cost(table, rows[k], point) for mass, rows, point in atoms)
+        for k, table in enumerate(tables)
+    ]
+
+
+@pytest.mark.parametrize("loss", ["hinge", "absolute"])
+def test_the_atoms_extend_to_a_distribution_that_leaves_the_spare_radii(loss):
+    rng, flip = np.random.default_rng(1), 2 if loss in CLASSES else 1
+    tuples = [*itertools.product((0, 1), repeat=3)]
+    for _ in range(10):
+        tables = drawn(rng, loss)
+        hosts = [[k for k, t in enumerate(tables) if name in t["columns"]] for name in "xay"]
+
+        def at(rows, owners, tables=tables):
+            cells = (tables[k]["values"][rows[k], tables[k]["columns"].index(name)]
+                     for name, k in zip("xay", owners, strict=True))  # fmt: skip
+            return dict(zip("xay", map(exact, cells), strict=True), flip=flip)
+
+        def finite(owners, tables=tables):
+            return max(spent(tables, [(1, rows, at(rows, owners)) for rows in tuples])) < math.inf
+
+        choices = [*filter(finite, itertools.product(*hosts))]
+        points = [at(rows, choices[rng.integers(len(choices))]) for rows in tuples]
+        z = np.array([[float(point[name]) for name in "xay"] for point in points])
+        body = {"rows": tuples, "z": z[:, :2], "y": z[:, 2], "slope": np.zeros(8)}
+        body["mass"] = rng.random(8) ** 3 / 2
+        found = adversary(read_problem(stated(tables, loss)), {"witness": [body]})
+
+        atoms = [*zip(map(exact, found.mass), tuples, points, strict=True)]
+        missing = [shares(table) for table in tables]
+        for (mass, rows, _), k in itertools.product(atoms, range(3)):
+            missing[k][rows[k]] -= mass
+        assert min(map(min, missing)) >= 0
+        rest = [math.prod(m[row] for m, row in zip(missing, rows, strict=True)) for rows in tuples]
+        rest = [mass / sum(missing[0]) ** 2 for mass in rest]
+        allowed = [exact(t["radius"]) - exact(s) for t, s in zip(tables, found.spare, strict=True)]
+        completions = (
+            atoms
+            + [(mass, rows, at(rows, owners)) for mass, rows in zip(rest, tuples, strict=True)]
+            for owners in choices
+        )
+        assert any(np.less_equal(spent(tables, whole), allowed).all() for whole in completions)
+
+
+def test_there_may_be_more_tables_than_an_array_has_axes():
+    table = {"columns": ["x", "y"], "kappa": [1, 1], "radius": 0.25}
+    tables = [table | {"values": [[k % 2, 1]]} for k in range(70)]
+    side = {"alpha": [1] * 70, "beta": [0] * 69}
+    verdict = proof.check(stated(tables, type="infeasibility", side=side))
+    assert verdict.upper == pytest.approx(70 * 0.25 - 35)
