@@ -1,11 +1,10 @@
-// The parts of ../format.md that solver.js and recheck.js share: rows, the plan and the pair cost.
+// The parts of ../format.md that solver.js needs: rows, the plan and the pair cost.
 "use strict";
 const fs = require("fs");
 
 const number = (value) => (value === "inf" ? Infinity : value === "-inf" ? -Infinity : value);
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const minus = (p, q) => p.map((value, k) => value - q[k]);
-const largest = (values) => values.reduce((most, value) => Math.max(most, value), -Infinity);
 const dual = (p) => (p === 1 ? Infinity : p === Infinity ? 1 : p / (p - 1));
 const softplus = (t) => Math.max(t, 0) + Math.log1p(Math.exp(-Math.abs(t)));
 const sigmoid = (t) => 1 / (1 + Math.exp(-t));
@@ -128,6 +127,6 @@ const branches = (problem) => (problem.positive.length === 1 ? ["A", "P"] : ["AA
 const huber = (r, delta) => (Math.abs(r) <= delta ? (r * r) / 2 : delta * (Math.abs(r) - delta / 2));
 
 module.exports = {
-  number, sum, minus, largest, dual, softplus, sigmoid, dot, norm, huber,
-  read, decode, distance, plan, options, branches,
+  sum, dual, softplus, sigmoid, dot, norm, huber,
+  read, decode, plan, options, branches,
 };

@@ -1,0 +1,17 @@
+// The two ways in which a check ends without a proof.
+"use strict";
+
+// The file contradicts itself, or its evidence does not prove its claim.
+class Failed extends Error {}
+// This checker cannot tell. That says nothing against the file.
+class Unsupported extends Error {}
+
+function demand(holds, otherwise) {
+  if (!holds) throw new Failed(otherwise);
+}
+
+function supported(holds, otherwise) {
+  if (!holds) throw new Unsupported(otherwise);
+}
+
+module.exports = { Failed, Unsupported, demand, supported };
