@@ -43,7 +43,7 @@ SECTIONS = {
     "Learn": ["derivation", "formulations", "slack", "radii", "corrections", "glossary"],
     "Stories": ["gallery/index", "examples/solutions"],
     "How to get a reference solve": ["solvers", "exact", "programs", "pgd", "reading", "open-gap"],
-    "How to validate a solver": ["validating", "own-set", "curves"],
+    "How to validate a solver": ["validating", "own-set", "curves", "recheck"],
     "How to change the model": ["modeling", "fairness", "many-tables", "sparse"],
     "How to work from files": ["files", "estimators", "model-file", "fuse"],
     "Reference": ["api", "commands", "format", "certificate", "architecture", "changelog"],
@@ -92,6 +92,14 @@ def add_slider(app, page, source):
         source[0] = source[0].replace(found[0], f"```{{raw}} html\n{html}```")
 
 
+def add_checker(app, page, source):
+    """The site gains check.html, and the page about it links there."""
+    if page == "recheck":
+        html = runpy.run_path(app.srcdir / "external" / "page.py")["page"]()
+        (app.outdir / "check.html").write_text(html, encoding="utf-8")
+        source[0] = source[0].replace("`check.html`", '<a href="check.html">check.html</a>')
+
+
 def link_names(app, page, source):
     """In the API page's tables, each name leads to its entry."""
 
@@ -126,5 +134,6 @@ def setup(app):
     app.connect("source-read", add_sidebar)
     app.connect("source-read", link_examples)
     app.connect("source-read", add_slider)
+    app.connect("source-read", add_checker)
     app.connect("source-read", link_names)
     app.connect("autodoc-process-docstring", format_docstring)

@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,9 +15,6 @@ from dro_join.storage.files import plain
 from dro_join.validation import building, instances
 from dro_join.validation.checking import tags_of
 from dro_join.validation.recipes import recipes
-
-RECHECK = Path(__file__).parents[2] / "docs" / "external" / "recheck.js"
-needs_node = pytest.mark.skipif(shutil.which("node") is None, reason="needs Node.js")
 
 
 def test_the_set_covers_every_kind_within_its_size_and_gaps():
@@ -275,20 +271,3 @@ def test_the_set_is_found_inside_an_installed_package(few, tmp_path, monkeypatch
     inside = shutil.copytree(few, tmp_path / "site" / "dro_join" / "reference_solutions")
     monkeypatch.setattr(instances, "__file__", str(inside.parent / "corpus" / "instances.py"))
     assert {one.folder for one in dj.reference_set()} == {inside.resolve()}
-
-
-@needs_node
-@pytest.mark.slow
-def test_a_checker_written_from_the_format_page_finds_the_same_bounds(few):
-    chosen = dj.reference_set(exclude=["large", "modeling"])
-    command = ["node", RECHECK, *(one.path for one in chosen)]
-    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
-    for line, one in zip(lines, chosen, strict=True):
-        if one.gap is not None:
-            bounds = [float(word) for word in line.split()[-2:]]
-            assert bounds == pytest.approx([one.lower, one.upper], abs=5e-9), one.name
-    for edit in ("theta", "beta", "slope", "feasible"):
-        name, change, _ = EDITS[edit]
-        edited(few / f"{name}.json", change)
-        done = subprocess.run(["node", RECHECK, few / f"{name}.json"], capture_output=True)
-        assert done.stdout.startswith(b"FAILED")

@@ -1,0 +1,160 @@
+"""docs/external/recheck.js proves what the first checker proves, and nothing false."""
+
+import gzip
+import json
+from pathlib import Path
+
+import pytest
+
+import dro_join as dj
+from tests.verification.javascript import EXTERNAL, needs_node, node, recheck
+
+pytestmark = needs_node
+TESTS = Path(__file__).parents[1]
+REFERENCE = TESTS.parent / "reference_solutions"
+STORED = [
+    path
+    for path in sorted(TESTS.glob("formats/v*/*.json"))
+    if json.loads(path.read_text()).get("type") in ("solution", "audit", "infeasibility")
+]
+SMALL = ["modeling-exact-categories-hinge", "sparse-logistic-teaching", "tables-one"]
+ANSWERS = [path for path in STORED if path.parent.name == "v3" and path.stem != "infeasibility"]
+ANSWERS += [REFERENCE / f"{name}.json" for name in SMALL]
+
+
+def stored(name):
+    return json.loads((TESTS / "formats" / "v3" / f"{name}.json").read_text())
+
+
+def written(folder, documents):
+    paths = [folder / f"{number}.json" for number in range(len(documents))]
+    for path, document in zip(paths, documents, strict=True):
+        path.write_text(json.dumps(document))
+    return paths
+
+
+def verdicts(folder, documents):
+    return [result["verdict"] for result in recheck(*written(folder, documents))]
+
+
+def answers(document):
+    if document["type"] == "audit":
+        return [document["lowest"], document["highest"]]
+    return [document, *document["branches"].values()]
+
+
+def assert_verified_alike(paths):
+    for path, result in zip(paths, recheck(*paths), strict=True):
+        assert result["verdict"] == "verified", result
+        item = dj.load(path)
+        assert dj.verify(item).valid
+        problem = getattr(item, "lowest", item).problem
+        assert result["claims"][0]["digest"] == dj.digest(problem), path
+
+
+def test_every_format_version_is_verified():
+    assert len(STORED) >= 25
+    assert_verified_alike(STORED)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("part", range(4))
+def test_the_reference_set_is_verified(part):
+    assert_verified_alike([one.path for one in dj.reference_set(exclude="large")][part::4])
+
+
+def test_gzipped_model_files_are_verified():
+    paths = [TESTS / "estimators" / "released" / f"{name}.json.gz" for name in ("v1", "v2_number")]
+    assert [result["verdict"] for result in recheck(*paths)] == ["verified"] * 2
+
+
+@pytest.mark.parametrize("end", ["lower", "upper"])
+def test_a_bound_just_past_the_optimum_fails(end, tmp_path):
+    documents = [json.loads(path.read_text()) for path in ANSWERS]
+    for document in documents:
+        document.pop("low", None), document.pop("high", None)
+        for answer in answers(document):
+            false = {"lower": answer["upper"] + 1e-8, "upper": answer["lower"] - 1e-8}[end]
+            answer.update({"lower": "-inf", "upper": "inf", "status": "inaccurate", end: false})
+    results = recheck(*written(tmp_path, documents))
+    for result in results:
+        assert result["verdict"] == "failed", result
+        assert f"the evidence gives the {end} bound" in result["reason"]
+
+
+def _scale(key, factor):
+    def change(witness):
+        witness[key] = [factor * entry for entry in witness[key]]
+
+    return change
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        _scale("mass", 1.1),
+        lambda witness: witness.update(slope=[0.5] * len(witness["slope"])),
+        lambda witness: witness.update(y=[-y for y in witness["y"]]),
+        lambda witness: witness.update(move=[[9 * x + 1 for x in row] for row in witness["move"]]),
+    ],
+)
+def test_a_witness_that_cheats_proves_no_false_bound(change, tmp_path):
+    documents = [stored("solution_exact"), stored("worst_case")]
+    for document in documents:
+        change(document["witness"][0])
+        document.update(lower=document["upper"] + 1e-8, upper="inf", status="inaccurate")
+    assert verdicts(tmp_path, documents) == ["failed"] * 2
+
+
+def test_an_alpha_outside_the_cone_proves_no_false_bound(tmp_path):
+    document = stored("solution_exact")
+    document["sides"][0]["alpha"] = [0.0, 0.0]
+    document.update(upper=document["lower"] - 1e-8, lower="-inf", status="inaccurate")
+    assert verdicts(tmp_path, [document]) == ["failed"]
+
+
+def test_files_that_contradict_themselves_fail(tmp_path):
+    no_branch, few_pairs = stored("solution_relaxed"), stored("solution_neighbours")
+    feasible, narrow = stored("infeasibility"), stored("audit_log_probability")
+    no_branch["branches"].pop("P")
+    few_pairs["hints"]["pairs"] = {"i": [0], "j": [0]}
+    feasible["problem"]["labeled"]["radius"] = 9
+    narrow["high"] -= 1e-9
+    loose = stored("solution_exact") | {"lower": 0.1}
+    enlarged = stored("solution_enlarged")
+    enlarged["problem"]["labeled"]["radius"] += 1e-3
+    documents = [no_branch, few_pairs, feasible, narrow, loose, enlarged]
+    assert verdicts(tmp_path, documents) == ["failed"] * len(documents)
+
+
+def test_a_repeated_key_fails(tmp_path):
+    text = json.dumps(stored("solution_exact") | {"notes": {'a":\\': ':"'}})
+    (tmp_path / "once.json").write_text(text)
+    (tmp_path / "twice.json").write_text('{"\\u0075pper": 0,' + text[1:])
+    results = recheck(tmp_path / "once.json", tmp_path / "twice.json")
+    assert [result["verdict"] for result in results] == ["verified", "failed"]
+
+
+def test_what_it_cannot_check_is_unsupported(tmp_path):
+    exact = stored("solution_exact")
+    changed = [exact["problem"] | new for new in ({"new": 1}, {"loss": {"name": "ramp"}})]
+    documents = [exact | {"version": 4}, exact | {"type": "problem"}, [], None]
+    documents += [exact | {"problem": problem} for problem in changed]
+    paths = written(tmp_path, documents)
+    (tmp_path / "cut.json.gz").write_bytes(gzip.compress(json.dumps(exact).encode())[:-20])
+    results = recheck(*paths, tmp_path / "cut.json.gz", tmp_path / "absent.json")
+    assert [result["verdict"] for result in results] == ["unsupported"] * 8
+
+
+def test_the_command_prints_the_claim_and_exits_by_the_verdict(tmp_path):
+    document = stored("solution_enlarged")
+    true, false, newer = written(
+        tmp_path, [document, document | {"status": "time_limit"}, document | {"version": 9}]
+    )
+    done = node(EXTERNAL / "recheck.js", true)
+    assert done.returncode == 0
+    assert f"lies in [{document['lower']}, {document['upper']}]" in done.stdout
+    assert "the relaxed join" in done.stdout
+    assert "each enlarged by" in done.stdout
+    assert node(EXTERNAL / "recheck.js", true, newer).returncode == 2
+    assert node(EXTERNAL / "recheck.js", newer, false).returncode == 1
