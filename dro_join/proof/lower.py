@@ -225,7 +225,7 @@ class Dual:
             limit = np.select([mu > 0, mu < 0], [join.limits.upper, join.limits.lower])
             value -= Interval.of((Interval.of(mu) * limit).hi.max(axis=0)).sum()
         if join.l2 > 0:  # h·θ ≤ (λ₂/2)‖θ‖² + ‖h‖²/(2λ₂)
-            value -= (Interval.of(self.h) * self.h).sum() / (2 * join.l2)
+            value -= (Interval.of(self.h) * self.h).sum() / join.l2 / 2.0
         return value
 
     def unpaid(self, scale: float) -> Interval:

@@ -301,3 +301,12 @@ def test_a_given_alpha_is_raised_no_further_than_its_cone_needs():
         assert check(document(problem, alpha=own, **asked)).alphas == ((10**9, 1),)
     nearly = check(document(problem, alpha=(1e9, 1 + 1e-14), **asked))
     assert nearly.alphas == ((10**9, Fraction(1 + 1e-14)),)
+
+
+def test_a_penalty_too_large_to_double_still_takes_its_conjugate():
+    """With a = 2·10¹⁵⁴·y, λ₂ = 10³⁰⁸ is as λ₂ = 1/4 with a = y."""
+    answer = document(join(a=(-1, 1), radii=(0, 0), kappas=(INF, INF), l2=1.0), COINS)
+    answer["problem"]["l2"] = 1e308
+    answer["problem"]["auxiliary"]["a"] = [[-2e154], [2e154]]
+    found = hinted(answer, shrink=1.0, zero=[0], absorbed=[1, 2], scale=1.0)
+    assert 0.1 < found.lower <= optimum(l2=0.25)
