@@ -87,6 +87,8 @@ def number(body: Body, key: str, *, infinite: bool = False) -> float:
     value = entry(body, key)
     if isinstance(value, float) and math.isfinite(value):
         return float(value)
+    is_text = isinstance(value, str) and value not in ("inf", "-inf")
+    insist(not is_text, f"{key!r} is text, not a number")
     return float(array(body, key, infinite=infinite))
 
 

@@ -78,6 +78,7 @@ def test_the_command_exits_with_0_or_1_and_says_why(tmp_path, capsys):
         ("solution_exact", "problem.l2", -1, "negative"),
         ("solution_exact", "problem.norm", 0.5, "below 1"),
         ("solution_exact", "problem.labeled.radius", -1, "negative"),
+        ("solution_exact", "problem.labeled.radius", str, "text"),
         ("solution_exact", "problem.labeled.kappa", 0, "not positive"),
         ("solution_exact", "problem.labeled.x.0.0", "nan", "not finite"),
         ("solution_exact", "problem.labeled.y.0", 2, "neither"),
