@@ -10,7 +10,7 @@ from dro_join.digits import interval
 from dro_join.display import html_table
 from dro_join.errors import InputError
 from dro_join.evidence.witness import METRICS, Task
-from dro_join.proof.claims import enlarged
+from dro_join.proof.claims import enlarged, missed
 from dro_join.solvers.status import Status
 
 # An interval that allows a gap this large in favour of either group says nothing of use.
@@ -111,6 +111,9 @@ class Audit:
     @property
     def _conditions(self) -> str:
         p0, p1 = self.rates or (math.nan, math.nan)
-        enlargement = min(self.lowest.enlargement, self.highest.enlargement)
-        proved = f", proved {enlarged(enlargement)}" if enlargement else ""
+        # As in the verdict: the lesser leeway of the ends that show a distribution.
+        ends = [end for end in (self.lowest, self.highest) if end.lower > -math.inf]
+        enlargement, error = min(((e.enlargement, e.rate_error) for e in ends), default=(0, 0))
+        proved = f", {missed(error)}" if error else ""
+        proved += f", proved {enlarged(enlargement)}" if enlargement else ""
         return f"slack {self.slack:.6g}, rates p0 = {p0:.6g}, p1 = {p1:.6g}{proved}"

@@ -26,7 +26,7 @@ from dro_join.problem.many.problem import MultiJoinProblem
 from dro_join.problem.model import Model
 from dro_join.problem.problems import Problem
 from dro_join.problem.sparse import SparseProblem
-from dro_join.proof.claims import enlarged
+from dro_join.proof.claims import enlarged, missed
 from dro_join.proof.verdict import loss_bound
 from dro_join.solvers.status import Stage, Status
 
@@ -134,9 +134,17 @@ class Solution:
     @cached_property
     def enlargement(self) -> float:
         """The most by which a radius had to grow for the proof; 0 except at zero slack."""
+        return self._largest_hint("enlargement")
+
+    @cached_property
+    def rate_error(self) -> float:
+        """The most by which the proof lets a fair problem's rates be missed; usually 0."""
+        return self._largest_hint("rate_error")
+
+    def _largest_hint(self, key: str) -> float:
         document = self.document()
         answers = [document, *document["branches"].values()]
-        return max(float(answer["hints"].get("enlargement", 0.0)) for answer in answers)
+        return max(float(answer["hints"].get(key, 0.0)) for answer in answers)
 
     @cached_property
     def loss_bound(self) -> float:
@@ -234,7 +242,8 @@ class Solution:
             origin = "the matched pairs' mean distance" if matched else "W"
             notes.append(f"slack: {self.slack:.4g}, by which the radii's sum exceeds {origin}")
         if self.rates is not None:
-            notes.append("rates: p0 = {:.6g}, p1 = {:.6g}".format(*self.rates))
+            within = f", {missed(self.rate_error)}" if self.rate_error else ""
+            notes.append("rates: p0 = {:.6g}, p1 = {:.6g}".format(*self.rates) + within)
         notes += [f"Proved {enlarged(self.enlargement)}."] if self.enlargement else []
         notes += [note for note in [self.caveat()] if note]
         return [*notes, f"problem {self.digest[:16]}"]

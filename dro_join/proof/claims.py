@@ -82,7 +82,7 @@ def conditions(problem: Join | OneBall | ManyTables, leeway: Leeway) -> str:
         if moved := abs(problem.rates[1] - Fraction(problem.fairness.rates[1])):
             text += f" (p1 moved by {float(moved):.0e} to make their sum possible)"
         if leeway.rate_error:
-            text += f", each met to within {_rounded(leeway.rate_error, '.1e', up=True)}"
+            text += f", {missed(leeway.rate_error)}"
     if leeway.enlargement:
         text += f", {enlarged(leeway.enlargement)}, or by {float(GROWTH):g} of itself if less"
     return text
@@ -90,6 +90,10 @@ def conditions(problem: Join | OneBall | ManyTables, leeway: Leeway) -> str:
 
 def enlarged(enlargement: float) -> str:
     return f"with each of the radii enlarged by {_rounded(enlargement, '.1e', up=True)}"
+
+
+def missed(rate_error: float) -> str:
+    return f"each met to within {_rounded(rate_error, '.1e', up=True)}"
 
 
 def interval(lower: float, upper: float) -> str:

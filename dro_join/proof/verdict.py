@@ -48,6 +48,8 @@ class Verdict:
         radii in doubles may hold no distribution.
     optimal
         Whether a solution's proved bounds meet its tolerance.
+    rate_error
+        The most by which the proof lets a fair problem's rates be missed. It is usually 0.
     alphas
         Each side's α, as fractions, at which ``upper`` was proved.
     branches, best
@@ -60,6 +62,7 @@ class Verdict:
     claim: str = NOTHING
     enlargement: float = 0.0
     optimal: bool = False
+    rate_error: float = 0.0
     alphas: tuple[Alpha, ...] = field(default=(), repr=False)
     branches: Mapping[str, "Verdict"] = field(default_factory=dict, repr=False, hash=False)
     best: str | None = field(default=None, repr=False)
@@ -229,8 +232,8 @@ def _judged(document: Body, question: Question, answer: Body, proof: _Proof) -> 
     if question.over_the_set and lower == -math.inf:
         reasons.append(MAYBE_EMPTY)
         claim = NOTHING
-    optimal, enlargement = closed(lower, upper, tol), proof.leeway.enlargement
-    return Verdict(lower, upper, tuple(reasons), claim, enlargement, optimal, proof.upper.alphas)
+    verdict = Verdict(lower, upper, tuple(reasons), claim, **proof.leeway._asdict())
+    return replace(verdict, optimal=closed(lower, upper, tol), alphas=proof.upper.alphas)
 
 
 def _unsupported(name: str, said: float, proved: float, cause: str) -> str:
@@ -286,7 +289,7 @@ def _audit(document: Body, problem: Any) -> Verdict:
         )
     else:
         reasons.append(MAYBE_EMPTY)
-    return Verdict(low, high, tuple(reasons), claim, leeway.enlargement)
+    return Verdict(low, high, tuple(reasons), claim, **leeway._asdict())
 
 
 def _infeasibility(document: Body, problem: Any) -> Verdict:

@@ -143,6 +143,29 @@ def test_an_enlargement_is_reported_everywhere(tmp_path):
     assert "enlarged" not in repr(relaxed())
 
 
+@pytest.mark.filterwarnings("ignore::dro_join.ConvergenceWarning")
+def test_missed_rates_are_reported_everywhere(tmp_path, capsys):
+    """At this κ the missed 10⁻¹³ would cost more than the radius."""
+    left = dj.Auxiliary([0, 0, 1, 1], [0, 1, 0, 1], radius=1)
+    right = dj.Labeled([0, 1], [-1, 1], radius=0.1, kappa=1e13)
+    problem = dj.FairProblem(left, right, eta=0.01, rates=(0.25, 0.25 + 9e-13))
+    solution = dj.solve(problem, "exact")
+    check = dj.verify(solution)
+    assert 0 < check.rate_error == solution.rate_error <= 1e-12
+    assert "each met to within" in check.claim
+    assert "each met to within" in repr(solution)
+    dj.save(solution, tmp_path / "solution.json")
+    main(["verify", "--json", str(tmp_path / "solution.json")])
+    assert f'"rate_error": {check.rate_error!r}' in capsys.readouterr().out
+
+    audit = audited()
+    ends = {name: replace(getattr(audit, name)) for name in ("lowest", "highest")}
+    for end in ends.values():
+        vars(end)["rate_error"] = 1e-13
+    assert "each met to within" in repr(replace(audit, **ends))
+    assert "each met to within" not in repr(audit)
+
+
 def contradictions():
     whole, ball = relaxed(), stored("sparse-logistic-teaching")
     a, p = whole.branches["A"], whole.branches["P"]

@@ -58,6 +58,7 @@ def _check(item: Any, args: argparse.Namespace) -> tuple[dict[str, Any], str]:
         "subject": check.claim,
         "claim": check.claim,
         "enlargement": check.enlargement,
+        "rate_error": check.rate_error,
         "digest": digest,
         "lower": check.lower,
         "upper": check.upper,
