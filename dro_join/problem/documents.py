@@ -34,7 +34,7 @@ def matched_pairs(problem: Any, formulation: Formulation) -> dict[str, Any]:
     """The hint that lists the nearest neighbours, if the formulation pairs them."""
     if not isinstance(formulation, Matched) or formulation.plan is not None:
         return {}
-    if isinstance(problem, SparseProblem):
+    if problem.kind not in ("join", "fair"):  # the checker refuses the formulation
         return {}
     plan = problem.rows.matched(formulation)
     return {"pairs": {"i": plan.i, "j": plan.j}}

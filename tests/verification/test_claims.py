@@ -166,6 +166,12 @@ def test_missed_rates_are_reported_everywhere(tmp_path, capsys):
     assert "each met to within" not in repr(audit)
 
 
+def test_many_tables_said_to_be_matched_are_invalid():
+    name = next(one.name for one in dj.reference_set() if one.name.startswith("tables-"))
+    found = dj.verify(replace(stored(name), formulation=dj.Matched()))
+    assert found.reasons == ("a join of many tables has the one formulation 'exact'",)
+
+
 def contradictions():
     whole, ball = relaxed(), stored("sparse-logistic-teaching")
     a, p = whole.branches["A"], whole.branches["P"]
