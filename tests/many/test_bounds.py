@@ -94,7 +94,8 @@ def true_objective(tables, loss, theta, alpha, beta):
 
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1e-3, 1e7), (1e11, 0)])
-def test_the_upper_bound_is_just_above_the_objective(loss, scale, offset):
+def test_the_upper_bound_is_just_above_the_objective(loss, scale, offset, monkeypatch):
+    monkeypatch.setattr("dro_join.proof.many.upper.BLOCK", 3)
     rng = np.random.default_rng(0)
     for _ in range(4):
         tables = drawn(rng, loss, scale, offset)
@@ -130,6 +131,36 @@ def test_a_block_of_two_tables_costs_what_its_best_point_on_a_grid_does(kappas):
             moved = np.linalg.norm(z - row, axis=1)
             net[moved > 0] -= float(price) * kappa * moved[moved > 0]
         assert 0 <= bound - net.max() <= 1e-3
+
+
+def fixed_label(values, y, kappa=1):
+    columns = [*"xa"[: len(values[0])], "y"]
+    kappas = [kappa] * len(values[0]) + [math.inf]
+    return {"columns": columns, "values": [[*row, y] for row in values], "kappa": kappas}
+
+
+def objective_at_no_radius(tables, loss, theta, alpha):
+    problem = read_problem(stated([table | {"radius": 0} for table in tables], loss))
+    beta = np.zeros(sum(problem.shape[1:]))
+    return objective(problem, np.array(theta), [*map(Fraction, alpha)], {"beta": beta})
+
+
+def test_rounding_is_charged_where_a_move_gains_what_it_costs():
+    for slope, x in np.random.default_rng(3).uniform(1, 2, (20, 2)) * [1, 1e11]:
+        price = slope - 1e-11
+        tables = [fixed_label([[0]], -1), {"columns": ["x"], "values": [[x]], "kappa": [1]}]
+        bound = objective_at_no_radius(tables, "hinge", [0, slope], [price, 5])
+        assert bound >= 1 + (Fraction(slope) - Fraction(price)) * Fraction(x)
+
+
+@pytest.mark.parametrize("sizes", [[1e11], [1, 1e11]])
+def test_rounding_is_charged_where_the_terms_of_a_score_cancel(sizes):
+    rng = np.random.default_rng(4)
+    for slope in rng.uniform(1, 2, 20):
+        rows = [(x, slope * x) for x in rng.uniform(1, 2) * np.array(sizes)]
+        bound = objective_at_no_radius([fixed_label(rows, 0)], "absolute", [0, slope, -1], [2])
+        losses = [abs(Fraction(slope) * Fraction(x) - Fraction(a)) for x, a in rows]
+        assert bound >= sum(losses) / len(rows)
 
 
 def spent(tables, atoms):
@@ -177,6 +208,79 @@ def test_the_atoms_extend_to_a_distribution_that_leaves_the_spare_radii(loss):
             for owners in choices
         )
         assert any(np.less_equal(spent(tables, whole), allowed).all() for whole in completions)
+
+
+def one_point(radii=(6, 3), kappa_y=1, z=(3, 4), loss="huber", **entries):
+    """Two tables whose one row is (3, 4) with y = 2, no intercept, and one atom of slope 1.
+
+    Under the Huber loss L = 2, V = 1.5, and ‖g‖/L = 2.5, for which the tables pay 5 and 2.5.
+    """
+    table = {"columns": ["u", "v", "y"], "values": [[3, 4, 2]]}
+    kappas = [2, 2, kappa_y], [1, 1, 4]
+    tables = [table | {"kappa": k, "radius": r} for k, r in zip(kappas, radii, strict=True)]
+    answer = {
+        "type": "solution", "branches": {}, "status": "inaccurate", "tol": 1e-6,
+        "lower": -math.inf, "upper": math.inf,
+        "model": {"intercept": 0, "theta": [0.75, 1]},
+        "sides": [{"alpha": [1, 1], "beta": [0]}],
+        "witness": [{"rows": [[0, 0]], "z": [z], "y": [2], "mass": [1], "slope": [1]}],
+        "hints": {"shrink": 1, "scale": 1},
+    }  # fmt: skip
+    document = stated(tables, loss, norm=2, **answer | entries)
+    document["problem"]["fit_intercept"] = False
+    return document
+
+
+@pytest.mark.parametrize(
+    ("changes", "lower"),
+    [
+        ({}, 1.5 + 2 * 0.5 / 4),  # the label moves as far as the poorer table can pay
+        ({"kappa_y": math.inf}, 1.5),
+        ({"radii": (4.9, 3)}, 0),
+        ({"radii": (6, 2.4)}, 0),
+        ({"radii": (1.9, 3), "z": (4, 4)}, -math.inf),
+    ],
+)
+def test_every_table_pays_for_its_atoms_and_for_g(changes, lower):
+    assert proof.check(one_point(**changes)).lower == pytest.approx(lower, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("far", "lower"),
+    [
+        ([2, 0.25], 6.5 + 2 * (1.25 * 2 + 0.25)),  # the loss, and L·Σ ‖θ_B‖·far
+        ([0, 1], -math.inf),
+        ([-1, 1], -math.inf),
+    ],
+)
+def test_every_table_pays_for_a_given_models_far_mass(far, lower):
+    document = one_point(task={"metric": "loss", "sign": 1}, hints={"far": far})
+    assert proof.check(document).lower == pytest.approx(lower)
+
+
+def test_a_given_alpha_charges_for_overspending():
+    document = one_point((0, 0), z=(4, 4), task={"metric": "loss", "sign": 1, "alpha": [[5, 5]]})
+    assert proof.check(document).lower == pytest.approx(8 - 5 * 2 - 5 * 1)
+
+
+def test_an_intercept_that_the_problem_forbids_proves_no_upper_bound():
+    assert proof.check(one_point()).upper < math.inf
+    assert proof.check(one_point(model={"intercept": 1, "theta": [0, 0]})).upper == math.inf
+
+
+@pytest.mark.parametrize("level", [0.1, 0.5])
+def test_the_cone_is_rounded_to_the_safe_side(level):
+    document, theta = one_point(loss="quantile"), np.array([0.0, 1.0, 1.0])
+    document["problem"]["loss"]["level"] = level
+    problem = read_problem(document)
+    below, above = (problem.cone(theta, inside=side)[0][1] for side in (False, True))
+    assert below**2 < 2 * (1 - Fraction(level)) ** 2 < above**2
+
+
+def test_a_negative_price_is_raised_and_proves_no_infeasibility():
+    assert read_problem(one_point()).raised(np.zeros(3), [-1, 5]) == (0, 5)
+    document = one_point(type="infeasibility", side={"alpha": [-1, 0], "beta": [0]})
+    assert not proof.check(document).valid
 
 
 def test_there_may_be_more_tables_than_an_array_has_axes():
