@@ -48,7 +48,8 @@ def clarabel(args):
     """30 x 20 x 10 rows with the hinge loss, whose program is exact. Building it is not counted."""
     problem = complete_rows(args.seeds[0], loss="hinge")
     program = dj.programs(problem, "exact")["exact"].cvxpy
-    value, theirs = program.solve(solver="CLARABEL"), program.solver_stats.solve_time
+    program.get_problem_data("CLARABEL")
+    theirs, value = timed(lambda: program.solve(solver="CLARABEL"))
     met = abs(dj.solve(problem, "exact").upper - value) < 5e-6
     for solver in ("fast", "conic"):
         ours = _seconds(problem, solver)

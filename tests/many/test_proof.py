@@ -12,8 +12,8 @@ import pytest
 import dro_join as dj
 from dro_join import proof
 from dro_join.problem.documents import question
-from dro_join.proof.many.lower import adversary
-from dro_join.proof.many.upper import objective
+from dro_join.proof.many.lower import TupleWitness, adversary
+from dro_join.proof.many.upper import _Costs, objective
 from dro_join.proof.problems import read_problem
 from tests.many.problems import NAMES, load_case, random_tables
 
@@ -66,6 +66,7 @@ def test_transplanted_evidence_proves_nothing_false(name):
 @pytest.mark.parametrize("name", NAMES)
 def test_prices_below_the_cone_and_steeper_slopes_prove_nothing_false(name):
     solution = dj.solve(load_case(name)[0], "exact")
+    assert solution.upper == pytest.approx(load_case(name)[1]["exact"], abs=5e-6)
     (side,), (witness,) = solution.sides, solution.witness
     for share in (0.0, 0.5, -1.0):
         sides = (replace(side, alpha=tuple(share * np.array(side.alpha)), beta=share * side.beta),)
@@ -137,6 +138,41 @@ def test_the_upper_bound_is_above_the_exact_objective_even_where_terms_cancel(se
         assert 0 <= excess <= 1e-12 * max(scale, 1e6)
 
 
+def statement_of(*tables, **options):
+    problem = dj.MultiJoinProblem([dj.Table(one, radius=0) for one in tables], label="y", **options)
+    return read_problem(question("solution", problem, dj.Exact()))
+
+
+def test_a_columns_gain_rounds_upward_where_rise_and_cost_cancel():
+    for x, weight in np.random.default_rng(0).uniform(1, 2, (30, 2)).tolist():
+        statement = statement_of({"x": [0.1, 0.1], "y": [0, 1]}, {"x": [1e9 * x]})
+        price = math.nextafter(weight, 0)
+        costs = _Costs(statement, np.array([0, weight]), (Fraction(price), Fraction(0)))
+        gain = costs._column(statement.blocks[0], np.zeros((2, 1), int))(1.0, slice(None))[0]
+        assert Fraction(gain) >= (Fraction(weight) - Fraction(price)) * (
+            Fraction(1e9 * x) - Fraction(0.1)
+        )
+
+
+def test_a_plane_is_priced_at_its_cheaper_table_and_its_cone_is_rounded_safely():
+    statement = statement_of({"u": [0, 0], "v": [0, 0], "y": [0, 1]}, {"u": [3], "v": [4]}, norm=2)
+    assert -5 <= objective(statement, None, (Fraction(1), Fraction(2)), {"beta": [0]}) < -4.99
+    theta = np.ones(3)
+    assert (
+        sum(statement.raised(theta, [0, 0])) ** 2
+        > 2
+        > statement.cone(theta, inside=False)[0][1] ** 2
+    )
+    assert statement.raised(theta, [-1, 9]) == (0, 9)
+
+
+def test_a_real_label_moves_as_far_as_its_tightest_table_allows():
+    document = dj.solve(load_case("real_label")[0], "exact").document()
+    statement = read_problem(document)
+    witness = TupleWitness(statement, adversary(statement, document), document)
+    assert witness.label_moves([Fraction(0), Fraction(6), Fraction(3)]) == 1
+
+
 @pytest.fixture(scope="module")
 def document():
     return dj.solve(load_case("complete_rows")[0], "exact").document()
@@ -169,7 +205,7 @@ def test_a_given_models_hint_must_be_paid_for():
     document = dj.worst_case(load_case("private_logistic")[0], dj.Model([1, 2, 3])).document()
     far = document["hints"]["far"]
     assert proof.check(document).valid
-    for wrong in (1.001 * far, far + np.array([-1e-3, 1e-3, 1e-3])):
+    for wrong in (1.001 * far, np.array([-1e-3, 0, 0])):
         assert proof.check(document | {"hints": {"far": wrong}}).lower == -math.inf
 
 
@@ -212,6 +248,11 @@ def test_a_geometry_with_no_proof_is_refused(document, kappas, words):
     table = {"columns": ["x", "z", "y"], "values": [[0, 0, 1]], "radius": 1}
     problem = document["problem"] | {"norm": 2, "tables": [table | {"kappa": k} for k in kappas]}
     assert words in proof.check(document | {"problem": problem}).reasons[0]
+
+
+def test_another_formulation_is_invalid():
+    solution = dj.solve(load_case("one_table")[0], "exact")
+    assert "one formulation" in dj.verify(replace(solution, formulation=dj.Matched())).reasons[0]
 
 
 def test_negative_prices_prove_no_infeasibility():

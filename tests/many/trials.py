@@ -15,7 +15,7 @@ from tests.many.problems import random_tables
 from tests.proof.awkward import edited
 
 KIND = "many tables"
-ACCURACY = 1e-6  # Clarabel's, on these programs
+ACCURACY = 1e-6  # Clarabel's, with tighter settings than its own
 
 
 def truth(item):
@@ -32,7 +32,7 @@ def truth(item):
             rules.append(variables["theta"] == item.model.theta)
             rules.append(variables["intercept"] == item.model.intercept)
         given = cp.Problem(program.cvxpy.objective, rules)
-        value = given.solve(solver="CLARABEL")
+        value = given.solve(solver="CLARABEL", tol_gap_abs=1e-10, tol_gap_rel=1e-10, tol_feas=1e-10)
     except dj.InfeasibleError:
         return -math.inf, -math.inf
     except (dj.InputError, cp.SolverError):
