@@ -58,7 +58,7 @@ SECTIONS = {
     ],
 }
 # Members that only the package uses, and the module whose classes have no others.
-INTERNAL = {"rows", "own_plan", "limited_plan", "plan_rates", "game", "entry", "capabilities"}
+INTERNAL = {"rows", "own_plan", "limited_plan", "plan_rates", "entry", "capabilities"}
 LOSSES = "dro_join.problem.losses"
 # An entry with several names, such as "lower, upper", stays one entry.
 NUMPY_STYLE = Config(
@@ -88,6 +88,7 @@ def link_examples(app, page, source):
 def add_slider(app, page, source):
     """On the site, the picture after ``<!-- slider -->`` gives way to the figure with a slider."""
     if found := re.search(r"<!-- slider -->\n.*", source[0]):
+        app.env.note_dependency("slider.py")
         html = runpy.run_path(app.srcdir / "slider.py")["widget"](app.outdir)
         source[0] = source[0].replace(found[0], f"```{{raw}} html\n{html}```")
 
@@ -95,6 +96,7 @@ def add_slider(app, page, source):
 def add_checker(app, page, source):
     """The site gains check.html, and the page about it links there."""
     if page == "recheck":
+        app.env.note_dependency("slider.py")
         html = runpy.run_path(app.srcdir / "external" / "page.py")["page"]()
         (app.outdir / "check.html").write_text(html, encoding="utf-8")
         source[0] = source[0].replace("`check.html`", '<a href="check.html">check.html</a>')
