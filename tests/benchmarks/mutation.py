@@ -28,10 +28,12 @@ TESTS = [
     "verification/test_stating.py",
     "proof/test_transplants.py",
     "formats",
+    "many/test_bounds.py",
     "many/test_proof.py",
 ]
 FIRST = {  # a mutant in these files goes to that test first, to save time
     "proof/test_rounding.py": ("arithmetic", "elementary", "screen", "correction"),
+    "many/test_bounds.py": ("many/",),
     "many/test_proof.py": ("many/",),
     "proof/test_documents.py": ("neighbours", "verdict"),
     "verification/test_stating.py": ("arrays", "problem/", "storage/", "api/"),

@@ -95,9 +95,9 @@ def true_objective(tables, loss, theta, alpha, beta):
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1e-3, 1e7), (1e11, 0)])
 def test_the_upper_bound_is_just_above_the_objective(loss, scale, offset, monkeypatch):
-    monkeypatch.setattr("dro_join.proof.many.upper.BLOCK", 3)
     rng = np.random.default_rng(0)
-    for _ in range(4):
+    for tuples_at_once in (8, 3) * 5:
+        monkeypatch.setattr("dro_join.proof.many.upper.BLOCK", tuples_at_once)
         tables = drawn(rng, loss, scale, offset)
         problem, theta, beta = (
             read_problem(stated(tables, loss)),
