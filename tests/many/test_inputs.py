@@ -88,6 +88,14 @@ def test_too_many_tuples_are_refused_before_any_is_priced():
             call()
 
 
+def test_thirty_tables_are_solved_and_more_are_refused():
+    labeled = dj.Table({"x": [0, 1], "y": [0, 1]}, radius=0.1)
+    tables = [labeled, *(dj.Table({"x": [k / 30]}, radius=1) for k in range(30))]
+    assert dj.solve(join(*tables[:30]), "exact").status == "optimal"
+    with pytest.raises(dj.InputError, match="31 tables, past the limit of 30"):
+        dj.solve(join(*tables), "exact")
+
+
 def test_names_stay_text_in_a_notebook():
     problem = join({"<b>": [0, 1], "y": [0, 1]}, {"<b>": [0, 2], "y": [0, 1]}).with_slack(0.1)
     for item in (problem, problem.tables[0], dj.solve(problem, "exact")):

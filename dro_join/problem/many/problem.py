@@ -20,6 +20,7 @@ from dro_join.problem.many.table import Table
 from dro_join.problem.problems import with_same_rows
 
 MAX_TUPLES = 2e8
+MAX_TABLES = 30  # a tuple is numbered as a cell of an array, which in NumPy 1 has up to 32 axes
 ROUNDED_UP = 1e-12  # the least slack, as a share of the least sum: what a proof needs to spare
 
 
@@ -112,11 +113,16 @@ class MultiJoinProblem:
         return tuple((radii / radii.sum()).tolist())
 
     def check_request(self, formulation: str | Formulation, limit: float | None = None) -> None:
-        """Refuse another formulation than "exact", and more tuples than the limit."""
+        """Refuse another formulation than "exact", and more tables or tuples than the limits."""
         if not isinstance(as_formulation(formulation), Exact):
             raise InputError(
                 f"A MultiJoinProblem has the one formulation 'exact', not '{formulation}'. The "
                 "others need a JoinProblem."
+            )
+        if len(self.tables) > MAX_TABLES:
+            raise InputError(
+                f"There are {len(self.tables)} tables, past the limit of {MAX_TABLES}. Stack "
+                "tables that have the same columns."
             )
         limit = MAX_TUPLES if limit is None else number(limit, "max_pairs", low=0, infinite=True)
         if (tuples := math.prod(self.rows.shape)) > min(limit, 2**53):
