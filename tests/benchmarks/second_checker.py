@@ -1,13 +1,15 @@
 """The two checkers on edited files: python -m tests.benchmarks.second_checker
 
-The problems and their edits are those of the soundness benchmark. Each file goes to ``dj.verify``
-and to docs/external/recheck.js. A line is printed for each file on which they differ.
+The problems and their edits are those of the soundness benchmark. Each file goes to
+``dro_join.proof.check`` and to docs/external/recheck.js. A line is printed wherever they differ.
 
 accepted     both prove it
 rejected     neither does: JavaScript says failed, or unsupported
 unsupported  Python proves it, and JavaScript says that it cannot tell
 only Python  Python proves it, and JavaScript says failed
-only JS      JavaScript proves it, and Python does not
+true         only JavaScript proves it, as it repairs more and reads fewer fields; but Python proves
+             the same claim, from the unedited file or once it has made new hints
+unconfirmed  only JavaScript proves it
 """
 
 import argparse
@@ -20,10 +22,11 @@ from pathlib import Path
 import numpy as np
 
 import dro_join as dj
+from dro_join import proof
 from tests.proof.awkward import KINDS, answer, edited
 from tests.verification.javascript import recheck
 
-COLUMNS = ["accepted", "rejected", "unsupported", "only Python", "only JS"]
+COLUMNS = ["accepted", "rejected", "unsupported", "only Python", "true", "unconfirmed"]
 
 
 def _files(folder, edits, each, first_seed):
@@ -46,19 +49,30 @@ def _files(folder, edits, each, first_seed):
         edits -= each
 
 
-def _python(path):
-    """(whether the file is valid, why not)."""
+def _holds_with_new_hints(path):
+    """A file of version 2 has no hints, so loading it makes them."""
+
+    def stripped(node):
+        return {key: node[key] for key in node if key != "hints"}
+
+    older = path.with_suffix(".v2")
+    older.write_text(
+        json.dumps(json.loads(path.read_text(), object_hook=stripped) | {"version": 2})
+    )
     try:
-        verdict = dj.verify(dj.load(path))
-    except dj.InputError as error:
-        return False, str(error)
-    return verdict.valid, " ".join(verdict.reasons)
+        return dj.verify(dj.load(older)).valid
+    except dj.InputError:
+        return False
 
 
-def _outcome(valid, verdict):
+def _outcome(path, valid, result, proved):
+    """``proved`` holds the claims of the unedited file, if Python accepts that."""
     if valid:
-        return {"verified": "accepted", "failed": "only Python"}.get(verdict, verdict)
-    return "only JS" if verdict == "verified" else "rejected"
+        names = {"verified": "accepted", "failed": "only Python", "unsupported": "unsupported"}
+        return names[result["verdict"]]
+    if result["verdict"] != "verified":
+        return "rejected"
+    return "true" if result["claims"] == proved or _holds_with_new_hints(path) else "unconfirmed"
 
 
 def main():
@@ -75,15 +89,18 @@ def main():
         files = list(_files(args.keep or Path(scratch), args.edits, args.each, args.first_seed))
         results = recheck(*(path for _, path, _ in files))
         for (kind, path, entries), result in zip(files, results, strict=True):
-            valid, why = _python(path)
-            outcome = _outcome(valid, result["verdict"])
+            python = proof.check(json.loads(path.read_text()))
+            if not entries:
+                proved = result["claims"] if python.valid else None
+            outcome = _outcome(path, python.valid, result, proved)
             counts["edited" if entries else "unedited"][outcome] += 1
             if outcome not in ("accepted", "rejected"):
-                print(f"{outcome}: {kind}, {path.name}, {entries}: {result['reason'] or why}")
+                why = result["reason"] or " ".join(python.reasons)
+                print(f"{outcome}: {kind}, {path.name}, {entries}: {why}")
     print(f"| files | {' | '.join(COLUMNS)} |", "|---" * (len(COLUMNS) + 1) + "|", sep="\n")
     for name, row in counts.items():
         print(f"| {name} | {' | '.join(str(row[column]) for column in COLUMNS)} |")
-    return int(any(row["only Python"] or row["only JS"] for row in counts.values()))
+    return int(any(row["only Python"] or row["unconfirmed"] for row in counts.values()))
 
 
 if __name__ == "__main__":

@@ -1,29 +1,30 @@
 // From one side's atoms to a distribution with exactly the right marginals and rates.
 //
-// The masses are scaled down until nothing is overfull. What is then missing, the *remainder*, is charged the most that it can cost.
+// Each mass is scaled down by its most overfull row, pair or cell. What is then missing, the *remainder*, is charged the most that it can cost.
 "use strict";
 const { demand } = require("./errors.js");
 const { nonnegative, below, list, matrix, object } = require("./file.js");
 const { norm } = require("./functions.js");
-const { low, isZero, least, add, sub, mul, div, max, abs, sum } = require("./interval.js");
+const { low, isZero, least, add, sub, mul, div, max, min, abs, sum } = require("./interval.js");
 const { inSupport, share } = require("./join.js");
 const { columnwise } = require("./plan.js");
 
-// Each atom has a `mass`, and `bins`, the keys of `capacities` that it fills. Gives the scaled atoms, and what each bin lacks.
+// Each atom has a `mass`, and `bins`, the keys of `capacities` that it fills. Any other bin holds nothing.
+// Gives the scaled atoms, and what each bin lacks.
 function fit(atoms, capacities) {
-  const contents = new Map([...capacities.keys()].map((key) => [key, []]));
-  for (const { mass, bins } of atoms.filter((atom) => atom.mass > 0)) {
-    demand(bins.every((key) => contents.has(key)), "an atom is on a pair that is not matched");
-    bins.forEach((key) => contents.get(key).push(mass));
-  }
-  const used = new Map([...contents].map(([key, masses]) => [key, sum(masses)]));
-  const ratios = [...used].filter(([, mass]) => mass.hi > 0).map(([key, mass]) => div(capacities.get(key), mass.hi).lo);
-  const factor = Math.max(least([1, ...ratios]), 0);
-  const scaled = atoms.map((atom) => ({ ...atom, mass: mul(factor, atom.mass) }));
+  const contents = (some) => {
+    const masses = new Map([...capacities.keys()].map((key) => [key, []]));
+    for (const { mass, bins } of some) bins.forEach((key) => masses.get(key)?.push(mass));
+    return new Map([...masses].map(([key, inside]) => [key, sum(inside)]));
+  };
+  const given = contents(atoms);
+  const allowed = (key) => (given.get(key)?.hi > 0 ? Math.max(div(min(capacities.get(key), given.get(key).hi), given.get(key).hi).lo, 0) : 0);
+  const scaled = atoms.map((atom) => ({ ...atom, mass: max(mul(least(atom.bins.map(allowed)), atom.mass), 0) }));
+  const used = contents(scaled);
   return {
     atoms: scaled,
-    remainder: max(sub(1, mul(factor, sum(atoms.map((atom) => atom.mass)))), 0),
-    lacking: (key) => max(sub(capacities.get(key), mul(factor, used.get(key))), 0),
+    remainder: max(sub(1, sum(scaled.map((atom) => atom.mass))), 0),
+    lacking: (key) => max(sub(capacities.get(key), used.get(key)), 0),
   };
 }
 
@@ -70,51 +71,77 @@ function readAtoms(join, place, stored, hints) {
   });
 }
 
-// The cells that must not be overfull if the remainder is to complete the rates by flips, and an atom's cell. Null if it cannot.
-function rateCells(join) {
+// The ways to complete the rates. Each has the cells that must not be overfull, an atom's cell, and whether the remainder flips groups.
+function rateRules(join) {
   const { rates, kappaA, kappaP } = join;
   const positives = rates.map((rate, group) => [`+${group}`, rate]);
-  if (kappaA < Infinity) {
-    return { cells: [...positives, ["-", max(sub(1, sum(rates)), 0)]], cellOf: ({ group, y }) => (y > 0 ? `+${group}` : "-") };
-  }
   const negatives = rates.map((rate, group) => [`-${group}`, sub(share(join, "A", ({ a }) => a[0] === group), rate)]);
-  if ((join.plan && kappaP === Infinity) || negatives.some(([, mass]) => mass.lo < 0)) return null;
-  return { cells: [...positives, ...negatives], cellOf: ({ group, y }) => `${y > 0 ? "+" : "-"}${group}` };
+  const pooled = ["-", max(sub(1, sum(rates)), 0)];
+  const canKeepGroups = negatives.every(([, mass]) => mass.lo >= 0) && !(join.plan && kappaP === Infinity);
+  return [
+    kappaA < Infinity && { cells: [...positives, pooled], cellOf: ({ group, y }) => (y > 0 ? `+${group}` : "-"), flipsGroups: true },
+    canKeepGroups && { cells: [...positives, ...negatives], cellOf: ({ group, y }) => `${y > 0 ? "+" : "-"}${group}` },
+  ].filter(Boolean);
 }
 
-// {atoms, remainder, spare}, where `spare` is (s_A, s_P); or null if the rates cannot be met.
-function adversary(join, place, stored, hints) {
-  const { A, P, plan, lenient } = join;
-  const read = readAtoms(join, place, stored, hints);
+// Whether the atoms pair only equal x, and the tables weigh each x alike. The remainder then need not travel.
+function staysPut({ A, P }, atoms) {
+  if (!atoms.every(({ i, j, mass }) => isZero(mass) || String(A[i].x) === String(P[j].x))) return false;
+  const total = (rows) => sum(rows.map((row) => row.weight));
+  const [totalA, totalP] = [total(A), total(P)];
+  const weightAt = (rows, place) => total(rows.filter(({ x }) => String(x) === place));
+  return [...new Set(A.map(({ x }) => String(x)))].every((place) => isZero(sub(mul(weightAt(A, place), totalP), mul(weightAt(P, place), totalA))));
+}
+
+// The most that the remainder travels between the two ends of its pairs.
+function travel(join, { atoms, lacking }, rule) {
+  const { A, P, plan } = join;
+  if (plan) return sum(plan.map(({ i, j }) => mul(lacking(`${i} ${j}`), join.distance(A[i].x, P[j].x))));
+  const pairsFreely = !rule || rule.flipsGroups || join.kappaP < Infinity;
+  if (pairsFreely && staysPut(join, atoms)) return 0;
+  const centre = columnwise([...A, ...P].map((row) => row.x), 0.5);
+  const toCentre = (rows, name) => rows.map(({ x }, k) => mul(lacking(name + k), join.distance(x, centre)));
+  return sum([...toCentre(A, "A"), ...toCentre(P, "P")]);
+}
+
+// The distribution under one rule, or under none if the rates hold without flips; null if they then do not.
+function completed(join, place, read, rule) {
+  const { A, P, plan, kappaA, kappaP, lenient } = join;
   const marginals = plan
     ? plan.map(({ i, j, mass }) => [`${i} ${j}`, mass])
     : [...A.map(({ mass }, i) => [`A${i}`, mass]), ...P.map(({ mass }, j) => [`P${j}`, mass])];
-  const fitted = (rule) => fit(
-    read.map((atom) => ({ ...atom, bins: [...(plan ? [`${atom.i} ${atom.j}`] : [`A${atom.i}`, `P${atom.j}`]), ...(rule ? [rule.cellOf(atom)] : [])] })),
-    new Map([...marginals, ...(rule?.cells ?? [])]));
-  let found = fitted(null);
+  const binsOf = (atom) => [...(plan ? [`${atom.i} ${atom.j}`] : [`A${atom.i}`, `P${atom.j}`]), ...(rule ? [rule.cellOf(atom)] : [])];
+  const found = fit(read.map((atom) => ({ ...atom, bins: binsOf(atom) })), new Map([...marginals, ...(rule?.cells ?? [])]));
+  const { atoms, remainder } = found;
   const meets = (rate, group) => {
-    const missing = sub(rate, sum(found.atoms.filter((atom) => atom.y > 0 && atom.group === group).map((atom) => atom.mass)));
-    return max(abs(missing), abs(sub(missing, found.remainder))).hi <= (lenient ? 1e-9 : join.rateError);
+    const missing = sub(rate, sum(atoms.filter((atom) => atom.y > 0 && atom.group === group).map((atom) => atom.mass)));
+    return max(abs(missing), abs(sub(missing, remainder))).hi <= (lenient ? 1e-9 : join.rateError);
   };
-  const mustFlip = join.fair && !join.rates.every(meets);
-  if (mustFlip && !rateCells(join)) return null;
-  if (mustFlip) found = fitted(rateCells(join));
+  if (join.fair && !rule && !join.rates.every(meets)) return null;
 
-  const { atoms, remainder, lacking } = found;
-  const spare = [join.kappaA, join.kappaP].map((kappa, table) => {
-    const flips = mustFlip && kappa < Infinity ? mul(remainder, kappa) : 0;
-    return sub(join.radii[table], sum([flips, ...atoms.map(({ mass, costs }) => mul(mass, costs[table]))]));
-  });
-  const centre = columnwise([...A, ...P].map((row) => row.x), 0.5);
-  const toCentre = (rows, name) => rows.map(({ x }, k) => mul(lacking(name + k), join.distance(x, centre)));
-  const travel = sum(plan
-    ? plan.map(({ i, j }) => mul(lacking(`${i} ${j}`), join.distance(A[i].x, P[j].x)))
-    : [...toCentre(A, "A"), ...toCentre(P, "P")]);
+  const flips = [rule?.flipsGroups ? kappaA : 0, rule && kappaP < Infinity ? kappaP : 0];
+  const spare = join.radii.map((radius, table) =>
+    sub(radius, sum([mul(remainder, flips[table]), ...atoms.map(({ mass, costs }) => mul(mass, costs[table]))])));
   // The remainder sits at x_j, at table A's expense, or at x_i.
   const payer = place === "A" || (place === "exact" && spare[0].lo >= spare[1].lo) ? 0 : 1;
-  if (!(lenient && remainder.hi < 1e-9)) spare[payer] = sub(spare[payer], travel);
+  if (!lenient) spare[payer] = sub(spare[payer], travel(join, found, rule));
   return { atoms, remainder, spare: spare.map(low) };
 }
 
-module.exports = { fit, adversary };
+// sigma: the least of alpha . (s_A, s_P) over the alpha >= 0 that sum to 1, in the order of `place`.
+function budget(place, sA, sP) {
+  const mean = div(add(sA, sP), 2);
+  return min(place === "A" ? mean : sA, place === "P" ? mean : sP).lo;
+}
+
+// {atoms, remainder, spare}, where `spare` is (s_A, s_P); or undefined if the rates cannot be met.
+function adversary(join, place, stored, hints) {
+  const read = readAtoms(join, place, stored, hints);
+  const ways = [null, ...(join.fair ? rateRules(join) : [])].map((rule) => completed(join, place, read, rule)).filter(Boolean);
+  // Any would do. The choice is one within the radii, with the least remainder, and then with the most to spare.
+  const sigma = ({ spare }) => budget(place, ...spare);
+  const lost = ({ remainder }) => Math.round(1e12 * remainder.hi);
+  return ways.sort((p, q) => (sigma(q) >= 0) - (sigma(p) >= 0) || lost(p) - lost(q) || sigma(q) - sigma(p))[0];
+}
+
+module.exports = { fit, budget, adversary };

@@ -35,14 +35,15 @@ function terms({ problem: stored }, { fair, kappaP, rates, ratesFit, enlargement
   ].filter(Boolean).join("");
 }
 
-// `alphas` is the given alpha once raised, or null.
+// `alphas` has, for each branch, the given alpha once raised; or is null.
 function solutionClaim(document, problem, { lower, upper }, alphas) {
   const where = `${document.branch ? `branch ${document.branch} of ` : ""}${problemText(document, problem)}`;
   const text = (sides) => sides.map((alpha) => `(${alpha.join(", ")})`).join(" and ");
   let subject = `The optimum of ${where}`;
   if (document.task) subject = `The given model's objective, at its best alpha, in ${where}`;
   if (alphas) {
-    const raised = text(alphas) === text(document.task.alpha) ? "" : `, raised into the cone as ${text(alphas)}`;
+    const used = [...new Set(alphas.map(text))].join(" or, by branch, ");
+    const raised = used === text(document.task.alpha) ? "" : `, raised into the cone as ${used}`;
     subject = `The given model's objective, at alpha = ${text(document.task.alpha)}${raised}, in ${where}`;
   }
   return `${subject} lies in ${interval(lower, upper)}. ${terms(document, problem)}`;
@@ -55,7 +56,7 @@ function auditClaim(document, problem, low, high) {
 }
 
 function infeasibilityClaim(document, problem) {
-  const withRates = problem.fair && document.side.gamma?.some((entry) => entry !== 0);
+  const withRates = problem.fair && !(document.side.gamma?.[0] === 0 && document.side.gamma[1] === 0);
   const claim = problem.plan
     ? `The objective of ${problemText(document, problem)} is unbounded below.`
     : `No distribution ${withRates ? "with the rates " : ""}lies within ${problem.tables ? "every radius" : "both radii"}.`;

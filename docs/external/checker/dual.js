@@ -4,7 +4,6 @@
 // A gain is concave, and not negative at 0, so multiplying all slopes by tau in [0, 1] keeps tau V.
 "use strict";
 const { entryOf, corrected } = require("./correction.js");
-const { demand } = require("./errors.js");
 const { finite, below, list } = require("./file.js");
 const { low, high, largest, add, sub, mul, div, max, min, abs, square, sum } = require("./interval.js");
 const { range } = require("./parts.js");
@@ -90,12 +89,11 @@ function dualBound(problem, atoms, witness, hints, free, finish, goal) {
   }));
   terms.push(...multiplierTerms(problem, witness, hints));
   const [zero, absorbed] = ["zero", "absorbed"].map((key) => list(hints[key] ?? [], key, null, below(m + 1)));
-  const [shrink, scale] = ["shrink", "scale"].map((key) => finite(hints[key] ?? 1, key));
-  demand(shrink >= 0 && shrink <= 1 && scale >= 0, "shrink or scale is out of range");
+  const [shrink, scale] = ["shrink", "scale"].map((key) => clip(finite(hints[key] ?? 1, key), 0, 1));
   const needed = [0, ...free.map((k) => k + 1)];
   const counts = (k) => (k === 0 ? hasIntercept : !(problem.blind && k === m));
   const choices = [[...needed, ...zero, ...absorbed], needed, range(m + 1)].map((some) => range(m + 1).filter((k) => counts(k) && some.includes(k)));
-  const shrinks = new Set([shrink, shrink * Math.min(scale, 1), 1].flatMap((first) => SHRINKS.map((more) => first * more)));
+  const shrinks = new Set([shrink, shrink * scale, 1].flatMap((first) => SHRINKS.map((more) => first * more)));
   let best = finish({ V: 0, g: Array(m).fill(0), slopes: terms.map(() => 0) });
   for (const entries of new Map(choices.map((some) => [String(some), some])).values()) {
     for (const factor of shrinks) {

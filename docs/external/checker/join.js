@@ -3,7 +3,7 @@
 const { demand, supported } = require("./errors.js");
 const { extended, finite, nonnegative, positive, flag, below, list, matrix, object } = require("./file.js");
 const { norm, dualOf } = require("./functions.js");
-const { high, add, sub, mul, div, max, min, abs, sum, minus } = require("./interval.js");
+const { between, high, add, sub, mul, div, max, min, abs, sum, minus } = require("./interval.js");
 const { OPTIONAL, rowsOf, classes, exponent, readLoss, readCoefficients } = require("./parts.js");
 const { readPlan } = require("./plan.js");
 
@@ -46,12 +46,13 @@ function readFairness(join, stored) {
   const meant = join.kappaP === Infinity ? sub(share(join, "P", (row) => row.y > 0), p0) : min(p1, sub(1, p0));
   const ratesFit = abs(sub(meant, p1)).hi <= 1e-12 && meant.lo > 0;
   const rates = [p0, ratesFit ? meant : p1];
+  const divisors = [p0, between(min(p1, rates[1]).lo, max(p1, rates[1]).hi)]; // c may use p_1 as stated or as read
   const eta = finite(stored.eta, "eta");
   const sides = (flag(stored.two_sided, "two_sided") ? [eta, -eta] : [eta]).map((signed) => ({
     negative: 1,
-    positive: [add(1, div(signed, rates[0])), sub(1, div(signed, rates[1]))],
+    positive: [add(1, div(signed, p0)), sub(1, div(signed, divisors[1]))],
   }));
-  return { fair: true, rates, ratesFit, sides, blind: !flag(stored.use_group, "use_group") };
+  return { fair: true, rates, divisors, ratesFit, sides, blind: !flag(stored.use_group, "use_group") };
 }
 
 function readJoin(stored, formulation, listedPairs) {

@@ -1,6 +1,7 @@
 // The lower bounds of a join or a fair problem: on the optimum, and at a given model.
 // `found` has an adversary for each side, and `places` says "A", "P" or "exact" for each.
 "use strict";
+const { budget } = require("./adversary.js");
 const { atomTerm, bestScale, dualBound } = require("./dual.js");
 const { demand } = require("./errors.js");
 const { nonnegative } = require("./file.js");
@@ -8,12 +9,6 @@ const { norm } = require("./functions.js");
 const { between, low, high, isZero, largest, least, add, sub, mul, div, max, min, sum, dot } = require("./interval.js");
 const { weight, heaviest, growth, cone } = require("./join.js");
 const { range } = require("./parts.js");
-
-// sigma: the least of alpha . (s_A, s_P) over the alpha >= 0 that sum to 1, in the order of `place`.
-function budget(place, sA, sP) {
-  const mean = div(add(sA, sP), 2);
-  return min(place === "A" ? mean : sA, place === "P" ? mean : sP).lo;
-}
 
 function optimumLower(join, places, found, witness, hints, goal) {
   const { m, m1, loss, kappaA, kappaP } = join;
@@ -72,4 +67,4 @@ function modelLower(join, side, place, { atoms, remainder, spare }, { theta, int
   return sum([...terms, cheapest]).lo;
 }
 
-module.exports = { budget, optimumLower, modelLower };
+module.exports = { optimumLower, modelLower };

@@ -146,7 +146,7 @@ function adversary({ m, tables, blocks, label, radii, lenient }, stored) {
   const [y, slopes] = [list(stored.y, "y", mass.length), list(stored.slope, "slope", mass.length)];
   demand(!label.isClass || y.every((one) => Math.abs(one) === 1), "an atom's class must be 1 or -1");
   const bins = (n) => rows[n].map((row, k) => `${k} ${below(tables[k].rows.length)(row, "rows")}`);
-  const { atoms, remainder, lacking } = fit(
+  const { atoms, lacking } = fit(
     mass.map((w, n) => ({ mass: w, bins: bins(n), point: [...z[n], y[n]], slope: slopes[n] })),
     new Map(tables.flatMap((table, k) => table.rows.map((row, n) => [`${k} ${n}`, row.mass]))));
   const spare = [...radii];
@@ -159,7 +159,7 @@ function adversary({ m, tables, blocks, label, radii, lenient }, stored) {
     }
   }
   // In each block the remainder sits at the fixer's row, or else at that of the table with the least to spare.
-  for (const block of lenient && remainder.hi < 1e-9 ? [] : blocks) {
+  for (const block of lenient ? [] : blocks) {
     const home = block.fixer ?? block.holders.reduce((best, one) => (spare[one.table].lo < spare[best.table].lo ? one : best));
     const centre = columnwise(home.cells, 0.5);
     const toCentre = ({ table, cells }) => sum(cells.map((cell, n) => mul(lacking(`${table} ${n}`), distance(block, cell, centre))));

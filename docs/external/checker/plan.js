@@ -45,6 +45,7 @@ function nearest(join, k, stored) {
     demand(isMatched === isNear || !isClear, "the listed pairs are not the nearest");
     if (isMatched) pairs.push({ i, j, mass: mul(left.mass, right.mass) });
   }));
+  demand(new Set(pairs.map(({ i }) => i)).size === A.length && new Set(pairs.map(({ j }) => j)).size === P.length, "a row has no listed pair");
   return pairs;
 }
 

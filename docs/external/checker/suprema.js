@@ -41,8 +41,8 @@ function euclidean(theta, alphaA, alphaP) {
       const along = s.lo >= 0 ? forward : neg(forward);
       // Any guess gives a true bound, once it is clipped to both balls.
       const cosine = d ? along.hi / d : 0;
-      const meeting = ((alphaA - alphaP) * (alphaA + alphaP) + q.hi * q.hi) / (2 * q.hi);
-      const guess = Math.max(-alphaA * cosine, Math.min(meeting || 0, q.hi - alphaP * cosine));
+      const meeting = ((alphaA - alphaP) * (alphaA + alphaP) + q.hi * q.hi) / (2 * q.hi) || 0;
+      const guess = meeting <= -alphaA * cosine ? -alphaA * cosine : Math.min(meeting, q.hi - alphaP * cosine);
       const t = min(max(guess, max(-alphaA, sub(q, alphaP))), min(alphaA, add(q, alphaP)));
       return sub(mul(t, along), mul(min(halfChord(alphaA, t), halfChord(alphaP, sub(q, t))), across)).hi;
     };
@@ -60,15 +60,17 @@ function maximise(loss, c, phi, floor) {
     best = Math.max(best, c * rough.H(b) + value);
     return { b, value };
   };
-  const pieces = [loss.ends.map(pointAt)];
-  for (const [left, right] of pieces) {
-    const s = (right.value - left.value) / (right.b - left.b) / c;
-    const mayBeHigher = c * (rough.f(s) - left.b * s) + left.value > best + ACCURACY;
-    if (mayBeHigher && right.b - left.b > 1e-9 * loss.L.hi && pieces.length < MOST_PIECES) {
+  // For any s, H(b) <= f(s) - b s; and a convex function is largest at an end. The best s is the chord's slope.
+  const pieces = [[...loss.ends.map(pointAt), 0]];
+  for (const [left, right, wider] of pieces) {
+    const estimate = (s) => c * rough.f(s) + Math.max(left.value - c * left.b * s, right.value - c * right.b * s);
+    const chord = (right.value - left.value) / (right.b - left.b) / c;
+    const s = estimate(chord) <= estimate(wider) ? chord : wider; // on a narrow piece, rounding spoils the chord
+    const mayBeHigher = estimate(s) > best + ACCURACY + Number.EPSILON * Math.abs(best);
+    if (mayBeHigher && right.b - left.b > 1e-13 * loss.L.hi && pieces.length < MOST_PIECES) {
       const middle = pointAt((left.b + right.b) / 2);
-      pieces.push([left, middle], [middle, right]);
+      pieces.push([left, middle, s], [middle, right, s]);
     } else {
-      // For any s, H(b) <= f(s) - b s; and a convex function is largest at an end.
       const at = ({ b, value }) => sub(value, mul(mul(c, b), s));
       bound = Math.max(bound, add(mul(c, loss.f(s)), max(at(left), at(right))).hi);
     }

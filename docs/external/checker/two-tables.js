@@ -23,7 +23,9 @@ function branchNames(join, task) {
 
 function placesOf(join, answer) {
   if (join.name === "exact") return join.sides.map(() => "exact");
-  return answer.branch ? [...answer.branch] : readSides(join, answer).map((side) => orderOf(list(side.alpha, "alpha", 2)));
+  if (answer.branch) return [...answer.branch];
+  const alphas = answer.task?.alpha ?? readSides(join, answer).map((side) => side.alpha);
+  return matrix(alphas, "alpha", join.sides.length, 2).map(orderOf);
 }
 
 // For each side, the alpha at which a given alpha's objective is taken; null if none was given.
@@ -32,7 +34,7 @@ function givenAlphas(join, answer) {
   const { theta } = readModel(join, answer.model);
   return matrix(answer.task.alpha, "task.alpha", join.sides.length, 2).map((given, side) => {
     const limits = cone(join, join.sides[side], theta);
-    const place = join.name === "exact" ? "exact" : answer.branch?.[side] ?? orderOf(given);
+    const place = placesOf(join, answer)[side];
     const raised = raise(given, limits, place);
     if (place !== "exact" || String(raised) === String(given)) return raised;
     const own = list(readSides(join, answer)[side].alpha, "alpha", 2);
@@ -46,9 +48,8 @@ function upper(join, answer) {
   const [places, given] = [placesOf(join, answer), givenAlphas(join, answer)];
   const values = readSides(join, answer).map((stored, k) => {
     const [side, place] = [join.sides[k], places[k]];
-    const alpha = given?.[k] ?? raise(list(stored.alpha, "alpha", 2), cone(join, side, model.theta), place);
-    const step = place === "exact" && !given ? INSIDE : 1;
-    return sideUpper(join, side, place, model, alpha.map((entry) => entry * step), stored);
+    const limits = cone(join, side, model.theta).map((limit) => mul(limit, INSIDE));
+    return sideUpper(join, side, place, model, given?.[k] ?? raise(list(stored.alpha, "alpha", 2), limits, place), stored);
   });
   return add(largest(values), penalty(join, model.theta)).hi;
 }
@@ -79,7 +80,7 @@ function widened(join, answers) {
 
 // The problem that one end of an audit bounds.
 function audited(join, { metric, sign }) {
-  const positive = [div(sign, join.rates[0]), div(-sign, join.rates[1])];
+  const positive = [div(sign, join.divisors[0]), div(-sign, join.divisors[1])];
   return { ...join, metric, l1: 0, l2: 0, sides: [{ negative: 0, positive }] };
 }
 

@@ -1,6 +1,5 @@
 // The upper bound of a join or a fair problem, for one side.
 "use strict";
-const { demand } = require("./errors.js");
 const { list, matrix } = require("./file.js");
 const { norm, dualOf } = require("./functions.js");
 const { high, isZero, neg, add, sub, mul, div, max, sum, minus, dot } = require("./interval.js");
@@ -104,8 +103,7 @@ function transportBound({ A, P, plan }, storedBeta, cost) {
 
 // An upper bound on F. `alpha` must be in the cone, and in the order of `place`.
 function sideUpper(join, side, place, model, alpha, stored) {
-  const gamma = list(stored.gamma, "gamma", 2);
-  demand(join.fair || gamma.every(isZero), "gamma must be 0 in a join");
+  const gamma = join.fair ? list(stored.gamma, "gamma", 2) : [0, 0];
   const costs = pairCosts(join, side, place, model, { alpha, gamma, splits: stored.splits });
   const prices = [dot(alpha, join.radii), dot(gamma, join.rates), mul(join.rateError, norm(gamma, 1))];
   return sum([...prices, transportBound(join, stored.beta, costs)]).hi;

@@ -2,8 +2,8 @@
 "use strict";
 const { solutionClaim, auditClaim, infeasibilityClaim } = require("./claims.js");
 const { Failed, Unsupported, demand, supported } = require("./errors.js");
-const { parse, extended, nonnegative, list, object, digest } = require("./file.js");
-const { low, high, least, add } = require("./interval.js");
+const { parse, extended, finite, list, object, digest } = require("./file.js");
+const { low, high, add } = require("./interval.js");
 const { readJoin } = require("./join.js");
 const manyTables = require("./many-tables.js");
 const oneBall = require("./one-ball.js");
@@ -14,7 +14,7 @@ const KINDS = new Map([["join", twoTables], ["fair", twoTables], ["sparse", oneB
 const STATUSES = ["optimal", "inaccurate", "iteration_limit", "time_limit", "interrupted"];
 // A claim that is missed by this share may be lost in this checker's rounding: it is unsupported, not failed.
 const DOUBT = 1e-9;
-const ROUNDING = "is within rounding of what its evidence gives, which this checker cannot resolve";
+const ROUNDING = "needs finer rounding or a finer repair than this checker has";
 
 const same = (x, y) => JSON.stringify(x ?? null) === JSON.stringify(y ?? null);
 const doubt = (bound) => DOUBT * Math.max(1, Math.abs(bound));
@@ -35,17 +35,20 @@ function stated(answer) {
   const [lower, upper] = ["lower", "upper"].map((key) => extended(object(answer, "an answer")[key], key));
   demand(lower < Infinity && upper > -Infinity && lower <= upper, "the bounds are out of order");
   demand(STATUSES.includes(answer.status), "the status is unknown");
-  const isClosed = upper < Infinity && upper - lower <= nonnegative(answer.tol, "tol") * Math.max(1, Math.abs(upper));
+  const isClosed = upper < Infinity && upper - lower <= finite(answer.tol, "tol") * Math.max(1, Math.abs(upper));
   demand(isClosed === (answer.status === "optimal"), `the status ${answer.status} does not fit the bounds and tol`);
   return { lower, upper };
 }
 
-function proveUpper(problem, answer) {
-  const { upper } = stated(answer);
+// Proves `upper` from the answer's model and sides: in its own branch, or in any of `branches`.
+function proveUpper(problem, answer, upper, branches = [answer.branch]) {
   if (upper === Infinity) return;
   if (!answer.task) demandAllowed(problem, readModel(problem, answer.model));
-  const proved = problem.kind.upper(problem, answer);
-  if (proved <= upper) return;
+  let proved = Infinity;
+  for (const branch of branches) {
+    proved = Math.min(proved, problem.kind.upper(problem, { ...answer, branch }));
+    if (proved <= upper) return;
+  }
   const prices = answer.sides.flatMap((side) => side.alpha).reduce((total, alpha) => total + Math.abs(alpha), 0);
   const rounding = 1e-14 * prices * Math.max(...problem.radii.map(high));
   demand(proved <= upper + doubt(upper) + rounding, `the evidence gives the upper bound ${proved}, not ${upper}`);
@@ -61,7 +64,7 @@ function proveLower(problem, answer, goal) {
   // A second, lenient pass proves nothing. It only tells evidence that is wrong from evidence that is too delicate.
   const lenient = { ...problem, lenient: true, radii: problem.radii.map((r) => add(r, 1e-12 * (1 + high(r)))) };
   const hoped = problem.kind.lower(lenient, answer, goal);
-  supported(!answer.hints?.target, "the lower bound needs hints.target");
+  supported(!answer.hints?.target, "the lower bound needs hints.target, which this checker does not follow");
   demand(hoped > -Infinity, "the witness is not a distribution that the radii allow");
   demand(hoped + doubt(goal) >= goal, `the evidence gives the lower bound ${proved}, not ${goal}`);
   throw new Unsupported(`the lower bound ${ROUNDING}`);
@@ -69,23 +72,20 @@ function proveLower(problem, answer, goal) {
 
 const branchesOf = (answer) => Object.entries(object(answer.branches ?? {}, "branches"));
 
-function proveBranches(problem, whole) {
+function proveBranches(problem, whole, widest) {
   const { lower, upper } = stated(whole);
   const branches = new Map(branchesOf(whole));
   const names = twoTables.branchNames(problem, whole.task);
+  demand(whole.witness == null, "a witness is outside the branches");
+  demand(lower === -Infinity || names.every((name) => branches.has(name)), "a branch is missing");
   for (const [name, branch] of branches) {
     demand(names.includes(name) && branch.branch === name && branchesOf(branch).length === 0, "a branch is misnamed");
-    demand(same(branch.task, whole.task) && (!whole.task || same(branch.model, whole.model)), "a branch answers another question");
     const own = widened(problem, [branch]);
-    proveUpper(own, branch);
-    proveLower(own, branch, stated(branch).lower);
+    proveUpper(own, branch, stated(branch).upper);
+    proveLower(own, branch, Math.max(stated(branch).lower, lower));
   }
-  const lowest = least(names.map((name) => (branches.has(name) ? stated(branches.get(name)).lower : -Infinity)));
-  demand(lower <= lowest, "the lower bound is above a branch's");
-  const best = [...branches.values()].find((one) => same(one.model, whole.model) && same(one.sides, whole.sides) && stated(one).upper <= upper);
-  demand(best, "the model and the upper bound are no branch's");
-  const widest = widened(problem, [whole, ...branches.values()]);
-  if (widest.enlargement > 0 || widest.rateError > 0) proveUpper(widest, { ...best, ...whole, branch: best.branch });
+  const isProved = (one) => same([one.model, one.sides], [whole.model, whole.sides]) && stated(one).upper <= upper;
+  if (widest.enlargement > 0 || widest.rateError > 0 || ![...branches.values()].some(isProved)) proveUpper(widest, whole, upper, names);
 }
 
 // Each of these three reads a document, and gives its claim and a function that proves it or throws.
@@ -103,10 +103,11 @@ function solution(document, problem) {
   demand(problem.name !== "exact" || (branch == null && !branches.length), "an exact answer has no branches");
   demand(branch == null || (!branches.length && twoTables.branchNames(problem, task).includes(branch)), "a branch is misnamed");
   const widest = widened(problem, [document, ...branches]);
-  const alphas = problem.kind.givenAlphas?.(problem, document);
+  demand(branches.every((one) => same(one.task, task) && (!task || same(one.model, document.model))), "a branch answers another question");
+  const alphas = task?.alpha == null ? null : (branches.length ? branches : [document]).map((one) => problem.kind.givenAlphas(problem, one));
   const prove = () => {
-    if (branches.length) return proveBranches(problem, document);
-    proveUpper(widest, document);
+    if (branches.length) return proveBranches(problem, document, widest);
+    proveUpper(widest, document, bounds.upper);
     const mustExist = task && !alphas && problem.name === "exact";
     proveLower(widest, document, Math.max(bounds.lower, mustExist ? -Number.MAX_VALUE : -Infinity));
   };
@@ -128,8 +129,8 @@ function audit(document, problem) {
   const implied = [Math.max(-stated(ends[0]).upper, -limit), Math.min(stated(ends[1]).upper, limit)];
   const [bottom, top] = ["low", "high"].map((key, k) => (key in document ? extended(document[key], key) : implied[k]));
   const prove = () => {
-    demand(bottom <= implied[0] && top >= implied[1], "low and high are tighter than the two ends");
-    ends.forEach((end, k) => proveUpper(problems[k], end));
+    const needed = [-bottom, top].map((bound) => (bound >= limit ? Infinity : bound));
+    ends.forEach((end, k) => proveUpper(problems[k], end, Math.min(stated(end).upper, needed[k])));
     ends.forEach((end, k) => proveLower(problems[k], end, stated(end).lower));
     if (ends.some((end) => stated(end).lower > -Infinity)) return;
     const k = ends[0].witness ? 0 : 1;
