@@ -7,9 +7,9 @@ accepted     both prove it
 rejected     neither does: JavaScript says failed, or unsupported
 unsupported  Python proves it, and JavaScript says that it cannot tell
 only Python  Python proves it, and JavaScript says failed
-true         only JavaScript proves it, as it repairs more and reads fewer fields; but Python proves
-             the same claim, from the unedited file or once it has made new hints
-unconfirmed  only JavaScript proves it
+only JS      JavaScript proves it, as it repairs more and reads fewer fields, and Python does not;
+             the claim is that of the unedited file, or the soundness oracle finds no fault in it
+suspect      the same, but the oracle finds a fault or cannot read the file
 """
 
 import argparse
@@ -17,16 +17,19 @@ import itertools
 import json
 import tempfile
 from collections import Counter, defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 import dro_join as dj
 from dro_join import proof
+from dro_join.storage.documents import decode
 from tests.proof.awkward import KINDS, answer, edited
+from tests.proof.judging import Judge
 from tests.verification.javascript import recheck
 
-COLUMNS = ["accepted", "rejected", "unsupported", "only Python", "true", "unconfirmed"]
+COLUMNS = ["accepted", "rejected", "unsupported", "only Python", "only JS", "suspect"]
 
 
 def _files(folder, edits, each, first_seed):
@@ -49,30 +52,26 @@ def _files(folder, edits, each, first_seed):
         edits -= each
 
 
-def _holds_with_new_hints(path):
-    """A file of version 2 has no hints, so loading it makes them."""
-
-    def stripped(node):
-        return {key: node[key] for key in node if key != "hints"}
-
-    older = path.with_suffix(".v2")
-    older.write_text(
-        json.dumps(json.loads(path.read_text(), object_hook=stripped) | {"version": 2})
-    )
+def _oracle_agrees(document, verdict):
+    """Whether the file's own bounds stand against explicit models and distributions."""
     try:
-        return dj.verify(dj.load(older)).valid
+        item = decode(document)
     except dj.InputError:
         return False
+    keys = ("low", "high") if document["type"] == "audit" else ("lower", "upper")
+    lower, upper = (float(document.get(key, "-inf")) for key in keys)
+    return not Judge().faults(item, replace(verdict, valid=True, lower=lower, upper=upper))
 
 
-def _outcome(path, valid, result, proved):
+def _outcome(document, verdict, result, proved):
     """``proved`` holds the claims of the unedited file, if Python accepts that."""
-    if valid:
+    if verdict.valid:
         names = {"verified": "accepted", "failed": "only Python", "unsupported": "unsupported"}
         return names[result["verdict"]]
     if result["verdict"] != "verified":
         return "rejected"
-    return "true" if result["claims"] == proved or _holds_with_new_hints(path) else "unconfirmed"
+    is_true = result["claims"] == proved or _oracle_agrees(document, verdict)
+    return "only JS" if is_true else "suspect"
 
 
 def main():
@@ -89,10 +88,10 @@ def main():
         files = list(_files(args.keep or Path(scratch), args.edits, args.each, args.first_seed))
         results = recheck(*(path for _, path, _ in files))
         for (kind, path, entries), result in zip(files, results, strict=True):
-            python = proof.check(json.loads(path.read_text()))
+            python = proof.check(document := json.loads(path.read_text()))
             if not entries:
                 proved = result["claims"] if python.valid else None
-            outcome = _outcome(path, python.valid, result, proved)
+            outcome = _outcome(document, python, result, proved)
             counts["edited" if entries else "unedited"][outcome] += 1
             if outcome not in ("accepted", "rejected"):
                 why = result["reason"] or " ".join(python.reasons)
@@ -100,7 +99,7 @@ def main():
     print(f"| files | {' | '.join(COLUMNS)} |", "|---" * (len(COLUMNS) + 1) + "|", sep="\n")
     for name, row in counts.items():
         print(f"| {name} | {' | '.join(str(row[column]) for column in COLUMNS)} |")
-    return int(any(row["only Python"] or row["unconfirmed"] for row in counts.values()))
+    return int(bool(counts["unedited"]["only Python"] or counts["edited"]["suspect"]))
 
 
 if __name__ == "__main__":

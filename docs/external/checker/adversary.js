@@ -5,7 +5,7 @@
 const { demand } = require("./errors.js");
 const { nonnegative, below, list, matrix, object } = require("./file.js");
 const { norm } = require("./functions.js");
-const { low, isZero, least, add, sub, mul, div, max, min, abs, sum } = require("./interval.js");
+const { low, isZero, exactly, least, add, sub, mul, div, max, min, abs, sum } = require("./interval.js");
 const { inSupport, share } = require("./join.js");
 const { columnwise } = require("./plan.js");
 
@@ -87,10 +87,10 @@ function rateRules(join) {
 // Whether the atoms pair only equal x, and the tables weigh each x alike. The remainder then need not travel.
 function staysPut({ A, P }, atoms) {
   if (!atoms.every(({ i, j, mass }) => isZero(mass) || String(A[i].x) === String(P[j].x))) return false;
-  const total = (rows) => sum(rows.map((row) => row.weight));
+  const total = (rows) => rows.flatMap((row) => row.weights).reduce((whole, weight) => whole + exactly(weight), 0n);
   const [totalA, totalP] = [total(A), total(P)];
   const weightAt = (rows, place) => total(rows.filter(({ x }) => String(x) === place));
-  return [...new Set(A.map(({ x }) => String(x)))].every((place) => isZero(sub(mul(weightAt(A, place), totalP), mul(weightAt(P, place), totalA))));
+  return [...new Set(A.map(({ x }) => String(x)))].every((place) => weightAt(A, place) * totalP === weightAt(P, place) * totalA);
 }
 
 // The most that the remainder travels between the two ends of its pairs.

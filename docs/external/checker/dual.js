@@ -12,7 +12,7 @@ const SHRINKS = [1, 1 - 1e-14, 1 - 1e-12, 1 - 3e-11]; // these give room to slop
 const clip = (x, lo, hi) => Math.min(Math.max(x, lo), hi);
 const unit = (m, k) => range(m + 1).map((l) => Number(l === k));
 
-// An atom of this mass at features z.
+// An atom of this mass at features z, each a double or a list of doubles to be added.
 function atomTerm(loss, mass, z, y, b) {
   return {
     weight: loss.real ? mass : mul(mass, y), z: [1, ...z], b, lo: high(loss.ends[0]), hi: low(loss.ends[1]),
@@ -38,7 +38,7 @@ function multiplierTerms({ m, l2, constraints }, witness, hints) {
 
 // Scales the slopes of the heavier sign, so that g_0 is nearly 0.
 function balance(terms) {
-  const pulls = terms.map(({ weight, b, z }) => high(weight) * b * z[0]);
+  const pulls = terms.map(({ weight, b, z }) => high(weight) * b * high(z[0]));
   const [up, down] = [1, -1].map((sign) => sum(pulls.map((pull) => Math.max(sign * pull, 0))).hi);
   const factor = (pull) => Math.min(pull > 0 ? down / up : pull < 0 ? up / down : 1, 1);
   return terms.map((term, n) => ({ ...term, b: term.b * factor(pulls[n]) }));
@@ -80,12 +80,12 @@ function bestScale(V, bonus, hinted = 1) {
 // `finish` turns {V, g, slopes} into a bound. With an intercept g_0 is 0, so features may be taken about any centre.
 function dualBound(problem, atoms, witness, hints, free, finish, goal) {
   const { m, hasIntercept } = problem;
-  const centre = atoms.reduce((best, atom) => (abs(atom.weight).hi > abs(best.weight).hi ? atom : best), atoms[0])?.z.map(high);
+  const centre = atoms.reduce((best, atom) => (abs(atom.weight).hi > abs(best.weight).hi ? atom : best), atoms[0])?.z.map((x) => [x].flat()[0]);
   const dropped = new Set(list(hints.dropped ?? [], "dropped", null, below(atoms.length)));
   const terms = atoms.map((atom, n) => ({
     ...atom,
     ...(dropped.has(n) && { b: 0, lo: 0, hi: 0 }),
-    z: atom.z.map((x, k) => (hasIntercept && k > 0 ? sub(x, centre[k]) : x)),
+    z: atom.z.map((x, k) => sum([x, hasIntercept && k > 0 ? -centre[k] : 0].flat())),
   }));
   terms.push(...multiplierTerms(problem, witness, hints));
   const [zero, absorbed] = ["zero", "absorbed"].map((key) => list(hints[key] ?? [], key, null, below(m + 1)));

@@ -42,6 +42,7 @@ function logAt(x) {
 
 const exp = (x) => (x.lo === x.hi ? expAt(x.lo) : between(expAt(x.lo).lo, expAt(x.hi).hi));
 const softplus = (t) => add(max(t, 0), log1p(exp(neg(abs(t)))));
+const step = (t) => between(Number(t.lo >= 0), Number(t.hi >= 0));
 
 // x^p, for x >= 0 and p > 0.
 function power(x, p) {
@@ -66,7 +67,7 @@ const dualOf = (p) => (p === 1 ? Infinity : p === Infinity ? 1 : p === 2 ? 2 : d
 const surprise = (x) => (x < 1e-300 ? 0 : Math.max(neg(mul(x, logAt(x))).lo, 0));
 
 // A loss is f(t) = max of b t + H(b) over b in `ends`. `H` is a lower bound at a double.
-// Where H is no line, `rough` has f and H in plain doubles, to steer a search.
+// Where H is no line, `rough` has f, H and the t at which f has the slope b, in plain doubles, to steer a search.
 function lossOf(name, parameter) {
   const twoLines = (ends) => ({ ends, f: (t) => max(mul(ends[0], t), mul(ends[1], t)), H: () => 0 });
   const entropy = (b) => add(surprise(b), Math.min(surprise(sub(1, b).lo), surprise(sub(1, b).hi))).lo;
@@ -77,6 +78,7 @@ function lossOf(name, parameter) {
   const roughLogistic = {
     f: (t) => Math.max(t, 0) + Math.log1p(Math.exp(-Math.abs(t))),
     H: (b) => -b * Math.log(b) - (1 - b) * Math.log1p(-b) || 0,
+    t: (b) => Math.log(b) - Math.log1p(-b),
   };
   const huberH = (b) => -div(square(b), 2).hi;
   const make = {
@@ -84,7 +86,7 @@ function lossOf(name, parameter) {
     hinge: () => ({ ends: [0, 1], f: (t) => max(add(t, 1), 0), H: (b) => b }),
     absolute: () => twoLines([-1, 1]),
     quantile: () => twoLines([sub(parameter, 1), parameter]),
-    huber: () => ({ ends: [-parameter, parameter], f: huber, H: huberH, rough: { f: (t) => huber(t).hi, H: huberH } }),
+    huber: () => ({ ends: [-parameter, parameter], f: huber, H: huberH, rough: { f: (t) => huber(t).hi, H: huberH, t: (b) => b } }),
   };
   const loss = make[name]();
   return {
@@ -98,4 +100,4 @@ function lossOf(name, parameter) {
 // The penalty l1 |theta|_1 + l2 |theta|_2^2 / 2.
 const penalty = ({ l1, l2 }, theta) => add(mul(l1, norm(theta, 1)), l2 && mul(l2, div(sum(theta.map(square)), 2)));
 
-module.exports = { exp, softplus, norm, dualOf, lossOf, penalty };
+module.exports = { exp, step, norm, dualOf, lossOf, penalty };

@@ -5,8 +5,8 @@ const { budget } = require("./adversary.js");
 const { atomTerm, bestScale, dualBound } = require("./dual.js");
 const { demand } = require("./errors.js");
 const { nonnegative } = require("./file.js");
-const { norm } = require("./functions.js");
-const { between, low, high, isZero, largest, least, add, sub, mul, div, max, min, sum, dot } = require("./interval.js");
+const { norm, step } = require("./functions.js");
+const { low, high, isZero, largest, least, add, sub, mul, div, max, min, sum, dot } = require("./interval.js");
 const { weight, heaviest, growth, cone } = require("./join.js");
 const { range } = require("./parts.js");
 
@@ -16,7 +16,7 @@ function optimumLower(join, places, found, witness, hints, goal) {
   demand(shares.some((share) => share > 0), "no side has weight");
   const lambda = shares.map((share) => max(div(share, sum(shares)), 0));
   const atoms = found.flatMap((one, side) => one.atoms.map(({ mass, group, y, point, slope }) =>
-    atomTerm(loss, mul(mul(lambda[side], mass), weight(join.sides[side], group, y)), point.map(sum), y, slope)));
+    atomTerm(loss, mul(mul(lambda[side], mass), weight(join.sides[side], group, y)), point, y, slope)));
   const isFree = (k) => isZero(growth(join, k, 1)) || (k >= m1 && (join.fair || kappaA === Infinity));
 
   const finish = ({ V, g }) => {
@@ -50,7 +50,6 @@ function corners([leastA, leastP, leastSum], place) {
 // One side's lower bound at a model, without the penalty. `alpha` is null unless it was given.
 function modelLower(join, side, place, { atoms, remainder, spare }, { theta, intercept }, alpha) {
   if (!alpha && budget(place, ...spare) < 0) return -Infinity;
-  const step = (t) => between(Number(t.lo >= 0), Number(t.hi >= 0));
   const f = join.metric === "true_positive_rate" ? step : join.loss.f;
   const lossAt = (point, y) => {
     const score = dot([...theta.flatMap((entry) => [entry, entry]), intercept], [...point.flat(), 1]);

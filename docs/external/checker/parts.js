@@ -13,7 +13,7 @@ function compare(p, q) {
   return k < 0 ? 0 : p[k] < q[k] ? -1 : 1;
 }
 
-// The rows of positive weight: {values, weight, mass, given}, where `given` holds a row's places in the file.
+// The rows of positive weight: {values, weights, mass, given}, where `given` holds a row's places in the file.
 function rowsOf(values, storedWeights, merge = true) {
   const weights = list(storedWeights ?? values.map(() => 1), "weights", values.length, nonnegative);
   const kept = range(values.length).filter((k) => weights[k] > 0);
@@ -25,8 +25,8 @@ function rowsOf(values, storedWeights, merge = true) {
     else rows.push({ values: values[k], given: [k] });
   }
   const total = sum(weights);
-  const weighed = rows.map((row) => ({ ...row, weight: sum(row.given.map((k) => weights[k])) }));
-  return weighed.map((row) => ({ ...row, mass: div(row.weight, total) }));
+  const weighed = rows.map((row) => ({ ...row, weights: row.given.map((k) => weights[k]) }));
+  return weighed.map((row) => ({ ...row, mass: div(sum(row.weights), total) }));
 }
 
 function classes(labels) {

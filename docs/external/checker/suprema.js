@@ -60,16 +60,16 @@ function maximise(loss, c, phi, floor) {
     best = Math.max(best, c * rough.H(b) + value);
     return { b, value };
   };
-  // For any s, H(b) <= f(s) - b s; and a convex function is largest at an end. The best s is the chord's slope.
-  const pieces = [[...loss.ends.map(pointAt), 0]];
-  for (const [left, right, wider] of pieces) {
-    const estimate = (s) => c * rough.f(s) + Math.max(left.value - c * left.b * s, right.value - c * right.b * s);
+  const pieces = [loss.ends.map(pointAt)];
+  for (const [left, right] of pieces) {
+    // For any s, H(b) <= f(s) - b s; and a convex function is largest at an end. The best s is the chord's slope, clipped.
     const chord = (right.value - left.value) / (right.b - left.b) / c;
-    const s = estimate(chord) <= estimate(wider) ? chord : wider; // on a narrow piece, rounding spoils the chord
-    const mayBeHigher = estimate(s) > best + ACCURACY + Number.EPSILON * Math.abs(best);
+    const s = Math.min(Math.max(chord, rough.t(left.b)), rough.t(right.b));
+    const estimate = c * rough.f(s) + Math.max(left.value - c * left.b * s, right.value - c * right.b * s);
+    const mayBeHigher = estimate > best + ACCURACY + Number.EPSILON * Math.abs(best);
     if (mayBeHigher && right.b - left.b > 1e-13 * loss.L.hi && pieces.length < MOST_PIECES) {
       const middle = pointAt((left.b + right.b) / 2);
-      pieces.push([left, middle, s], [middle, right, s]);
+      pieces.push([left, middle], [middle, right]);
     } else {
       const at = ({ b, value }) => sub(value, mul(mul(c, b), s));
       bound = Math.max(bound, add(mul(c, loss.f(s)), max(at(left), at(right))).hi);

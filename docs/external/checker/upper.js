@@ -1,7 +1,7 @@
 // The upper bound of a join or a fair problem, for one side.
 "use strict";
 const { list, matrix } = require("./file.js");
-const { norm, dualOf } = require("./functions.js");
+const { norm, dualOf, step } = require("./functions.js");
 const { high, isZero, neg, add, sub, mul, div, max, sum, minus, dot } = require("./interval.js");
 const { weight } = require("./join.js");
 const { range } = require("./parts.js");
@@ -57,6 +57,7 @@ function supremum({ loss, metric }, c, t, way, move, steepest, floor) {
   };
   if (c === 0) return line(0, 0);
   if (c > 0 && metric !== "true_positive_rate") return maximise(loss, c, (b) => line(c, b), floor);
+  if (steepest === Infinity) return add(mul(c, metric === "true_positive_rate" ? step(t) : loss.f(t)), line(0, 0)).hi;
   const limit = Math.max(div(steepest, Math.abs(c)).lo, 0);
   if (metric !== "true_positive_rate") return minimise((b) => add(mul(c, loss.H(b)), line(c, b)).hi, Math.min(limit, 1), floor);
   const crossed = minimise((b) => add(Math.max(c, 0), line(c, b)).hi, limit, floor);
@@ -70,7 +71,7 @@ function pairCosts(join, side, place, { theta, intercept }, { alpha, gamma, spli
   const [scoresA, scoresP] = [A, P].map((rows) => rows.map(({ x }) => dot([...shared, intercept], [...x, 1])));
   const ownScores = A.map(({ a }) => dot(own, a));
   const moves = place === "exact" && movesOf(join, theta, alpha, splits);
-  const steepest = join.metric && div(add(...alpha), Math.max(norm(shared, dualOf(join.p)).hi, 1e-30)).lo;
+  const steepest = shared.every(isZero) ? Infinity : div(add(...alpha), Math.max(norm(shared, dualOf(join.p)).hi, 1e-30)).lo;
   return (i, j, floor) => {
     const move = moves && moves(i, j);
     const travel = moves || mul(Math.min(...alpha), join.distance(A[i].x, P[j].x));
