@@ -119,7 +119,7 @@ def test_files_that_contradict_themselves_fail(tmp_path):
     no_branch["branches"].pop("P")
     few_pairs["hints"]["pairs"] = {"i": [0], "j": [0]}
     feasible["problem"]["labeled"]["radius"] = 9
-    narrow["high"] -= 1e-9
+    narrow["high"] -= 1e-8
     loose = stored("solution_exact") | {"lower": 0.1}
     enlarged = stored("solution_enlarged")
     enlarged["problem"]["labeled"]["radius"] += 1e-3

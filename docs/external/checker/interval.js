@@ -19,7 +19,7 @@ const least = (doubles) => doubles.reduce((most, x) => Math.min(most, x), Infini
 
 // At least the next double (Rump, Zimmermann, Boldo and Melquiond, BIT 49, 2009).
 const STEP = (Number.EPSILON / 2) * (1 + Number.EPSILON);
-const above = (x) => x + (Math.abs(x) * STEP + 3e-308);
+const above = (x) => x + (Math.abs(x) * STEP + Number.MIN_VALUE);
 
 // a + b - fl(a + b), exactly (Knuth).
 function sumError(a, b) {
