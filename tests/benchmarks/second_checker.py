@@ -17,8 +17,8 @@ import itertools
 import json
 import tempfile
 from collections import Counter, defaultdict
-from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -60,7 +60,8 @@ def _oracle_agrees(document, verdict):
         return False
     keys = ("low", "high") if document["type"] == "audit" else ("lower", "upper")
     lower, upper = (float(document.get(key, "-inf")) for key in keys)
-    return not Judge().faults(item, replace(verdict, valid=True, lower=lower, upper=upper))
+    claimed = SimpleNamespace(**vars(verdict) | {"valid": True, "lower": lower, "upper": upper})
+    return not Judge().faults(item, claimed)
 
 
 def _outcome(document, verdict, result, proved):

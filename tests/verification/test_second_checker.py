@@ -4,6 +4,7 @@ import gzip
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import dro_join as dj
@@ -60,7 +61,7 @@ def test_every_format_version_is_verified():
 @pytest.mark.slow
 @pytest.mark.parametrize("part", range(4))
 def test_the_reference_set_is_verified(part):
-    assert_verified_alike([one.path for one in dj.reference_set(exclude="large")][part::4])
+    assert_verified_alike([one.path for one in dj.reference_set()][part::4])
 
 
 def test_gzipped_model_files_are_verified():
@@ -158,3 +159,26 @@ def test_the_command_prints_the_claim_and_exits_by_the_verdict(tmp_path):
     assert "each enlarged by" in done.stdout
     assert node(EXTERNAL / "recheck.js", true, newer).returncode == 2
     assert node(EXTERNAL / "recheck.js", newer, false).returncode == 1
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:The classes are separable")
+def test_delicate_answers_are_verified(tmp_path):
+    x, y = np.array([[0.1, 0.7], [1.3, -0.4], [-0.9, 0.2]]), [1, -1, 1]
+    weights = [0.1, 0.3, 0.7]
+
+    def join(x_a, x_p, radius):
+        auxiliary = dj.Auxiliary(x=x_a, a=[0.5, -1, 2], radius=radius, weights=weights)
+        return dj.JoinProblem(auxiliary, dj.Labeled(x=x_p, y=y, radius=radius, weights=weights))
+
+    many = dj.load(REFERENCE / "tables-paper.json")
+    items = [
+        dj.solve(join(x, x, 0.0), "relaxed"),  # no radius can pay for rounding
+        dj.solve(join(x + 1e11, x + 1e11 + 0.25, 0.2), "exact"),
+        dj.worst_case(many.problem, many.model),
+    ]
+    paths = [tmp_path / f"{number}.json.gz" for number in range(len(items))]
+    for item, path in zip(items, paths, strict=True):
+        assert item.lower > -np.inf
+        dj.save(item, path)
+    assert_verified_alike(paths)
