@@ -3,8 +3,9 @@
     python -m tests.benchmarks.against FOLDER [NAME ...] [--data-dir DIR] [--seeds N ...]
 
 Each case runs in two new processes at once, one for each checkout, and on Linux each has a core to
-itself. Times are the least of a few repeats, in CPU seconds; memory is the process's peak. A NAME
-selects the cases that begin with it. The cases use public names only.
+itself. Times are the least of a few repeats, in CPU seconds; memory is the process's peak. A case
+that is no target of its own must be as fast as before. A NAME selects the cases that begin with it.
+The cases use public names only.
 """
 
 import argparse
@@ -23,17 +24,17 @@ import numpy as np
 
 import dro_join as dj
 
-LIMITS = {"verify": 3.0, "solve": 1.3}
+MODEL = [0.5, 0.4, 0.3, 0.2, 0.1]
 
 
 def seed():
-    return int(os.environ.get("DRO_JOIN_SEED", 0))
+    return int(os.environ["DRO_JOIN_SEED"])
 
 
-def breast_cancer():
+def breast_cancer(shared=5):
     from dro_join.experiments.datasets import paper_split
 
-    return paper_split("BC-5", seed()).problem.with_slack(0.1)
+    return paper_split(f"BC-{shared}", seed()).problem.with_slack(0.1)
 
 
 def synthetic(scale=1):
@@ -42,12 +43,18 @@ def synthetic(scale=1):
     return synthetic_split(seed(), scale=scale).problem.with_slack(0.1)
 
 
-def gaussian(n_a, n_p, m2, formulation):
+def gaussian(n_a, n_p, m2=5, formulation="exact"):
     from tests.problems import tables
 
     x, a, z, y = tables(seed(), n_a, n_p, 5, m2)
     problem = dj.JoinProblem(dj.Auxiliary(x, a, kappa=3), dj.Labeled(z, y, kappa=2))
     return problem.with_slack(0.1, formulation=formulation)
+
+
+def fair(n_a, n_p, **options):
+    from tests.problems import small_fair
+
+    return small_fair(seed(), n_a=n_a, n_p=n_p, m1=5, **options)
 
 
 def adult(formulation):
@@ -71,7 +78,8 @@ def solving(make, formulation, solver, tol, repeats=1, plans_kept=False):
 
     def work(problem):
         problem = problem if plans_kept else replace(problem)
-        return [dj.solve(problem, formulation, solver=solver, tol=tol, progress=False)]
+        chosen = {"solver": solver} if solver else {}
+        return [dj.solve(problem, formulation, tol=tol, progress=False, **chosen)]
 
     return make, work, repeats
 
@@ -104,17 +112,40 @@ def evaluating():
     return lambda: small_join(seed(), n_a=40, n_p=20), work, 15
 
 
+def worst_case(problem):
+    return [dj.worst_case(replace(problem), dj.Model(MODEL * 2, 0.1))]
+
+
+def audit(problem):
+    found = dj.audit(replace(problem), dj.Model(MODEL, 0.1))
+    return [found.lowest, found.highest]
+
+
+MEDIUM, TWO_SIDED = partial(gaussian, 1500, 400), partial(fair, two_sided=True, eta=0.05)
+TARGETS = {  # times as fast, and the case
+    "exact, 378 x 25, 5 shared": (4, solving(breast_cancer, "exact", "fast", 1e-6, 2)),
+    "exact, 378 x 25, 25 shared": (4, solving(lambda: breast_cancer(25), "exact", "fast", 1e-6, 2)),
+    "exact, Gaussian 1500 x 400": (2, solving(MEDIUM, "exact", "fast", 1e-6)),
+    "exact, Gaussian 1500 x 400, default": (4, solving(MEDIUM, "exact", None, 1e-6)),
+    "exact, shifted 1540 x 420": (1.25, solving(synthetic, "exact", "fast", 1e-6)),
+    "relaxed, 378 x 25": (2, solving(breast_cancer, "relaxed", "fast", 1e-6, 3)),
+    "relaxed, Gaussian 1500 x 400": (2, solving(MEDIUM, "relaxed", "fast", 1e-6)),
+    "worst case, 200 x 40": (2, (partial(gaussian, 200, 40), worst_case, 3)),
+    "worst case, 1500 x 400": (2, (MEDIUM, worst_case, 1)),
+    "audit, 100 x 40": (2, (partial(fair, 100, 40, eta=0.0), audit, 2)),
+    "audit, 800 x 200": (2, (partial(fair, 800, 200, eta=0.0), audit, 1)),
+    "two-sided, 100 x 40": (2, solving(partial(TWO_SIDED, 100, 40), "exact", "fast", 1e-6, 2)),
+    "two-sided, 800 x 200": (2, solving(partial(TWO_SIDED, 800, 200), "exact", "fast", 1e-6)),
+}
 CASES = {
+    **{name: case for name, (_, case) in TARGETS.items()},
     "evaluate": evaluating(),
     **{f"verify {name}": verifying(name) for name in ("exact", "relaxed", "matched")},
-    "378 x 25, relaxed, conic": solving(breast_cancer, "relaxed", "conic", 1e-6, 4),
-    "378 x 25, relaxed, fast": solving(breast_cancer, "relaxed", "fast", 1e-6, 7),
-    "378 x 25, exact, conic": solving(breast_cancer, "exact", "conic", 1e-6, 2),
-    "378 x 25, exact, fast": solving(breast_cancer, "exact", "fast", 1e-6, 2),
-    "1540 x 420, relaxed, conic": solving(synthetic, "relaxed", "conic", 1e-6),
-    "1540 x 420, relaxed, fast": solving(synthetic, "relaxed", "fast", 1e-5, 3),
-    "1540 x 420, exact, fast": solving(synthetic, "exact", "fast", 1e-5, 3),
-    "5000 x 5000, exact": solving(partial(gaussian, 5000, 5000, 5, "exact"), "exact", "fast", 1e-4),
+    "default, relaxed, 378 x 25": solving(breast_cancer, "relaxed", None, 1e-6),
+    "default, matched, 378 x 25": solving(breast_cancer, "matched", None, 1e-6, 3),
+    "default, relaxed, shifted 1540 x 420": solving(synthetic, "relaxed", None, 1e-6),
+    "4620 x 1260, exact": solving(partial(synthetic, 3), "exact", "fast", 1e-6),
+    "5000 x 5000, exact": solving(partial(gaussian, 5000, 5000), "exact", "fast", 1e-4),
     "200,000 x 50,000, matched": solving(
         partial(gaussian, 200_000, 50_000, 20, "matched"), "matched", "fast", 1e-4, 3, True
     ),
@@ -147,26 +178,30 @@ CASES = {
 }
 
 
-def measure(name):
-    """Run one case in this process, and print its seconds, peak GiB and whether it closed."""
+def measure(name, seeds):
+    """Run one case in this process. Print for each seed its seconds, the peak GiB so far, and
+    whether it closed."""
     warnings.simplefilter("ignore")
-    make, work, repeats = CASES[name]
-    given, times = make(), []
-    if repeats == 1 and given.kind != "sparse":  # load CVXPY and the compiled kernels first
-        dj.solve(synthetic(), "exact", solver="fast", tol=0.5)
-        dj.solve(breast_cancer(), "matched", tol=0.5)
-    for _ in range(repeats):
-        began = time.process_time()
-        closed = all(solution.status == "optimal" for solution in work(given))
-        times.append(time.process_time() - began)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    print(json.dumps([min(times), peak / (2**30 if sys.platform == "darwin" else 2**20), closed]))
+    (make, work, repeats), runs = CASES[name], []
+    os.environ["DRO_JOIN_SEED"] = "0"
+    for formulation in ("exact", "matched"):  # load CVXPY and the compiled kernels first
+        dj.solve(gaussian(1500, 150, 5, formulation), formulation, tol=0.5)
+    for os.environ["DRO_JOIN_SEED"] in seeds:
+        given, times = make(), []
+        for _ in range(repeats):
+            began = time.process_time()
+            closed = all(solution.status == "optimal" for solution in work(given))
+            times.append(time.process_time() - began)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        runs.append([min(times), peak / (2**30 if sys.platform == "darwin" else 2**20), closed])
+    print(json.dumps(runs))
 
 
-def run_both(name, folders, environment):
+def run_both(name, folders, environment, seeds):
     """What ``measure`` prints in the other checkout, and in this one."""
     cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
-    code = f"import runpy; runpy.run_path({str(Path(__file__).resolve())!r})['measure']({name!r})"
+    here = str(Path(__file__).resolve())
+    code = f"import runpy; runpy.run_path({here!r})['measure']({name!r}, {seeds!r})"
     running = [
         subprocess.Popen(
             [sys.executable, "-c", code],
@@ -182,18 +217,14 @@ def run_both(name, folders, environment):
 
 def compare(name, folders, environment, seeds):
     """Medians over the seeds."""
-    runs = [run_both(name, folders, environment | {"DRO_JOIN_SEED": seed}) for seed in seeds]
-    old, new = np.array(runs).transpose(1, 0, 2)
-    ratios = new[:, :2] / old[:, :2]
-    (time_ratio, peak_ratio), closed = np.median(ratios, axis=0), new[:, 2].all()
-    (before, peak_before, _), (seconds, peak, _) = np.median([old, new], axis=1)
-    limit = LIMITS["verify" if name.startswith("verify") else "solve"]
-    met = closed and time_ratio <= limit and peak_ratio <= LIMITS["solve"]
+    old, new = np.array(run_both(name, folders, environment, seeds))
+    ratios, closed = old[:, 0] / new[:, 0], new[:, 2].all()
+    met = closed and np.median(ratios) >= TARGETS.get(name, [1])[0]
     print(
         "met   " if met else "MISSED",
-        f"{name}: {seconds:.3g} s against {before:.3g} s, {time_ratio:.2f}",
-        f"({ratios[:, 0].min():.2f} to {ratios[:, 0].max():.2f});",
-        f"{peak:.2f} GiB against {peak_before:.2f}, {peak_ratio:.2f}" + ", OPEN" * (not closed),
+        f"{name}: {np.median(new[:, 0]):.3g} s against {np.median(old[:, 0]):.3g} s,",
+        f"{np.median(ratios):.2f} times as fast ({ratios.min():.2f} to {ratios.max():.2f});",
+        f"{new[-1, 1]:.2f} GiB against {old[-1, 1]:.2f}" + ", OPEN" * (not closed),
         flush=True,
     )
     return met

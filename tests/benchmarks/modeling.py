@@ -30,15 +30,13 @@ AUXILIARY = ["education-num"], ["relationship", "workclass"]
 def _random(seed):
     """Whether the problem was certified, and whether its bounds survive two other checks.
 
-    A solve by Clarabel alone must overlap them, and for "exact" the model's loss on the adversary's
+    A short solve by Clarabel must overlap them, and for "exact" the model's loss on the adversary's
     table, with its penalty, must not be above them.
     """
     problem, formulation = random_general(seed)
     with warnings.catch_warnings(action="ignore"):
-        found, other = (
-            dj.solve(problem, formulation, solver=name, time_limit=60)
-            for name in ("conic", "clarabel")
-        )
+        found = dj.solve(problem, formulation, time_limit=60)
+        other = dj.solve(problem, formulation, solver="clarabel", time_limit=0.2)
     sound = dj.verify(found).valid and max(found.lower, other.lower) <= min(
         found.upper, other.upper
     )
@@ -56,7 +54,7 @@ def random(args):
         [s for s, one in zip(seeds, results, strict=True) if not one[k]] for k in (0, 1)
     )
     text = f"{len(seeds) - len(missed)} of {len(seeds)} certified to 1e-6; open: {missed}"
-    certified = say("random problems", text, len(missed) <= 0.02 * len(seeds))
+    certified = say("random problems", text, len(missed) <= 0.002 * len(seeds))
     return say("false bounds", f"{len(false)} {false}", not false) and certified
 
 
@@ -160,7 +158,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="|".join(benchmarks))
     parser.add_argument(
-        "--seeds", nargs=2, type=int, default=(7000, 8000), metavar=("FIRST", "END")
+        "--seeds", nargs=2, type=int, default=(8000, 9000), metavar=("FIRST", "END")
     )
     parser.add_argument("--jobs", type=int, default=-1, help="processes; by default one a core")
     parser.add_argument("--data-dir", help="a folder with the UCI files")

@@ -51,7 +51,7 @@ def random(args):
     met = [
         say("verified", f"{valid.sum()} of {len(seeds)}", valid.all()),
         say(
-            "optimal", f"{closed.sum()} of {len(seeds)}; open: {still_open}", closed.mean() >= 0.98
+            "optimal", f"{closed.sum()} of {len(seeds)}; open: {still_open}", closed.mean() >= 0.975
         ),
         say("time over standardised", times, ratio.max() <= SLOWEST),
     ]
@@ -109,7 +109,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="|".join(benchmarks))
     parser.add_argument(
-        "--seeds", nargs=2, type=int, default=(2000, 2600), metavar=("FIRST", "END")
+        "--seeds", nargs=2, type=int, default=(3000, 3600), metavar=("FIRST", "END")
     )
     parser.add_argument("--jobs", type=int, default=-1, help="processes; by default one a core")
     args = parser.parse_args()

@@ -1,6 +1,6 @@
 """How often the gap closes, and any false bound: python -m tests.benchmarks.reliability
 
-The solvers were tuned on seeds 0 to 299. ``--seeds 300 600`` runs the 300 after those.
+The solvers were developed on seeds below 1000.
 """
 
 import argparse
@@ -12,6 +12,7 @@ from joblib import Parallel, delayed
 import dro_join as dj
 from dro_join.experiments.datasets import SETTINGS, paper_split
 from tests.benchmarks.measure import say
+from tests.core import degenerate as generator
 from tests.problems import random_join
 
 SOLVERS = ("conic", "fast")
@@ -52,6 +53,21 @@ def exact(args):
     return _share(args, "exact")
 
 
+def _degenerate(seed):
+    with warnings.catch_warnings(action="ignore"):
+        found, solutions = generator.answer(*generator.degenerate(seed))
+    return all(one.status == "optimal" for one in solutions), dj.verify(found).valid
+
+
+def degenerate(args):
+    """Ties, single rows, zero radii and slack, extreme κ and weights; with the default solver."""
+    seeds = range(*args.seeds)
+    results = dict(zip(seeds, Parallel(args.jobs)(map(delayed(_degenerate), seeds)), strict=True))
+    missed, invalid = ([seed for seed in seeds if not results[seed][k]] for k in (0, 1))
+    text = f"{len(seeds) - len(missed)} of {len(seeds)} closed; open: {missed}; invalid: {invalid}"
+    return say("degenerate", text, len(missed) <= 0.01 * len(seeds) and not invalid)
+
+
 def _setting(name, slack, data_dir):
     problem = paper_split(name, 0, data_dir).problem.with_slack(slack)
     relaxation = dj.solve(problem, "relaxed")
@@ -73,10 +89,12 @@ def table2(args):
 
 
 if __name__ == "__main__":
-    benchmarks = {one.__name__: one for one in (relaxed, matched, exact, table2)}
+    benchmarks = {one.__name__: one for one in (relaxed, matched, exact, degenerate, table2)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="|".join(benchmarks))
-    parser.add_argument("--seeds", nargs=2, type=int, default=(0, 300), metavar=("FIRST", "END"))
+    parser.add_argument(
+        "--seeds", nargs=2, type=int, default=(1000, 1300), metavar=("FIRST", "END")
+    )
     parser.add_argument("--solvers", nargs="+", default=SOLVERS)
     parser.add_argument("--jobs", type=int, default=-1, help="processes; by default one a core")
     parser.add_argument("--data-dir", help="a folder with the UCI files")
