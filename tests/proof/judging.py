@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from dataclasses import replace
 
 import numpy as np
 from flint import arb
@@ -200,7 +201,7 @@ def _distribution(tables, part, upper, growth):
         if part.task and len(part.sides) == 2 and not _well_formed(tables, witness, placements[s]):
             continue  # a given model needs only one side's witness
         value, spent = tables.at_distribution(
-            theta, s, placements[s], witness.atoms, witness.mass, rate_error
+            theta, s, placements[s], _as_marked(tables, part, s), witness.mass, rate_error
         )
         spare, alpha = (
             oracle.minus(oracle.balls(tables.radii), spent),
@@ -216,6 +217,18 @@ def _distribution(tables, part, upper, growth):
         )
     if not (part.branch or (part.task and part.task.alpha) or any(within)):
         yield "its witness is outside the radii"
+
+
+def _as_marked(tables, part, s):
+    """A side's atoms, with the moves that the hints' marks put in place of the stored ones."""
+    atoms, hints = part.witness[s].atoms, part.document()["hints"].get("sides", [])
+    for key, name in (("marks", "move"), ("a_marks", "a_move")):
+        move, marks = getattr(atoms, name), hints[s].get(key) if s < len(hints) else None
+        if move is not None and np.shape(marks) == move.shape:
+            span = np.array(tables.x_a)[atoms.i] - np.array(tables.x_p)[atoms.j]
+            places = [move, span if name == "move" else 0.0, -math.inf, math.inf]
+            atoms = replace(atoms, **{name: np.choose(np.array(marks, int), places)})
+    return atoms
 
 
 def _well_formed(tables, witness, placement):
