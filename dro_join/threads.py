@@ -5,6 +5,7 @@ therefore restore each other's change, for good. Here the first user makes the c
 one undoes it.
 """
 
+import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -41,6 +42,13 @@ def _controller() -> Any:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
+
+
+def allowed_threads() -> int:
+    """The cores of this process, or fewer under OMP_NUM_THREADS or NUMBA_NUM_THREADS."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    limits = (os.environ.get(f"{name}_NUM_THREADS", "") for name in ("OMP", "NUMBA"))
+    return min([cores or 1, *(int(limit) for limit in limits if limit.isdecimal())]) or 1
 
 
 class _FilteredOutput:

@@ -19,7 +19,6 @@ from dro_join.monitor import Monitor, Reporter
 from dro_join.problem.formulations import Exact
 from dro_join.problem.problems import FairProblem, with_same_rows
 from dro_join.solvers import methods
-from dro_join.solvers.status import interrupted
 
 
 def audit(
@@ -59,7 +58,7 @@ def audit(
         problem, ends = with_rates_in_time(problem, Exact(), monitor), []
         for task in (Task(metric, -1), Task(metric, 1)):
             ends.append(bound_model(problem, Exact(), model, task, tol, monitor, max_pairs))
-            if interrupted(ends[-1].stages):
+            if ends[-1].interrupted:
                 raise KeyboardInterrupt
     distance = problem.rows.mean_distance(problem.own_plan(Exact()))
     slack = radius - distance if radius > distance * (1 + 1e-12) else 0.0

@@ -14,7 +14,7 @@ from dro_join.arrays import number
 from dro_join.errors import InputError
 from dro_join.evidence.witness import SparseWitness, Task
 from dro_join.monitor import Monitor, OutOfTime
-from dro_join.problem.balls import AnyJoin, safe_flow
+from dro_join.problem.balls import AnyJoin, feasible_flow
 from dro_join.problem.formulations import Exact, Formulation, Matched
 from dro_join.problem.many.balls import safe_plan
 from dro_join.problem.many.problem import MultiJoinProblem
@@ -39,7 +39,7 @@ from dro_join.threads import one_blas_thread
 # and mending a witness has a cost. Below the smallest aim, the estimates are only rounding.
 AIM, PADDING, SMALLEST_AIM = 0.8, 4e-10, 1e-11
 ONE_BALL_MENDING = 2e-7  # with no plan to mend, the cost stays below this at any tolerance
-FAST_STAGES = ("sample", "transport", "fast")
+FAST_STAGES = ("transport", "fast")
 
 
 def tolerance(tol: float | None, default: float = Fast.capabilities.tol) -> float:
@@ -54,7 +54,7 @@ def solve_join(
     """The best model for a join or a fair problem."""
     problem = _checked(problem, formulation, solver, monitor, max_pairs)
     records = _game_records(problem, formulation, None, None, monitor)
-    schedule = schedules.game_schedule(records[0].game, solver, has_start=start is not None)
+    schedule = schedules.game_schedule(records[0].game, solver)
     if start is not None:
         for record in records:
             record.start = start_of(record, start)
@@ -137,7 +137,7 @@ def _game_records(
     def flow() -> Flow:
         if task and task.alpha is not None and problem.kind == "join":  # F needs no ball
             return Flow.unflipped(problem, problem.own_plan(formulation, monitor))
-        return safe_flow(problem, formulation, monitor)
+        return feasible_flow(problem, formulation, monitor)
 
     return [
         GameRecord(branch, flow, f"{formulation} {name}".strip(), name or None, monitor)

@@ -21,7 +21,6 @@ from dro_join.problem.sparse import SparseProblem
 from dro_join.solvers.many.presolve import PresolvedTables
 from dro_join.solvers.presolve.game import Game
 from dro_join.solvers.presolve.two_tables import presolve
-from dro_join.solvers.status import interrupted
 
 
 class Objective(float):
@@ -112,7 +111,7 @@ def evaluate(
         task = Task(alpha=tuple(map(tuple, raised.tolist())))
     with Monitor(time_limit) as monitor:
         solution = bound_model(problem, settings, model, task, tol, monitor, max_pairs)
-    if interrupted(solution.stages):
+    if solution.interrupted:
         raise KeyboardInterrupt
     if solution.gap > 100 * tol * max(1.0, abs(solution.upper)):
         warn_if_open(solution)
@@ -136,7 +135,11 @@ def _violation(solution: Solution, alpha: Any) -> float:
         excess.append(problem.constraints.violation(solution.model.theta))
     for side, given in enumerate(() if alpha is None else alpha):
         normals, least = game.cone(side, theta)
-        excess += [*-given, *(least - normals @ given)]
+        # In the units of α, but for the auxiliary columns' bound, which is on κ_A·α_A.
+        short = least - normals @ given
+        if game.y_costs is not None:
+            short[-1] /= game.y_costs.max()
+        excess += [*-given, *short]
     return float(max(excess))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from dro_join.errors import InfeasibleError, InputError
 from dro_join.evidence.witness import Side
 from dro_join.monitor import Monitor
-from dro_join.problem.balls import AnyJoin, any_join, safe_flow
+from dro_join.problem.balls import AnyJoin, any_join, feasible_flow
 from dro_join.problem.documents import arguments
 from dro_join.problem.formulations import Formulation, as_formulation
 from dro_join.problem.many.balls import separating_side, slack_of
@@ -68,7 +68,7 @@ def prove_infeasible(problem: AnyJoin, formulation: str | Formulation = "exact")
         raise InputError(FEASIBLE)
     problem = problem.with_rates(settings) if isinstance(problem, FairProblem) else problem
     try:
-        safe_flow(problem, settings, monitor)
+        feasible_flow(problem, settings, monitor)
     except InfeasibleError:
         return Infeasibility(
             problem, settings, Side(**separating_prices(problem, settings, monitor))

@@ -20,7 +20,7 @@ from dro_join.problem.sparse import SparseProblem
 from dro_join.solvers.settings import Conic, Settings
 from dro_join.solvers.sparse.extremes import largest_l1, separated
 from dro_join.solvers.sparse.table import DesignMatrix
-from dro_join.solvers.status import Status, interrupted
+from dro_join.solvers.status import Status
 
 CONSTANT_SCORES = 1e-3  # scores that differ by less than this are those of a constant model
 
@@ -53,7 +53,7 @@ def warn_if_open(solution: Solution) -> Solution:
             ConvergenceWarning,
             stacklevel=3,
         )
-    elif interrupted(solution.stages):
+    elif solution.interrupted:
         message = "The solve was interrupted only once its gap had closed, so it is complete."
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
     return solution

@@ -96,6 +96,11 @@ class Solution:
         return self.upper - self.lower
 
     @property
+    def interrupted(self) -> bool:
+        """Whether the solve got Ctrl-C. ``status`` says so only if that left the gap open."""
+        return any(stage.name == Status.INTERRUPTED for stage in self.stages)
+
+    @property
     def rates(self) -> tuple[float, float] | None:
         """(p₀, p₁) of a fair problem."""
         return getattr(self.problem, "rates", None)

@@ -19,7 +19,7 @@ from dro_join.dcp.program import Program
 from dro_join.errors import ConvergenceWarning, InputError
 from dro_join.evidence.witness import Side
 from dro_join.monitor import Monitor
-from dro_join.problem.balls import safe_flow
+from dro_join.problem.balls import feasible_flow
 from dro_join.problem.many.balls import safe_plan
 from dro_join.problem.many.problem import MultiJoinProblem
 from dro_join.problem.model import Model
@@ -66,7 +66,7 @@ def certify(programs: Mapping[str, Program], *, tol: float = 1e-6) -> Solution:
         )
     else:
         check_formulation(problem, formulation)
-        flow = safe_flow(problem, formulation, monitor)
+        flow = feasible_flow(problem, formulation, monitor)
         drafts = {
             name: _game_draft(
                 programs[name or "exact"],

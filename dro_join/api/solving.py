@@ -11,7 +11,7 @@ from dro_join.api.starts import predicted
 from dro_join.arrays import finite_array, number
 from dro_join.errors import InputError
 from dro_join.monitor import Monitor, Reporter
-from dro_join.problem.balls import AnyJoin, any_join, safe_flow
+from dro_join.problem.balls import AnyJoin, any_join, feasible_flow
 from dro_join.problem.formulations import Formulation, as_formulation
 from dro_join.problem.many.balls import safe_plan
 from dro_join.problem.many.problem import MultiJoinProblem
@@ -21,7 +21,6 @@ from dro_join.problem.sparse import SparseProblem
 from dro_join.solvers import methods, schedules
 from dro_join.solvers.settings import Settings, as_solver
 from dro_join.solvers.sparse.table import DesignMatrix
-from dro_join.solvers.status import interrupted
 
 
 def solve(
@@ -146,7 +145,7 @@ def solve_path(
             options["start"] = solutions[distances.index(min(distances))]
         with notices.constant_expected():
             solutions.append(solve(point, settings, **options))
-        if interrupted(solutions[-1].stages):
+        if solutions[-1].interrupted:
             break
     return solutions
 
@@ -170,5 +169,5 @@ def _at_radii(problem: AnyJoin, formulation: Formulation, radii: Any) -> list[An
             safe_plan(point, Monitor())
             continue
         rated = point.with_rates(formulation) if isinstance(point, FairProblem) else point
-        safe_flow(rated, formulation, Monitor())
+        feasible_flow(rated, formulation, Monitor())
     return problems

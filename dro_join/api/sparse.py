@@ -74,7 +74,7 @@ def sparse_path(
             solution = solve_one_ball(point, table, solver, tol, monitor, start)
             warn_if_separable(solution, table)
             solutions.append(replace(solution, seconds=monitor.seconds - began))
-            if solution.status is Status.INTERRUPTED:
+            if solution.interrupted:
                 break
     missed = [one for one in solutions if one.status is not Status.OPTIMAL]
     if missed:

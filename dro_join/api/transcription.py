@@ -18,7 +18,7 @@ from dro_join.dcp.parts import Transcription
 from dro_join.dcp.program import Program
 from dro_join.errors import InputError
 from dro_join.monitor import Monitor
-from dro_join.problem.balls import AnyJoin, safe_flow
+from dro_join.problem.balls import AnyJoin, feasible_flow
 from dro_join.problem.formulations import Exact, Formulation, Matched, as_formulation
 from dro_join.problem.many.balls import safe_plan
 from dro_join.problem.many.problem import MultiJoinProblem
@@ -99,7 +99,7 @@ def programs(
     if isinstance(problem, FairProblem):
         transcribe, sides = problem_15, 2 if problem.two_sided else 1
         problem = problem.with_rates(settings)
-    safe_flow(problem, settings, Monitor())
+    feasible_flow(problem, settings, Monitor())
     pairs = Pairs.of(problem, settings)
     stated: Any = problem  # of the kind that transcribe takes
     return {
@@ -149,7 +149,7 @@ def _exact(problem: Problem, settings: Exact, slopes: int | None, limit: float |
     _check_size(problem, settings, limit, remedy)
     if isinstance(problem, FairProblem):
         problem = problem.with_rates(settings)
-    safe_flow(problem, settings, Monitor())
+    feasible_flow(problem, settings, Monitor())
     pairs = Pairs.of(problem, settings)
     pieces = Pieces.of(problem, pairs, tangents)
     if isinstance(problem, FairProblem):

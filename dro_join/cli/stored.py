@@ -91,5 +91,6 @@ def finish(solution: "Solution", args: argparse.Namespace) -> Exit:
         print(f"{solution}\n  theta: {theta}\n  intercept: {solution.model.intercept:.6g}")
     if args.out:
         save(solution, args.out)
-    codes = {"optimal": Exit.OK, "interrupted": Exit.INTERRUPTED}
-    return codes.get(solution.status, Exit.FAILED)
+    if solution.interrupted:
+        return Exit.INTERRUPTED
+    return Exit.OK if solution.status == "optimal" else Exit.FAILED

@@ -25,6 +25,9 @@ class Points:
     def __len__(self) -> int:
         return len(self.y)
 
+    def __getitem__(self, index: Array) -> "Points":
+        return Points(self.rows[index], self.z[index], self.y[index])
+
 
 @dataclass(frozen=True, eq=False)
 class PointWitness(Witness):

@@ -99,7 +99,7 @@ class Contest:
             first = start(split.test.x.shape[1] + split.test.a.shape[1]) if random_starts else None
             with constant_expected():
                 last = solve(problem, "matched", solver=PAPER, start=first, progress=False)
-            if last.status == "interrupted":
+            if last.interrupted:
                 raise KeyboardInterrupt
             joins = {"DJ, PGD": last.model, "DJ, (9)": self._solved(problem, "matched")}
         return self._scored(joins | models)

@@ -29,7 +29,7 @@ class Tally:
 
     def __call__(self, result: T) -> T:
         status = getattr(result, "status")  # noqa: B009  (a Solution or an Audit)
-        if status == "interrupted":
+        if status == "interrupted" or getattr(result, "interrupted", False):
             raise KeyboardInterrupt
         self.solves += 1
         self.uncertified += status != "optimal"

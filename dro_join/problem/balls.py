@@ -117,7 +117,7 @@ def _of_many(problem: MultiJoinProblem) -> Feasibility:
     )
 
 
-def safe_flow(problem: Problem, formulation: Formulation, monitor: Monitor) -> Flow:
+def feasible_flow(problem: Problem, formulation: Formulation, monitor: Monitor) -> Flow:
     """Masses on (i, j, group, y) within both radii. Raises ``InfeasibleError`` if none are.
 
     The checker has then proved that.

@@ -1,13 +1,14 @@
-"""Compiling kernels with Numba, which keeps the result on disk for later processes."""
+"""Compiling kernels with Numba, which keeps the result on disk for later processes.
+
+Numba takes a second to load, so it is imported only when a kernel first runs.
+"""
 
 import pickle
 import sys
+import threading
 from collections.abc import Callable
 from functools import cache, wraps
 from typing import Any, TypeVar, cast
-
-import numba
-from numba.core import event
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -15,10 +16,14 @@ F = TypeVar("F", bound=Callable[..., Any])
 OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 
 
+_unregistered: list[Any] = []
+_compiling = threading.Lock()
+
+
 def inner(function: F) -> F:
-    """A function that only kernels call."""
-    compile_ = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)
-    return cast(F, compile_(function))
+    """A function that kernels call."""
+    _unregistered.append(function)
+    return function
 
 
 def kernel(function: F) -> F:
@@ -29,27 +34,32 @@ def kernel(function: F) -> F:
     def call(*arguments: Any) -> Any:
         nonlocal compiled
         if compiled is None:
-            compiled = _compile(function, tuple(map(numba.typeof, arguments)))
+            compiled = _compile(function, arguments)
         return compiled(*arguments)
 
     return cast(F, call)
 
 
-def _compile(function: Any, types: tuple[Any, ...]) -> Any:
-    """Compiled for these types alone, so that no later call touches the disk."""
-    with event.install_listener("numba:compile", _Announcer()):
+def _compile(function: Any, arguments: tuple[Any, ...]) -> Any:
+    """Compiled for the types of these arguments alone, so that no later call touches the disk."""
+    import numba
+    from numba.core import event
+
+    class Announcer(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: Any) -> None:
+            _announce()
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    types = tuple(map(numba.typeof, arguments))
+    with _compiling, event.install_listener("numba:compile", Announcer()):
+        while _unregistered:
+            numba.extending.register_jitable(**OPTIONS)(_unregistered.pop())
         try:
             return numba.njit(types, cache=True, **OPTIONS)(function)
         except (OSError, EOFError, RuntimeError, pickle.UnpicklingError):
             return numba.njit(types, **OPTIONS)(function)
-
-
-class _Announcer(event.Listener):  # type: ignore[misc]
-    def on_start(self, _: Any) -> None:
-        _announce()
-
-    def on_end(self, _: Any) -> None:
-        pass
 
 
 @cache

@@ -4,69 +4,48 @@ The largest marginal's block is diagonal, and is eliminated first. For two table
 graph Laplacian on the rows of the smaller one.
 """
 
+from functools import reduce
+
 import numpy as np
 from scipy.linalg import lapack
+from scipy.sparse import csc_array, csr_array
 
 from dro_join.arrays import Array
 from dro_join.solvers.compiled import kernel
 
 
-@kernel
-def _gather(member: Array, psi: Array) -> Array:
-    out = np.zeros((len(member), psi.shape[1]))
-    for k in range(len(member)):
-        for f in range(member.shape[1]):
-            for column in range(psi.shape[1]):
-                out[k, column] += psi[member[k, f], column]
-    return out
-
-
-@kernel
-def _scatter(member: Array, d: Array, values: Array, size: int) -> Array:
-    out = np.zeros((size, values.shape[1]))
-    for k in range(len(member)):
-        for f in range(member.shape[1]):
-            for column in range(values.shape[1]):
-                out[member[k, f], column] += d[k] * values[k, column]
-    return out
-
-
 def gather(member: Array, psi: Array) -> Array:
-    """E·ψ, for a vector or a matrix."""
-    out = _gather(member, np.ascontiguousarray(psi).reshape(len(psi), -1))
-    return out if psi.ndim > 1 else out[:, 0]
+    """E·ψ."""
+    return np.asarray(reduce(np.add, map(psi.take, member.T)))
 
 
 def totals(member: Array, mass: Array, size: int) -> Array:
     """Eᵀ·mass."""
-    return _scatter(member, np.ascontiguousarray(mass), np.ones((len(mass), 1)), size)[:, 0]
+    return np.bincount(member.ravel(), mass.repeat(member.shape[1]), size)
 
 
 @kernel
-def _complement(
-    order: Array, own: Array, others: Array, d: Array, total: Array, size: int
-) -> Array:
+def _complement(starts: Array, others: Array, d: Array, size: int) -> Array:
     """The Schur complement, as a sum over two atoms of one class of (dₖ·dₗ/total)·(eₖ − eₗ)².
 
     No term of it is subtracted from another, so a weak link keeps its digits beside strong ones.
-    ``order`` sorts the atoms by their ``own`` class, and e marks their classes in the ``others``.
+    The atoms of a class begin at its entry of ``starts``, and e marks their classes in the
+    ``others``, of shape (marginals, atoms).
     """
-    out, begin = np.zeros((size, size)), 0
-    for position in range(len(order)):
-        k = order[position]
-        if own[k] != own[order[begin]]:
-            begin = position
-        for earlier in range(begin, position):
-            other = order[earlier]
-            link = d[k] * d[other] / total[own[k]]
-            for f in range(others.shape[1]):
-                for g in range(others.shape[1]):
-                    a, b, c, e = others[k, f], others[other, f], others[k, g], others[other, g]
-                    if a != b and c != e:
-                        out[a, c] += link
-                        out[b, e] += link
-                        out[a, e] -= link
-                        out[b, c] -= link
+    out = np.zeros((size, size))
+    for own in range(len(starts) - 1):
+        begin, end = starts[own], starts[own + 1]
+        total = d[begin:end].sum()
+        for row in others:
+            for column in others:
+                for k in range(begin, end):
+                    linked, share, line = 0.0, d[k] / total, out[row[k]]
+                    for other in range(begin, end):
+                        apart = row[k] != row[other] and column[k] != column[other]
+                        link = share * d[other] * apart
+                        line[column[other]] -= link
+                        linked += link
+                    line[column[k]] += linked
     return out
 
 
@@ -79,7 +58,10 @@ class Elimination:
     """
 
     def __init__(self, member: Array, d: Array, offsets: Array, ridge: float = 1e-16) -> None:
-        self.member, self.d, self.size = member, d, int(offsets[-1])
+        (count, marginals), self.size = member.shape, int(offsets[-1])
+        pattern = member.ravel(), marginals * np.arange(count + 1)
+        self.incidence = csr_array((np.ones(member.size), *pattern), (count, self.size))  # E
+        self.weighted = csc_array((d.repeat(marginals), *pattern), (self.size, count))  # Eᵀ·diag(d)
         largest = int(np.diff(offsets).argmax())
         self.first = slice(*offsets[largest : largest + 2])
         self.rest = np.delete(np.arange(self.size), self.first)
@@ -88,8 +70,9 @@ class Elimination:
             return
         position = np.zeros(self.size, dtype=np.int64)
         position[self.rest] = np.arange(len(self.rest))
-        own, others = member[:, largest].copy(), position[np.delete(member, largest, axis=1)]
-        arguments = own.argsort(kind="stable"), own, np.ascontiguousarray(others), d, self.total
+        order = member[:, largest].argsort(kind="stable")
+        starts = member[order, largest].searchsorted(range(self.first.start, self.first.stop + 1))
+        arguments = starts, position[np.delete(member, largest, axis=1)[order].T.copy()], d[order]
         for lift in (2e-15, 1e-12, 1e-8):  # rounding can leave a pivot below 0
             matrix = _complement(*arguments, len(self.rest))
             degree = matrix.diagonal().copy()
@@ -103,20 +86,15 @@ class Elimination:
                 return
         raise np.linalg.LinAlgError("the potentials' system is not positive definite")
 
-    def weighted(self, values: Array) -> Array:
-        """Eᵀ·diag(d)·values, for values of shape (atoms, columns)."""
-        return _scatter(self.member, self.d, np.ascontiguousarray(values), self.size)
-
     def solve(self, right: Array) -> Array:
         """ψ for a vector or a matrix r."""
-        columns, first = right.reshape(self.size, -1), self.first
-        psi = np.zeros(columns.shape)
-        psi[first] = columns[first] / self.total[first, None]
+        first, psi = self.first, np.zeros(right.shape)
+        psi[first] = (right[first].T / self.total[first]).T
         if len(self.rest):
-            left = (columns - self.weighted(_gather(self.member, psi)))[self.rest]
-            others = np.zeros(columns.shape)
+            left = (right - self.weighted @ (self.incidence @ psi))[self.rest]
+            others = np.zeros(right.shape)
             others[self.rest] = lapack.dpotrs(self.factor, left, lower=1)[0]
-            coupled = self.weighted(_gather(self.member, others))
-            psi[first] -= coupled[first] / self.total[first, None]
+            coupled = self.weighted @ (self.incidence @ others)
+            psi[first] -= (coupled[first].T / self.total[first]).T
             psi += others
-        return psi.reshape(right.shape)
+        return psi

@@ -75,7 +75,7 @@ class GameRecord(Record):
     def prepare(self) -> None:
         self.lower, self.dual = trivial_bound(self.slater)
 
-    def goal(self, tol: float) -> float:
+    def absolute_tolerance(self, tol: float) -> float:
         """The absolute gap that meets the tolerance."""
         return tol * (max(1.0, abs(self.upper)) if self.upper < math.inf else 1.0)
 
@@ -87,7 +87,7 @@ class GameRecord(Record):
 
     def offer_multipliers(self, dual: Dual, tol: float) -> None:
         """Repair them, and keep the witness if it is the best so far."""
-        found = repair(self.slater, dual, REPAIR_COST * self.goal(tol))
+        found = repair(self.slater, dual, REPAIR_COST * self.absolute_tolerance(tol))
         if found.lower > self.lower:
             self.lower, self.dual = found
             self.credit("lower")
@@ -117,7 +117,7 @@ class GameRecord(Record):
         steepest = game.loss.lipschitz * max(side.c.max() for side in game.sides)
         effect = steepest * reach * np.abs(theta[:-1])
         order = np.argsort(effect)
-        tiny = order[np.cumsum(effect[order]) <= ZEROING_COST * self.goal(tol)]
+        tiny = order[np.cumsum(effect[order]) <= ZEROING_COST * self.absolute_tolerance(tol)]
         theta[tiny[game.penalty.allows_zero[tiny]]] = 0.0
         if np.array_equal(game.penalty.admit(theta), theta):
             self.best = replace(self.best, point=Point(theta, point.prices))

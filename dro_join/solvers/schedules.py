@@ -7,7 +7,6 @@ from dro_join.problem.sparse import SparseProblem
 from dro_join.solvers import transport_stage
 from dro_join.solvers.conic.solvers import Attempt, attempts
 from dro_join.solvers.interface import Algorithm, Schedule
-from dro_join.solvers.interior import samples
 from dro_join.solvers.interior.run import run
 from dro_join.solvers.presolve.game import Game
 from dro_join.solvers.record import GameRecord
@@ -21,11 +20,11 @@ from dro_join.solvers.status import Status
 PAIRS, MATCHED_PAIRS, ENTRIES = 30_000, 3000, 100_000
 
 
-def game_schedule(game: Game, solver: Settings, *, has_start: bool) -> Schedule[GameRecord]:
+def game_schedule(game: Game, solver: Settings) -> Schedule[GameRecord]:
     """The stages of a solver for a game whose model is a variable."""
     if isinstance(solver, PGD):
         return Schedule([Algorithm("pgd", partial(_pgd, settings=solver))])
-    fast_stages, last = _fast_stages(game, has_start), Algorithm("fast", _run_afresh)
+    fast_stages, last = [Algorithm("fast", run)], Algorithm("fast", _run_afresh)
     small = game.tuples <= (PAIRS if game.plan is None else MATCHED_PAIRS)
     practical = small and not game.moving and not game.badly_scaled
     if isinstance(solver, Auto) and practical:
@@ -42,8 +41,9 @@ def game_schedule(game: Game, solver: Settings, *, has_start: bool) -> Schedule[
 
 def given_model_schedule(game: Game) -> Schedule[GameRecord]:
     """The stages for a question about a given model."""
-    direct = [Algorithm("transport", transport_stage.transport)] * transport_stage.applies(game)
-    return Schedule(direct or _fast_stages(game, has_start=False))
+    if transport_stage.applies(game):
+        return Schedule([Algorithm("transport", transport_stage.transport)])
+    return Schedule([Algorithm("fast", run)])
 
 
 def one_ball_solver(problem: SparseProblem, solver: Settings) -> Settings:
@@ -65,11 +65,6 @@ def one_ball_schedule(solver: Settings) -> Schedule[OneBallRecord]:
         Algorithm(name, partial(_one_ball_conic, tries=tries)) for name, tries in _backends(solver)
     ]
     return Schedule(stages, exclusive=solver.backend is not None)
-
-
-def _fast_stages(game: Game, has_start: bool) -> list[Algorithm[GameRecord]]:
-    sampled = samples.applies(game) and not has_start
-    return [Algorithm("sample", samples.start_from_sample)] * sampled + [Algorithm("fast", run)]
 
 
 def _run_afresh(record: GameRecord, tol: float) -> Status:

@@ -65,15 +65,17 @@ def worst_plan(
     if game.plan is not None:
         near = oracle.maximisers(found.rows, found.option, found.hint)
         return WorstPlan(
-            potentials, near[_best_of(near.member[:, 0], found.excess)], game.mass, near
+            potentials, near[best_of(near.member[:, 0], found.excess)], game.mass, near
         )
     (u, v), best, covered = game.masses, potentials, potentials
-    pool = known
+    pool, net = known, game.net(oracle.side, known, oracle.point)
     found = covering(oracle, potentials, monitor)[1]  # only now do the columns compare like rows
     for _ in range(passes):
-        near = Cuts.joined([pool, oracle.maximisers(found.rows, found.option, found.hint)])
-        net, pairs = game.net(oracle.side, near, oracle.point), near.rows @ [len(v), 1]
-        k = _best_of(pairs, net)
+        new = oracle.maximisers(found.rows, found.option, found.hint)
+        near = Cuts.joined([pool, new])
+        net = np.append(net, found.excess + gather(new.member, potentials))
+        pairs = near.rows @ [len(v), 1]
+        k = best_of(pairs, net)
         pool, net, pairs = near[k], net[k], pairs[k]
         monitor.check()
         plan, change = sparse_plan(
@@ -91,7 +93,7 @@ def worst_plan(
     return WorstPlan(best, pool[used], plan.mass, near)
 
 
-def _best_of(group: Array, value: Array) -> Array:
+def best_of(group: Array, value: Array) -> Array:
     """The position of each group's largest value, in the order of the groups."""
     order = np.lexsort((-value, group))
     return np.asarray(order[np.diff(group[order], prepend=-1) != 0])

@@ -1,7 +1,6 @@
 """Why a solve stopped, and when its gap counts as closed."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -29,11 +28,6 @@ class Stage:
     seconds: float
     gave_lower: bool
     gave_upper: bool
-
-
-def interrupted(stages: Sequence[Stage]) -> bool:
-    """Whether a solve got Ctrl-C. Its status says so only if that left the gap open."""
-    return any(stage.name == Status.INTERRUPTED for stage in stages)
 
 
 def closed(lower: float, upper: float, tol: float) -> bool:

@@ -42,7 +42,7 @@ def traced_solve(problem: Any, formulation: Any, solver: Any, tol: float | None 
     states: list[Progress] = []
     with constant_expected():
         solution = solve(problem, formulation, solver=solver, tol=tol, progress=states.append)
-    if solution.status == "interrupted":
+    if solution.interrupted:
         raise KeyboardInterrupt
     keys = ("label", "step", "seconds", "upper")
     stops = stopped_at(*([getattr(state, key) for state in states] for key in keys))

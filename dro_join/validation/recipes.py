@@ -279,7 +279,8 @@ def _many_tables(
             found.append(Table({n: x.round(2) for n, x in data.items()}, kappa=kappa))
         whole = MultiJoinProblem(tuple(found), label="y", **options)
         least = whole.meeting().distance(whole.proportions)
-        return whole.with_radii(*[round((least + slack) / len(found), 4)] * len(found))
+        # The data have two decimals, so without the nudge the solver's last digit can decide a tie.
+        return whole.with_radii(*[round((least + slack) / len(found) + 1e-7, 4)] * len(found))
 
     return InstanceRecipe(f"tables-{name}", about, (), EXACT, problem)
 

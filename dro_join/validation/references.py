@@ -51,7 +51,7 @@ def reference_solution(
         except InputError as refusal:  # each takes problems that the other does not
             refusals.append(refusal)
             continue
-        if found[-1].status == "interrupted":
+        if found[-1].interrupted:
             raise KeyboardInterrupt
         if found[-1].status == "optimal":
             break

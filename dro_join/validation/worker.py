@@ -69,7 +69,7 @@ def call(solver: Solver, document: dict[str, Any], formulation: Any) -> Answer:
     except (Exception, SystemExit) as error:
         raise Failure(f"crashed: {described(error)}", time.perf_counter() - started) from error
     seconds = time.perf_counter() - started
-    if getattr(result, "status", None) == "interrupted":
+    if getattr(result, "interrupted", False) is True:
         raise KeyboardInterrupt
     try:
         return replace(as_answer(result), seconds=seconds)

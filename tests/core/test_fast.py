@@ -5,7 +5,6 @@ import pytest
 
 import dro_join as dj
 from dro_join.api import driver
-from dro_join.solvers.interior import samples
 from tests.core.marks import first_is_quick
 from tests.problems import small_fair, small_join
 
@@ -19,16 +18,6 @@ def overlap(one, other):
     assert one.status == other.status == "optimal"
     assert dj.verify(one).valid
     assert max(one.lower, other.lower) <= min(one.upper, other.upper)
-
-
-@first_is_quick("formulation", ["exact", "relaxed"])
-@pytest.mark.parametrize("name", PROBLEMS)
-def test_a_start_from_samples(monkeypatch, name, formulation):
-    reference = dj.solve(PROBLEMS[name], formulation, solver="fast")
-    monkeypatch.setattr(samples, "SAMPLED_PAIRS", 4000)
-    solution = dj.solve(PROBLEMS[name], formulation, solver="fast")
-    assert solution.stages[0].name == "sample"
-    overlap(solution, reference)
 
 
 def test_ctrl_c_in_the_proof_ends_a_path(monkeypatch):

@@ -3,20 +3,17 @@
 from functools import partial
 
 import numpy as np
-import ot
 import pytest
-from scipy.spatial.distance import cdist
 
 import dro_join as dj
 from dro_join.errors import FallbackWarning
 from dro_join.monitor import Monitor
-from dro_join.problem.balls import safe_flow
+from dro_join.problem.balls import feasible_flow
 from dro_join.problem.formulations import as_formulation
 from dro_join.problem.losses import LOGISTIC
 from dro_join.solvers import schedules
 from dro_join.solvers.conic import loop as conic
 from dro_join.solvers.conic.solvers import attempts
-from dro_join.solvers.interior import samples
 from dro_join.solvers.interior.run import run
 from dro_join.solvers.presolve.two_tables import presolve
 from dro_join.solvers.record import GameRecord
@@ -27,7 +24,7 @@ METHODS = {"run": run, "clarabel": partial(conic.cutting_planes, tries=attempts(
 
 def record_of(problem, name, branch=""):
     formulation = as_formulation(name)
-    flow = partial(safe_flow, problem, formulation, Monitor())
+    flow = partial(feasible_flow, problem, formulation, Monitor())
     record = GameRecord(
         presolve(problem, formulation)[branch], flow, name, branch or None, Monitor()
     )
@@ -56,36 +53,6 @@ def test_each_method_solves_a_known_problem_from_cold(name, branch):
     value = expected["relaxed"][branch] if branch else expected["exact"]
     assert METHODS[name](record, 1e-6) == "optimal"
     assert [record.lower, record.upper] == pytest.approx([value] * 2, abs=5e-6)
-
-
-def test_a_sample_gives_a_better_start_than_none(monkeypatch):
-    monkeypatch.setattr(samples, "SAMPLED_PAIRS", 4000)
-    problem = small_join(0, n_a=200, n_p=70, noise=0.7)
-    cold, warm = (record_of(problem, "relaxed", "P") for _ in range(2))
-    samples.start_from_sample(warm, 1e-6)
-    assert warm.upper == np.inf
-    for record in (cold, warm):
-        run(record, 1e-3)
-    excess = [record.steps[0]["objective"] - record.lower for record in (cold, warm)]
-    assert excess[1] < excess[0] / 3
-
-
-def test_a_sample_is_nearer_its_table_than_every_third_row():
-    rng = np.random.default_rng(0)
-    points, mass = rng.random((900, 2)), np.full(900, 1 / 900)
-    points = points[np.argsort(points[:, 0])]
-    i, u = samples._spatial_sample(points, mass, 300)
-    assert np.all(np.diff(i) > 0)
-    assert u.sum() == pytest.approx(1)
-    spatial, in_order = (ot.emd2(mass, u, cdist(points, points[k])) for k in (i, slice(1, None, 3)))
-    assert spatial < 0.75 * in_order
-
-
-def test_a_sample_keeps_the_share_of_each_label():
-    record = record_of(small_join(0, n_a=300, n_p=300, noise=0.7), "exact")
-    whole, part = record.game.tables[1], samples._sample(record)[0].game.tables[1]
-    assert len(part.y) == 100
-    assert part.mass @ (part.y > 0) == pytest.approx(whole.mass @ (whole.y > 0), abs=0.5 / 100)
 
 
 def test_the_default_is_cvxpy_for_the_papers_small_programs(monkeypatch):

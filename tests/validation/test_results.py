@@ -44,7 +44,7 @@ def test_each_tag_on_request_is_asked_for_separately(monkeypatch):
         return {tag for one in chosen for tag in one.tags} & instances.ON_REQUEST
 
     assert given() == given(include="support") == set()
-    assert given(tags="modeling") == given(tags="hinge-loss") == {"modeling"}
+    assert given(tags="modeling") == given(tags=["hinge-loss", "join"]) == {"modeling"}
     assert (
         given(tags="modeling", include="support") == given(names="*-box") == {"modeling", "support"}
     )

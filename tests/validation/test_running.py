@@ -157,7 +157,7 @@ def test_a_function_that_cannot_be_sent_names_the_remedy():
         (["fast", "--plot", "profile.txt"], "must end in"),
         (["fast", "--against", "other.json"], "Cannot read"),
         (["fast", "pgd"], "--against pgd"),
-        (["fast", "--include", "small"], "include takes modeling"),
+        (["fast", "--include", "small"], "include takes many-tables, modeling"),
     ],
 )
 def test_bad_input_is_refused_before_the_run(run, words, message):

@@ -89,7 +89,7 @@ def train(given: Sample, recipe: Recipe, deadline: Deadline) -> Trained:
             progress=settings.progress,
             max_pairs=settings.max_pairs,
         )
-    if solution.status == "interrupted":
+    if solution.interrupted:
         raise KeyboardInterrupt
     rows = sample.labeled_rows()
     certified = Model(solution.model.theta[: rows.shape[1]], solution.model.intercept)

@@ -103,7 +103,7 @@ def worst_case_curve(trained: Trained, deadline: Deadline) -> dict[str, Any] | N
             seconds = min(deadline, Deadline.after(CURVE_SECONDS)).remaining
             with quiet():
                 worst = worst_case(roomy, model, tol=CURVE_TOL, time_limit=seconds)
-            if worst.status == "interrupted":
+            if worst.interrupted:
                 raise KeyboardInterrupt
             point[name] = {"lower": worst.lower, "upper": worst.upper}
         points.append(point)

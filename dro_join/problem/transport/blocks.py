@@ -1,7 +1,6 @@
 """Passes over all pairs of rows that never hold more than a block of them."""
 
 import math
-import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -9,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from dro_join.arrays import Array, norm
+from dro_join.threads import allowed_threads
 
 BLOCK = 2**17  # pairs in a block: its temporaries stay in cache
 T = TypeVar("T")
@@ -30,8 +30,7 @@ def map_blocks(
     """``work`` on each block of rows, in order, on a few threads."""
     height = max(1, size // columns)
     blocks = [slice(start, min(start + height, rows)) for start in range(0, rows, height)]
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    threads = min(cores or 1, 8, len(blocks) // 2)
+    threads = min(allowed_threads(), 8, len(blocks) // 2)
     if threads < 2:
         yield from map(work, blocks)
         return

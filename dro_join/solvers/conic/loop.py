@@ -15,7 +15,8 @@ from dro_join.solvers.oracles.interface import Candidates
 from dro_join.solvers.presolve.cuts import Cuts
 from dro_join.solvers.presolve.game import Game, Point
 from dro_join.solvers.record import GameRecord, Incumbent, Start
-from dro_join.solvers.separation import beyond, covering, worst_plan
+from dro_join.solvers.repair.dual import Dual
+from dro_join.solvers.separation import best_of, beyond, covering, keys, worst_plan
 from dro_join.solvers.status import Status
 
 ROUNDS = 200
@@ -33,17 +34,21 @@ def cutting_planes(record: GameRecord, tol: float, *, tries: Sequence[Attempt]) 
     for s, side in enumerate(start.dual.sides if start.dual else ()):
         held[s] = Cuts.joined([held[s], _with_lines(game, side.cuts)])
     centre, stalled, reached = _separate(record, point, potentials, held), 0, math.inf
+    dual = start.dual or slater.dual
     for turn in range(ROUNDS):
         # Where x follows the model, cuts alone approach the optimum slowly. So every other master
         # has that curvature, and gives the point; those without it give the witness.
-        hessians = _hessians(record, centre.point, start) if turn % 2 == 0 else []
-        master = Master(slater, held, slater.widened(record.goal(tol)), centre.point, hessians)
+        hessians = _hessians(game, centre.point, dual) if turn % 2 == 0 else []
+        master = Master(
+            slater, held, slater.widened(record.absolute_tolerance(tol)), centre.point, hessians
+        )
         while waiting and (answer := solve_master(master, record.monitor, waiting[0])) is None:
             del waiting[0]
         if not waiting or answer is None:
             break
         found = _separate(record, game.into_cone(answer.point), answer.potentials, held)
-        centre = min(centre, found, key=lambda one: one.upper)
+        if found.upper < centre.upper:
+            centre, dual = found, answer.dual
         record.offer_point(found)
         record.offer_multipliers(answer.dual, tol)
         record.log(found.upper)
@@ -84,6 +89,7 @@ def _separate(
             near = oracle.maximisers(best.rows, best.option, best.hint)
         net = game.net(s, near, point)
         found = Candidates(near.rows, near.option, net, np.arange(len(near)))
+        found = found[best_of(keys(game, near.rows, near.option), net)]
         new = beyond(game, found, cuts, game.net(s, cuts, point), 1e-12 * game.loss_unit, 0.0)
         held[s] = Cuts.joined([cuts, near[new.hint]])
         objectives.append(game.objective(s, point, psi))
@@ -91,11 +97,9 @@ def _separate(
     return Incumbent(max(objectives), point, covers)
 
 
-def _hessians(record: GameRecord, point: Point, start: Start) -> list[Array]:
-    """Each side's curvature at the maximisers of the best witness so far."""
-    game, found = record.game, []
-    dual = start.dual if start.dual is not None else record.dual
-    assert dual is not None
+def _hessians(game: Game, point: Point, dual: Dual) -> list[Array]:
+    """Each side's curvature at the atoms of the multipliers that came with the point."""
+    found = []
     for s, side in enumerate(dual.sides):
         oracle, basis = oracle_at(game, s, point), np.eye(len(game.budget))[: len(game.tables)]
         if not oracle.smooth:

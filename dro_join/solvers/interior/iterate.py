@@ -6,6 +6,7 @@ Spending and potentials are reduced, as ``SlaterPoint.reduced`` says.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -80,6 +81,15 @@ class Primal:
         )
 
 
+class Lagrangian(NamedTuple):
+    """Its ``value`` is a lower bound where its ``gradient`` is 0. ``doubt`` is about how far the
+    residuals may lower that."""
+
+    value: float
+    doubt: float
+    gradient: Array
+
+
 @dataclass(frozen=True, eq=False)
 class Iterate:
     """With each side's atoms, their values and its weight λ; and the cones' multipliers y."""
@@ -127,8 +137,8 @@ class Iterate:
                 values[side] = Values.joined([values[side], at])
         return replace(self, sets=sets, values=values)
 
-    def lagrangian(self) -> tuple[float, float, Array]:
-        """Its value, which is a lower bound if it is stationary; and about how far it may fall."""
+    @cached_property
+    def lagrangian(self) -> Lagrangian:
         primal, variables, game = self.primal, self.primal.variables, self.primal.slater.game
         z, budget = primal.z, primal.slater.budget
         value = self.weights @ primal.objectives(budget) - self.cone_slack @ self.y
@@ -141,7 +151,7 @@ class Iterate:
             gradient[variables.own[s]] += np.append(in_theta, in_prices)
             missing = self.weights[s] * game.mass - totals(own.cuts.member, own.w, len(game.mass))
             doubt += np.abs(missing).sum() * game.loss_unit
-        return float(value), float(doubt + abs(gradient @ z)), gradient
+        return Lagrangian(float(value), float(doubt + abs(gradient @ z)), gradient)
 
     def dual(self, faint: float = 0.0) -> Dual:
         """The multipliers, less those of atoms that hold under ``faint`` of their share."""

@@ -11,7 +11,8 @@ from dro_join.solvers.interior.iterate import Iterate, Primal, Values, WorkingSe
 from dro_join.solvers.oracles.curvature import Curvature
 from dro_join.solvers.potentials import Elimination, gather, totals
 
-CORRECTORS = 2  # of Gondzio's
+CORRECTORS = 3  # of Gondzio's
+FOLLOWED = 0.003  # of its share: a lighter atom is not worth moving
 BAND = 10.0  # a product within this factor of its target counts as centred
 
 
@@ -47,8 +48,8 @@ class _SideSystem:
 
         self.d = own.w / own.s
         self.elimination = Elimination(cuts.member, self.d, game.offsets)
-        self.fitted = self.elimination.solve(self.elimination.weighted(self.jacobian))
-        self.centred = self.jacobian - gather(cuts.member, self.fitted)
+        self.fitted = self.elimination.solve(self.elimination.weighted @ self.jacobian)
+        self.centred = self.jacobian - self.elimination.incidence @ self.fitted
         root = self.centred * np.sqrt(self.d)[:, None]  # as a sum of squares, nothing cancels
         self.matrix = self.hessian + root.T @ root
 
@@ -68,7 +69,7 @@ class _SideSystem:
         psi = self.elimination.solve(
             totals(own.cuts.member, w, len(game.mass)) - self.weight * game.mass
         )
-        covered = gather(own.cuts.member, psi)
+        covered = self.elimination.incidence @ psi
         return w - self.d * covered, covered - residual, psi
 
     def above_tangent(self, dz: Array, w: Array) -> float:
@@ -113,7 +114,9 @@ class Step:
         for own, (dw, ds, _) in zip(sets, affine.sides, strict=True):
             reached += float((own.w + t * dw) @ (own.s + t * ds))
         mu = max(now * max((reached / iterate.gap) ** 2, 0.05), min(0.3 * violation, now), least_mu)
-        promised = abs(float(iterate.lagrangian()[2] @ self.basis @ affine.z)) / iterate.degree
+        # Nor does μ fall far below the gain that the step promises: the iterate would reach the
+        # boundary before θ and α have arrived.
+        promised = abs(float(iterate.lagrangian.gradient @ self.basis @ affine.z)) / iterate.degree
         mu = max(mu, min(0.1 * promised, 3 * now / t, most_mu))
         t *= mu > least_mu or now >= 2 * least_mu
         targets = [
@@ -271,7 +274,7 @@ def _followed(
     primal: Primal, side: int, own: WorkingSet, at: Values, system: _SideSystem, step: Array
 ) -> tuple[WorkingSet, Values]:
     """An atom moves to its new maximiser if its Hessian predicted that move. If the maximiser
-    jumped instead, the atom stays where it is for good, as a cut."""
+    jumped instead, or the atom has lost its mass, it stays where it is for good, as a cut."""
     oracle, k, count = primal.oracles[side], np.flatnonzero(own.follows), system.count
     _, dt, spends = system.second_order(step)
     cuts, s = own.cuts, own.s[k]
@@ -283,7 +286,7 @@ def _followed(
     moves = miss <= np.abs(spends[k]).sum(axis=1) + np.sqrt(s * reach)
     moves &= there.excess >= at.excess[k] - 0.1 * s
     follows = own.follows.copy()
-    follows[k] = moves
+    follows[k] = moves & (own.w[k] > FOLLOWED * own.share[k] * system.weight)
     moved = np.flatnonzero(moves)
     cuts = cuts.replaced(k[moved], new[moved])
     return replace(own, cuts=cuts, follows=follows), at.replaced(k[moved], there[moved])

@@ -14,7 +14,7 @@ from dro_join.solvers.separation import beyond
 from dro_join.solvers.status import Status
 
 ITERATIONS = 300
-MARGIN = 3.0  # atoms enter while their slack is within this many μ
+MARGIN = 5.0  # atoms enter while their slack is within this many μ
 FINAL_GAP = 0.3  # of the tolerance: the path is followed no further
 PATIENCE = 25  # iterations in which neither the gap nor a bound has moved
 NULL_STEP = 100.0  # a step that multiplies the violation by this is shortened
@@ -58,7 +58,7 @@ class _Path:
         at_end, stalled, reached, estimate = 0, 0, np.full(3, np.inf), -math.inf
         for _ in range(ITERATIONS):
             found = self.separate(iterate)
-            goal, (value, doubt) = record.goal(self.tol), iterate.lagrangian()[:2]
+            goal, (value, doubt, _) = record.absolute_tolerance(self.tol), iterate.lagrangian
             ending = iterate.gap <= 2 * FINAL_GAP * goal
             if self.promising is None or value - doubt > self.promising[0]:
                 self.promising = value - doubt, iterate
@@ -84,7 +84,7 @@ class _Path:
                     for s, cuts in enumerate(found.cuts)
                 ])  # fmt: skip
                 continue
-            mu = iterate.mu
+            mu = max(iterate.mu, min(first_mu, 0.3 * found.violation))
             for cuts in kept:
                 iterate = iterate.with_cuts(cuts, mu, follow=False)
             iterate = iterate.with_cuts(found.cuts, mu, follow=True)

@@ -1,5 +1,7 @@
 """The run's first iterate: strictly inside the cones, and on the central path for some μ."""
 
+import math
+
 import numpy as np
 
 from dro_join.solvers.interior.iterate import Iterate, Primal, WorkingSet
@@ -12,6 +14,7 @@ from dro_join.solvers.repair.slater import SlaterPoint
 from dro_join.solvers.separation import covering, worst_plan
 
 COLD = 0.1  # μ with no start, as a share of the objective's size
+FIRST_SLACK = 3.0  # of the nearest atoms, in μ
 
 
 def first_iterate(record: GameRecord) -> Iterate:
@@ -20,7 +23,17 @@ def first_iterate(record: GameRecord) -> Iterate:
     start = record.start or Start(game.origin)
     mu = COLD * _size(slater, game.into_cone(start.point))
     if start.distance is not None:
-        mu = min(mu, max(start.distance, 1e-3 * mu))
+        return _centred(record, start, min(mu, max(start.distance, 1e-3 * mu)))
+    iterate = _centred(record, start, mu)
+    # A given model can start far above its optimum, and μ must be of the size of that distance.
+    far = COLD * (iterate.lagrangian.value - record.lower)
+    if 100 * mu < far < np.inf:
+        iterate = _centred(record, start, math.sqrt(mu * far))
+    return iterate
+
+
+def _centred(record: GameRecord, start: Start, mu: float) -> Iterate:
+    game, slater = record.game, record.slater
     point = _inside(slater, start, mu)
     variables = Variables(game, point, mu)
 
@@ -30,15 +43,19 @@ def first_iterate(record: GameRecord) -> Iterate:
         potentials = slater.first_potentials(prices)
         if start.potentials is not None:
             potentials = start.potentials[s]
-        if start.distance is not None and game.plan is None and game.pairs:
-            potentials, plan, _, _ = worst_plan(oracle, cuts, potentials, mu, 1, record.monitor)
-            found.append(plan)
+        entering = cuts[np.arange(0)]
+        if game.plan is not None:  # every option of every pair is held from the start
+            potentials, _, _, cuts = worst_plan(oracle, cuts, potentials, mu, 1, record.monitor)
+        elif start.distance is not None and game.pairs:
+            potentials, entering, _, _ = worst_plan(oracle, cuts, potentials, mu, 1, record.monitor)
         else:
-            found.append(cuts[np.arange(0)])
             potentials = covering(oracle, potentials, record.monitor)[0]
-        potentials[: game.offsets[1]] += mu
+        if game.plan is None or game.loss.smooth:
+            cuts = Cuts.joined([cuts, game.other_lines(cuts)])
+        potentials[: game.offsets[1]] += FIRST_SLACK * mu
         psi.append(potentials + slater.moved_out(prices))
-        held.append(Cuts.joined([cuts, game.other_lines(cuts)]))
+        held.append(cuts)
+        found.append(entering)
     primal = Primal(slater, variables, variables.first, psi)
     if len(psi) > 1:  # raise the lower side's objective to the other's
         objectives = primal.objectives(slater.budget)

@@ -107,7 +107,7 @@ class Variables:
             # Far from the boundary steps are long, and the curvature is that of their whole range.
             room = 1 - bound.size(self.point(z).theta) / (self.G[head] @ z + self.h[head])
             gradient, unit = norm_gradient(theta, q), theta / norm(theta, q)
-            diagonal = (unit**2 + max(room, 1e-12)) ** (q / 2 - 1)
+            diagonal = np.minimum(unit**2 + max(room, 1e-12), 1.0) ** (q / 2 - 1)
             pull = diagonal * unit
             bend = (q - 1) * (np.diag(diagonal) - np.outer(pull, pull) / (pull @ unit))
             values, vectors = np.linalg.eigh(np.outer(gradient, gradient) + bend)

@@ -11,7 +11,16 @@ from dro_join.arrays import Array, norm
 from dro_join.solvers.oracles import plane
 from dro_join.solvers.oracles.interface import Response
 from dro_join.solvers.oracles.pairs import SweepingOracle
-from dro_join.solvers.oracles.shapes import COARSE, CONCAVE, LINE, SOFTPLUS, STEP, grid
+from dro_join.solvers.oracles.shapes import (
+    COARSE,
+    CONCAVE,
+    LINE,
+    ROUGH,
+    SOFTPLUS,
+    STEP,
+    grid,
+    lines_above,
+)
 from dro_join.solvers.presolve.cuts import Cuts
 from dro_join.solvers.presolve.game import Game, Point
 
@@ -26,6 +35,9 @@ class EuclideanOracle(SweepingOracle):
         super().__init__(game, side, point)
         self.n = math.hypot(*self.theta_1)
         self.axis = self.theta_1 / self.n if self.n else np.zeros_like(self.theta_1)
+        if game.moving and game.alpha is not None and np.allclose(game.alpha, self.alpha, 1e-13, 0):
+            # Not the α that clears the cone by a rounding: at its boundary, costs move by the root.
+            self.alpha = np.array(game.alpha)
         self.prices = self.alpha / self.pieces.weight[:, None]
         if not game.moving:
             self.prices[:, game.sides[side].home[0]] = PROHIBITIVE
@@ -43,20 +55,20 @@ class EuclideanOracle(SweepingOracle):
             piece = [shape, steepest, self.n, a, p, pieces.weight[o], wide, self.clearance]
             terms_a = self.base_a[o], self.score_a * (self.direction[o] / unit), paid[0][o]
             terms_p = self.base_p[o], self.score_p * (self.direction[o] / unit), paid[1][o]
+            rough, fine = (self._lines(shape, steepest, a + p, k) for k in (ROUGH, COARSE))
             plane.sweep(
                 by_row, by_column, rows, d, o, np.array(piece), np.array(terms_a),
-                np.array(terms_p), self._lines(shape, steepest, a + p),
+                np.array(terms_p), rough, fine,
                 *(grid(shape, steepest) if shape < CONCAVE else grid(LINE, 0.0)),
             )  # fmt: skip
 
-    def _lines(self, shape: int, steepest: float, price: float) -> Array:
+    def _lines(self, shape: int, steepest: float, price: float, stride: int) -> Array:
         """Lines (b, height) whose largest is above a convex piece, or each of which is above a
         piece of an audit. G is finite only up to b·n = ``price``."""
         if shape < CONCAVE:
-            slopes, heights, lifts = grid(shape, steepest)
-            return np.column_stack([slopes[::COARSE], heights[::COARSE] + lifts[0]])
+            return lines_above(shape, steepest, stride)
         slopes, heights, _ = grid(SOFTPLUS, 1.0)
-        lines = np.column_stack([slopes[::COARSE], -heights[::COARSE]])
+        lines = np.column_stack([slopes[::stride], -heights[::stride]])
         if shape == STEP:
             lines[:, 0] *= price / self.n if self.n else 0.0
             lines[:, 1] = 1.0

@@ -13,7 +13,7 @@ import numpy as np
 from dro_join.arrays import Array
 from dro_join.solvers.compiled import inner, kernel
 from dro_join.solvers.oracles.pairs import SweepingOracle
-from dro_join.solvers.oracles.shapes import COARSE, enter, grid, value
+from dro_join.solvers.oracles.shapes import COARSE, enter, lines_above, value
 from dro_join.solvers.presolve.cuts import Cuts
 from dro_join.solvers.presolve.game import Game, Point
 
@@ -171,11 +171,10 @@ class ManhattanOracle(SweepingOracle):
     ) -> None:
         for o, shape in enumerate(self.pieces.shape.tolist()):
             piece, factors = self._arguments(o)
-            slopes, heights, lifts = grid(shape, self.pieces.steepest[o])
             _sweep(
                 by_row, by_column, rows, d, o, piece, np.array([self.base_a[o], paid[0][o]]),
                 np.array([self.base_p[o], paid[1][o]]), self.of_a, self.of_p, factors,
-                np.array([slopes[::COARSE], heights[::COARSE] + lifts[0]]),
+                lines_above(shape, self.pieces.steepest[o], COARSE).T.copy(),
             )  # fmt: skip
 
     def maximisers(self, rows: Array, option: Array, hint: Array) -> Cuts:

@@ -189,28 +189,29 @@ def descend(pair: Pair, clearance: float) -> tuple[float, float]:
 
 @inner
 def _screen(
-    out: Array, first: Pair, u_j: Array, along: Array, across: Array, d: Array, knots: Array
-) -> None:
-    """An upper bound on each pair's supremum, from lines (b, height), with no exponential."""
+    out: Array, first: Pair, u_j: Array, along: Array, across: Array, d: Array, knots: Array,
+    count: int,
+) -> None:  # fmt: skip
+    """An upper bound on the first pairs' suprema, from lines (b, height), with no exponential."""
     n, a, p = first.n, first.a, first.p
     sign = -1.0 if first.shape >= CONCAVE else 1.0  # the best of the lines is then the least
-    for j in range(len(d)):
+    for j in range(count):
         out[j] = -math.inf
     for k in range(len(knots)):
         b, height = knots[k, 0], knots[k, 1]
         q = b * n
         if q <= abs(a - p):
             rise, price = (q, p) if a > p else (0.0, a)
-            for j in range(len(d)):
+            for j in range(count):
                 line = height + b * u_j[j] + rise * along[j] - price * d[j]
                 out[j] = max(out[j], sign * line)
         else:
             t, h = corner(q, a, p)
-            for j in range(len(d)):
+            for j in range(count):
                 line = height + b * u_j[j] + _gain(q, t, h, along[j], across[j], d[j], a, p)
                 out[j] = max(out[j], sign * line)
     stay = -min(a, p) if first.shape == STEP else -math.inf
-    for j in range(len(d)):
+    for j in range(count):
         out[j] = sign * out[j]
         if first.shape == STEP:
             out[j] = max(out[j], stay * d[j])
@@ -219,16 +220,19 @@ def _screen(
 @kernel
 def sweep(
     by_row: Array, by_column: Array, rows: Array, distance: Array, option: int, piece: Array,
-    terms_a: Array, terms_p: Array, knots: Array, slopes: Array, heights: Array, lifts: Array,
+    terms_a: Array, terms_p: Array, rough: Array, fine: Array, slopes: Array, heights: Array,
+    lifts: Array,
 ) -> None:  # fmt: skip
     """Offer the lists one option of the pairs of these rows. The hint is u at the maximiser.
 
     ``piece`` is (shape, steepest, n, a, p, weight, 1 if the plane has a second axis, clearance).
     The ``terms`` of a table are each row's base, its place along the first axis, and what it pays.
+    A few ``rough`` lines above the piece screen every pair, and ``fine`` ones screen the rest.
     """
     shape, steepest, n, a, p = int(piece[0]), piece[1], piece[2], piece[3], piece[4]
     weight, wide, clearance, n_p = piece[5], piece[6], piece[7], distance.shape[1]
     u_j, along, across, bound = np.empty(n_p), np.empty(n_p), np.empty(n_p), np.empty(n_p)
+    near, column = np.empty(n_p), np.empty(n_p, np.int64)
     stack = np.empty((KNOTS // COARSE + LEVELS + 1, 4))
     first = Pair(shape, steepest, 0.0, 0.0, 0.0, 0.0, n, a, p)
     for r in range(len(rows)):
@@ -239,15 +243,23 @@ def sweep(
         for j in range(n_p):
             u_j[j], along[j] = base + terms_p[0, j], height - terms_p[1, j]
             across[j] = wide * math.sqrt(max((d[j] - along[j]) * (d[j] + along[j]), 0.0))
-        _screen(bound, first, u_j, along, across, d, knots)
-        for j in range(n_p):
+        _screen(bound, first, u_j, along, across, d, rough, n_p)
+        count = 0
+        for j in range(n_p):  # the pairs that pass move to the front
+            u_j[count], along[count], across[count] = u_j[j], along[j], across[j]
+            near[count], column[count] = d[j], j
+            floor = min(by_row[i, -1, 0], by_column[j, -1, 0]) + paid_i + terms_p[2, j]
+            count += weight * bound[j] > floor
+        _screen(bound, first, u_j, along, across, near, fine, count)
+        for k in range(count):
+            j = column[k]
             paid = paid_i + terms_p[2, j]
             floor = min(by_row[i, -1, 0], by_column[j, -1, 0]) + paid
-            if not weight * bound[j] > floor:
+            if not weight * bound[k] > floor:
                 continue
-            pair = Pair(shape, steepest, u_j[j], along[j], across[j], d[j], n, a, p)
+            pair = Pair(shape, steepest, u_j[k], along[k], across[k], d[j], n, a, p)
             if steepest * n <= abs(a - p):  # x stays with the dearer row
-                u = u_j[j] + n * along[j] if a > p else u_j[j]
+                u = u_j[k] + n * along[k] if a > p else u_j[k]
                 net = value(shape, steepest, u) - min(a, p) * d[j]
             else:
                 if shape >= CONCAVE:
@@ -258,8 +270,10 @@ def sweep(
                         knot = _best_knot(pair, slopes, heights, lifts, floor / weight, stack)
                     if knot < 0:
                         continue
-                    share, x = climb(pair, u_j[j] + n * place(pair, slopes[knot] * n)[1])
-                u, net = u_j[j] + n * x, _net(pair, share, x)
+                    share, x = climb(pair, u_j[k] + n * place(pair, slopes[knot] * n)[1])
+                u, net = u_j[k] + n * x, _net(pair, share, x)
+                if shape < CONCAVE:  # on the cone's boundary, only the steepest line attains it
+                    net = max(net, heights[-1] + steepest * u_j[k] + gain(pair, steepest * n))
             enter(by_row, i, weight * net - paid, j, option, u)
             enter(by_column, j, weight * net - paid, i, option, u)
 

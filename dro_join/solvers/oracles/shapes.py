@@ -16,6 +16,7 @@ SOFTPLUS, HUBER, LINE, CONCAVE, STEP = range(5)
 # A convex piece is the largest of H(b) + b·u over slopes b. Those are taken from a grid, which is
 # searched from every COARSE-th knot down to neighbours.
 KNOTS, COARSE = 2048, 128
+ROUGH = 1024  # the stride of a first screen
 LEVELS = COARSE.bit_length()
 
 
@@ -54,14 +55,26 @@ def grid(shape: int, steepest: float) -> tuple[Array, Array, Array]:
         return np.array([steepest]), np.zeros(1), np.zeros(LEVELS)
     b = steepest * np.sin(np.linspace(0, np.pi / 2, KNOTS + 1)) ** 2
     height = entropy(b) if shape == SOFTPLUS else -b * b / 2
-    lifts = []
-    for stride in COARSE >> np.arange(LEVELS):
-        ends, heights = b[::stride], height[::stride]
-        rate = np.diff(heights) / np.diff(ends)
-        peak = sigmoid(-rate) if shape == SOFTPLUS else -rate
-        top = entropy(peak) if shape == SOFTPLUS else -peak * peak / 2
-        lifts.append((top - heights[:-1] - rate * (peak - ends[:-1])).max())
-    return b, height, np.array(lifts)
+    return (
+        b,
+        height,
+        np.array([_lift(shape, b[::k], height[::k]) for k in COARSE >> np.arange(LEVELS)]),
+    )
+
+
+def _lift(shape: int, b: Array, height: Array) -> float:
+    """The most by which H rises above the chords between these knots."""
+    rate = np.diff(height) / np.diff(b)
+    peak = sigmoid(-rate) if shape == SOFTPLUS else -rate
+    top = entropy(peak) if shape == SOFTPLUS else -peak * peak / 2
+    return float((top - height[:-1] - rate * (peak - b[:-1])).max())
+
+
+@cache
+def lines_above(shape: int, steepest: float, stride: int) -> Array:
+    """Lines (b, height) at some knots, whose largest is nowhere below the convex piece."""
+    b, height, _ = (values[::stride] for values in grid(shape, steepest))
+    return np.column_stack([b, height + (shape != LINE and _lift(shape, b, height))])
 
 
 def leaders(count: int, length: int, margin: float) -> Array:

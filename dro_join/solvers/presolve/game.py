@@ -24,11 +24,12 @@ from dro_join.problem.model import Model
 from dro_join.problem.rows import Block
 from dro_join.problem.support import Support
 from dro_join.problem.transport.blocks import distances
-from dro_join.problem.transport.plans import DENSE_PAIRS, TransportPlan
+from dro_join.problem.transport.plans import TransportPlan
 from dro_join.solvers.presolve.cone import NormBound
 from dro_join.solvers.presolve.cuts import Cuts
 from dro_join.solvers.presolve.penalty import Penalty
 
+HELD_PAIRS = 2**24  # distances that are kept between passes: 128 MiB
 BADLY_SCALED = 1e3  # from this ratio of the columns' sizes on, general conic solvers often stall
 
 
@@ -404,7 +405,7 @@ class Game:
     def distances(self) -> Array | None:
         """d of every pair of two tables, unless there are too many to hold."""
         x_a, x_p = self.blocks[0].points.values()
-        return distances(x_a, x_p, self.blocks[0].p) if self.tuples <= DENSE_PAIRS else None
+        return distances(x_a, x_p, self.blocks[0].p) if self.tuples <= HELD_PAIRS else None
 
     @cached_property
     def reach(self) -> Array:

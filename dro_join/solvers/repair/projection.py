@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dro_join.arrays import EPS, Array
-from dro_join.solvers.potentials import Elimination, gather, totals
+from dro_join.solvers.potentials import Elimination, totals
 from dro_join.solvers.repair.dual import Dual, Sums
 from dro_join.solvers.repair.slater import NEGLIGIBLE, SlaterPoint
 
@@ -114,7 +114,7 @@ def _step(slater: SlaterPoint, sums: Sums, rows: _Conditions, *, move_masses: bo
         base.append(np.zeros(len(side)))
         if move_masses:  # first onto the marginals, and then only along them
             fitted = _fitted(
-                solvers[s], np.column_stack([sums.missing[s], solvers[s].weighted(by_mass)])
+                solvers[s], np.column_stack([sums.missing[s], solvers[s].weighted @ by_mass])
             )
             base[s] = side.mass * fitted[:, 0]
             floor = (
@@ -124,7 +124,7 @@ def _step(slater: SlaterPoint, sums: Sums, rows: _Conditions, *, move_masses: bo
             by_mass -= fitted[:, 1:]
         columns.append(roots[-1][:, None] * by_mass)
         room = game.loss.room(side.slope) if game.model is None else 0.0
-        freedom = room / np.where(side.mass, weight * side.mass, np.inf)
+        freedom = room / np.where(weight * side.mass > 1e-250, weight * side.mass, np.inf)
         roots.append(np.sqrt(freedom))
         columns.append((roots[-1] * side.mass)[:, None] * pull)
         sizes += (columns[-1] ** 2).sum(axis=0)
@@ -136,7 +136,9 @@ def _step(slater: SlaterPoint, sums: Sums, rows: _Conditions, *, move_masses: bo
 
     (low, high), beyond, moved = game.loss.slopes, 1.0, []
     for s, side in enumerate(dual.sides):
-        slope = np.clip(side.slope + steps[2 * s + 1], *np.multiply([low, high], 1 + OVERSHOOT))
+        # Scaling all the slopes back costs value, so an atom of next to no mass is clipped instead.
+        overshoot = np.minimum(OVERSHOOT, side.mass)
+        slope = np.clip(side.slope + steps[2 * s + 1], *np.outer([low, high], 1 + overshoot))
         if low == 0:  # on separable rows a slope only tends to 0, so it is put there
             slope *= slope > np.maximum(1e-6 * side.slope, 1e-100)
         beyond = max(beyond, slope.max() / (high or 1.0), slope.min() / (low or -1.0))
@@ -153,8 +155,8 @@ def _step(slater: SlaterPoint, sums: Sums, rows: _Conditions, *, move_masses: bo
 def _fitted(solver: Elimination, right: Array) -> Array:
     """Σ ψ[member] for the solution ψ, refined once."""
     psi = solver.solve(right)
-    psi += solver.solve(right - solver.weighted(gather(solver.member, psi)))
-    return gather(solver.member, psi)
+    psi += solver.solve(right - solver.weighted @ (solver.incidence @ psi))
+    return np.asarray(solver.incidence @ psi)
 
 
 def _shortest(matrix: Array, change: Array, equal: int) -> Array:
