@@ -35,9 +35,10 @@ class EuclideanOracle(SweepingOracle):
         super().__init__(game, side, point)
         self.n = math.hypot(*self.theta_1)
         self.axis = self.theta_1 / self.n if self.n else np.zeros_like(self.theta_1)
-        if game.moving and game.alpha is not None and np.allclose(game.alpha, self.alpha, 1e-13, 0):
+        given = self.alpha if game.alpha is None else game.alpha[side]
+        if game.moving and given is not self.alpha and np.allclose(given, self.alpha, 1e-13, 0):
             # Not the α that clears the cone by a rounding: at its boundary, costs move by the root.
-            self.alpha = np.array(game.alpha)
+            self.alpha = given
         self.prices = self.alpha / self.pieces.weight[:, None]
         if not game.moving:
             self.prices[:, game.sides[side].home[0]] = PROHIBITIVE
