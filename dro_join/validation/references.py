@@ -37,18 +37,18 @@ def reference_solution(
     tol: float | None = None,
     time_limit: float | None = None,
 ) -> Solution:
-    """The solution of least gap from "conic" and, if that misses the aim, "fast".
+    """The solution of least gap from the default solver and, if that misses the aim, "conic".
 
-    A large problem tries them in the other order. ``tol`` is the gap allowed, by default that of
-    the problem's size, and ``time_limit`` is for each solver.
+    ``tol`` is the gap allowed, by default that of the problem's size, and ``time_limit`` is for
+    each solver.
     """
     size, found, refusals = size_class(problem), list[Solution](), list[InputError]()
     options: dict[str, Any] = {"tol": AIM * (tol or GAPS[size]), "time_limit": time_limit}
-    for solver in ("fast", "conic") if size == "large" else ("conic", "fast"):
+    for solver in ("auto", "conic"):
         try:
             with quietly():
                 found.append(solve(problem, formulation, solver=solver, progress=False, **options))
-        except InputError as refusal:  # each takes problems that the other does not
+        except InputError as refusal:  # such as a problem too large for CVXPY
             refusals.append(refusal)
             continue
         if found[-1].interrupted:
