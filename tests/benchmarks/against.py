@@ -2,9 +2,9 @@
 
     python -m tests.benchmarks.against FOLDER [NAME ...] [--data-dir DIR] [--seeds N ...]
 
-Each case runs in two new processes at once, one for each checkout, and on Linux each has a core to
-itself. Times are the least of a few repeats, in CPU seconds; memory is the process's peak. A case
-that is no target of its own must be as fast as before. A NAME selects the cases that begin with it.
+The checkouts run in turn, a process each: two at once slow each other unequally. Times are the
+least of a few repeats, in CPU seconds. Memory is the peak so far, so name one case to measure it.
+A case with no target must be as fast as before. A NAME selects the cases that begin with it.
 The cases use public names only.
 """
 
@@ -178,14 +178,9 @@ CASES = {
 }
 
 
-def measure(name, seeds):
-    """Run one case in this process. Print for each seed its seconds, the peak GiB so far, and
-    whether it closed."""
-    warnings.simplefilter("ignore")
-    (make, work, repeats), runs = CASES[name], []
-    os.environ["DRO_JOIN_SEED"] = "0"
-    for formulation in ("exact", "matched"):  # load CVXPY and the compiled kernels first
-        dj.solve(gaussian(1500, 150, 5, formulation), formulation, tol=0.5)
+def _runs(name, seeds):
+    """For each seed: the seconds, the peak GiB so far, and whether the gap closed."""
+    make, work, repeats = CASES[name]
     for os.environ["DRO_JOIN_SEED"] in seeds:
         given, times = make(), []
         for _ in range(repeats):
@@ -193,31 +188,27 @@ def measure(name, seeds):
             closed = all(solution.status == "optimal" for solution in work(given))
             times.append(time.process_time() - began)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        runs.append([min(times), peak / (2**30 if sys.platform == "darwin" else 2**20), closed])
-    print(json.dumps(runs))
+        yield min(times), peak / (2**30 if sys.platform == "darwin" else 2**20), closed
 
 
-def run_both(name, folders, environment, seeds):
-    """What ``measure`` prints in the other checkout, and in this one."""
-    cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+def measure(names, seeds):
+    warnings.simplefilter("ignore")
+    os.environ["DRO_JOIN_SEED"] = "0"
+    for formulation in ("exact", "matched"):  # load CVXPY and the compiled kernels first
+        dj.solve(gaussian(1500, 150, 5, formulation), formulation, tol=0.5)
+    print(json.dumps([list(_runs(name, seeds)) for name in names]))
+
+
+def measured_in(folder, names, seeds, environment):
     here = str(Path(__file__).resolve())
-    code = f"import runpy; runpy.run_path({here!r})['measure']({name!r}, {seeds!r})"
-    running = [
-        subprocess.Popen(
-            [sys.executable, "-c", code],
-            cwd=folder,
-            env=environment | {"PYTHONPATH": str(folder)},
-            stdout=subprocess.PIPE,
-            preexec_fn=partial(os.sched_setaffinity, 0, [cores[k]]) if len(cores) > 1 else None,
-        )
-        for k, folder in enumerate(folders)
-    ]
-    return [json.loads(one.communicate()[0]) for one in running]
+    code = f"import runpy; runpy.run_path({here!r})['measure']({names!r}, {seeds!r})"
+    environment = environment | {"PYTHONPATH": str(folder)}
+    text = subprocess.check_output([sys.executable, "-c", code], cwd=folder, env=environment)
+    return np.array(json.loads(text))
 
 
-def compare(name, folders, environment, seeds):
+def compare(name, old, new):
     """Medians over the seeds."""
-    old, new = np.array(run_both(name, folders, environment, seeds))
     ratios, closed = old[:, 0] / new[:, 0], new[:, 2].all()
     met = closed and np.median(ratios) >= TARGETS.get(name, [1])[0]
     print(
@@ -240,7 +231,8 @@ def main():
     folders = args.folder.resolve(), Path(__file__).resolve().parents[2]
     environment = os.environ | {"OMP_NUM_THREADS": "1", "DRO_JOIN_DATA": args.data_dir}
     names = [name for name in CASES if name.startswith(tuple(args.names or [""]))]
-    met = [compare(name, folders, environment, args.seeds) for name in names]
+    old, new = (measured_in(folder, names, args.seeds, environment) for folder in folders)
+    met = list(map(compare, names, old, new))
     raise SystemExit(0 if all(met) else 1)
 
 
