@@ -24,33 +24,12 @@ LIBRARIES = ("numpy", "scipy", "pot", "cvxpy", "clarabel", "ecos", "scs", "numba
 
 
 def save(item: Any, path: PathLike, *, notes: dict[str, Any] | None = None) -> None:
-    """Write a problem, model, solution, audit or proof as JSON, whole or not at all.
-
-    Parameters
-    ----------
-    item
-        What to store.
-    path
-        The file. A name that ends in .gz is compressed.
-    notes
-        Stored for people, and never read back.
-    """
+    """``dj.save`` for all but estimators, which the layers below ``learn`` do not know."""
     write_json(path, encode(item, notes))
 
 
 def load(path: PathLike) -> Any:
-    """Read what ``save`` wrote. Loading checks the form; ``verify`` checks the claims.
-
-    Parameters
-    ----------
-    path
-        The file.
-
-    Returns
-    -------
-    object
-        The problem, model, solution, audit or proof that it holds.
-    """
+    """``dj.load`` for all but estimators."""
     return decode_file(read_json(path), path)
 
 
