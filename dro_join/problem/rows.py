@@ -102,13 +102,6 @@ class DistinctRows:
         """The diameter, less what far outliers add to it."""
         return scale(self.x_a[self.auxiliary.starts], self.x_p[self.labeled.starts], self.p)
 
-    @cached_property
-    def mean_spread(self) -> float:
-        """The two tables' mean distances from one central point, added."""
-        centre = np.median(self.x_p, axis=0)
-        far_a, far_p = (norm(x - centre, self.p) for x in (self.x_a, self.x_p))
-        return float(self.u @ far_a + self.v @ far_p)
-
     def distance(self, i: Array, j: Array) -> Array:
         return norm(self.span(i, j), self.p)
 

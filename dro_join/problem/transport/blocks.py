@@ -44,10 +44,3 @@ def pair_distances(left: Array, right: Array, i: Array, j: Array, p: float) -> A
     """‖leftᵢ − rightⱼ‖ₚ for the listed pairs, without holding all their differences at once."""
     parts = map_blocks(lambda k: norm(left[i[k]] - right[j[k]], p), len(i), left.shape[1])
     return np.concatenate([np.empty(0), *parts])
-
-
-def largest_distance(left: Array, right: Array, p: float) -> float:
-    def block(rows: slice) -> float:
-        return float(distances(left[rows], right, p).max())
-
-    return max(map_blocks(block, len(left), len(right)))

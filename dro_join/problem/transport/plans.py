@@ -3,15 +3,17 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from dro_join.arrays import Array, unique
 from dro_join.monitor import Monitor
-from dro_join.problem.transport.blocks import distances, map_blocks, pair_distances
+from dro_join.problem.transport.blocks import BLOCK, distances, map_blocks, pair_distances
 
 DENSE_PAIRS = 4e6  # up to here one dense matrix is the quickest way to W
+TIGHTEST = 12  # pairs of each row that a pass of column generation adds
 NO_LIMIT = 2**62  # POT's default cap on pivots stops early, with only a warning
 FAR_COST = 1e5  # times a plan's mean cost
 ROUNDED_MASS = 1e-14  # a plan's entry this small may be only the rounding of its marginals
@@ -40,25 +42,6 @@ class TransportPlan:
     def keys(self, columns: int) -> Array:
         """Each pair as the number i·columns + j."""
         return np.asarray(self.i * columns + self.j)
-
-
-@dataclass(frozen=True, eq=False)
-class Sweep:
-    """One pass over all pairs: βᵢ ≥ maxⱼ (Cᵢⱼ − β′ⱼ), and the keys of the nearly tight pairs."""
-
-    beta: Array
-    keys: Array
-
-
-@dataclass(frozen=True, eq=False)
-class Search:
-    """The plans found, best last; the best ``upper`` bound with its β′; pairs worth keeping."""
-
-    plans: list[TransportPlan]
-    value: float
-    upper: float
-    potential: Array
-    keys: Array
 
 
 def corner(*marginals: Array) -> tuple[list[Array], Array]:
@@ -127,106 +110,6 @@ def sparse_plan(
     return _emd(u, v, value, (i, j))
 
 
-def column_quota(rows: int, columns: int, k: int) -> int:
-    """How many pairs a column keeps when a row keeps k: a column of a tall problem serves many."""
-    return min(rows, k * max(1, round(math.sqrt(rows / columns))))
-
-
-def sweep_blocks(
-    block: Callable[[slice], tuple[Array, Array]],
-    rows: int,
-    columns: int,
-    k: int,
-    monitor: Monitor | None = None,
-) -> Sweep:
-    """Collect β, and the k tightest pairs of each row and column.
-
-    ``block`` gives β for some rows, and estimates of their Cᵢⱼ − β′ⱼ.
-    """
-    per_column = column_quota(rows, columns, k)
-
-    def work(part: slice) -> tuple[Array, Array, Array, Array]:
-        if monitor is not None:
-            monitor.check()
-        beta, estimate = block(part)
-        slack = beta[:, None] - estimate
-        in_row = _smallest(slack, k) + columns * np.arange(part.start, part.stop)[:, None]
-        in_column = _smallest(slack.T, per_column)
-        return beta, in_row, in_column + part.start, np.take_along_axis(slack.T, in_column, 1)
-
-    betas, keys = [], []
-    best_row: Array = np.empty((columns, 0), dtype=np.int64)
-    best_slack: Array = np.empty((columns, 0))
-    size = max(2**17, 16 * per_column * columns)
-    for beta, in_row, row, slack in map_blocks(work, rows, columns, size):
-        betas.append(beta)
-        keys.append(in_row.ravel())
-        best_row, best_slack = np.hstack([best_row, row]), np.hstack([best_slack, slack])
-        keep = _smallest(best_slack, per_column)
-        best_row, best_slack = (np.take_along_axis(m, keep, 1) for m in (best_row, best_slack))
-    keys.append((best_row * columns + np.arange(columns)[:, None]).ravel())
-    return Sweep(np.concatenate(betas), unique(*keys))
-
-
-def _smallest(matrix: Array, k: int) -> Array:
-    if k >= matrix.shape[1]:
-        return np.broadcast_to(np.arange(matrix.shape[1]), matrix.shape)
-    return np.argpartition(matrix, k - 1, axis=1)[:, :k].copy()
-
-
-def search_plan(
-    u: Array,
-    v: Array,
-    sweep: Callable[[Array], Sweep],
-    values: Callable[[Array, Array], Array],
-    keys: Array,
-    potential: Array,
-    *,
-    tolerance: float,
-    passes: int,
-    monitor: Monitor,
-    known: float = -math.inf,
-    enough: float | None = None,
-) -> Search:
-    """Column generation: price all pairs against β′, add the tightest, and solve on those.
-
-    ``keys`` must be able to carry a plan, and some plan is ``known`` to reach that value. With
-    ``enough``, the keys are solved before any pricing, and a plan worth more than that ends the
-    search; its value then stands in for ``upper``.
-    """
-    n = len(v)
-    plans: list[TransportPlan] = []
-    value, upper, best = known, math.inf, potential
-    pool, cost, tight = np.empty(0, dtype=np.int64), np.empty(0), keys
-    for turn in range(passes):
-        monitor.check()
-        if turn == 0 and enough is not None:
-            found = Sweep(np.zeros(len(u)), keys)
-        else:
-            found = sweep(potential)
-            bound = float(u @ found.beta + v @ potential)
-            if bound < upper:
-                upper, best, tight = bound, potential, found.keys
-        new = unique(keys, found.keys)
-        new = new[~np.isin(new, pool, assume_unique=True)]
-        if upper - value <= tolerance or not len(new):
-            break
-        pool, cost = np.append(pool, new), np.append(cost, values(new // n, new % n))
-        order = np.argsort(pool, kind="stable")
-        pool, cost = pool[order], cost[order]
-        i, j = pool // n, pool % n
-        monitor.check()
-        plan, step = sparse_plan(u, v, i, j, cost - found.beta[i] - potential[j])
-        plans.append(plan)
-        value = float(plan.mass @ cost[np.searchsorted(pool, plan.keys(n))])
-        potential = potential + step - np.median(potential + step)
-        if enough is not None and value > enough:
-            return Search(plans, value, value, potential, tight)
-        if upper - value <= tolerance:
-            break
-    return Search(plans, value, upper, best, tight)
-
-
 def closest_plan(
     left: Array,
     right: Array,
@@ -241,7 +124,7 @@ def closest_plan(
     ``bonus`` = (f, g) takes fᵢ·gⱼ off each distance. Large tables never form a dense matrix.
     """
 
-    def block(rows: slice) -> Array:
+    def block(rows: slice | Array) -> Array:
         value = -distances(left[rows], right, p)
         return value if bonus is None else value + np.outer(bonus[0][rows], bonus[1])
 
@@ -249,48 +132,96 @@ def closest_plan(
         value = -pair_distances(left, right, i, j, p)
         return value if bonus is None else value + bonus[0][i] * bonus[1][j]
 
-    def sweep(potential: Array) -> Sweep:
-        def priced(rows: slice) -> tuple[Array, Array]:
-            value = block(rows) - potential
-            return value.max(axis=1), value
-
-        return sweep_blocks(priced, len(u), len(v), 12, monitor)
-
     if len(u) * len(v) <= DENSE_PAIRS:
         return dense_plan(u, v, np.vstack(list(map_blocks(block, len(u), len(v)))))
 
-    # Potentials from a sample of the rows put the first pass near the answer.
+    # Potentials from a third of the rows put the first pass near the answer.
     rng = np.random.default_rng(0)
-    (rows, u_few), (columns, v_few) = (sample(m, rng.random(len(m) // 3 + 1)) for m in (u, v))
+    (rows, u_few), (columns, v_few) = (_sample(mass, rng) for mass in (u, v))
     few = None if bonus is None else (bonus[0][rows], bonus[1][columns])
     coarse, guess = closest_plan(left[rows], right[columns], u_few, v_few, p, monitor, few)
     beta = np.empty(len(rows))
     beta[coarse.i] = values(rows[coarse.i], columns[coarse.j]) - guess[coarse.j]
 
-    def extend(part: slice) -> Array:
+    def covering(part: slice) -> Array:
         monitor.check()
-        value = -distances(left[rows[part]], right, p) - beta[part, None]
-        extra = 0.0 if bonus is None else np.outer(bonus[0][rows[part]], bonus[1])
-        return np.asarray((value + extra).max(axis=0))
+        return np.asarray((block(rows[part]) - beta[part, None]).max(axis=0))
 
-    start = np.full(len(v), -np.inf)
-    for part in map_blocks(extend, len(rows), len(v)):
-        start = np.maximum(start, part)
-    (i, j), _ = corner(u, v)
-    every = np.concatenate([np.arange(len(u)) * len(v), np.arange(len(v))])
-    found = search_plan(
-        u, v, sweep, values, unique(i * len(v) + j, every), start,
-        tolerance=0.0, passes=NO_LIMIT, monitor=monitor,
-    )  # fmt: skip
-    return found.plans[-1], found.potential
+    start = reduce(np.maximum, map_blocks(covering, len(rows), len(v)))
+    return _generated_plan(u, v, block, values, start, monitor)
 
 
-def sample(mass: Array, offsets: Array) -> tuple[Array, Array]:
-    """A stratified sample: distinct indices, in order, and their masses.
-
-    There is one stratum of equal mass for each offset, which says where in it to draw, from 0 to 1.
-    """
-    size = len(offsets)
-    chosen = np.searchsorted(np.cumsum(mass), (np.arange(size) + offsets) / size)
+def _sample(mass: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """A stratified sample of up to a third of the rows: their indices, in order, and masses."""
+    size = len(mass) // 3 + 1
+    chosen = np.searchsorted(np.cumsum(mass), (np.arange(size) + rng.random(size)) / size)
     index, counts = np.unique(np.minimum(chosen, len(mass) - 1), return_counts=True)
     return index, counts / size
+
+
+def _generated_plan(
+    u: Array,
+    v: Array,
+    block: Callable[[slice], Array],
+    values: Callable[[Array, Array], Array],
+    potential: Array,
+    monitor: Monitor,
+) -> tuple[TransportPlan, Array]:
+    """Column generation: price all pairs against β′, add the tightest, and solve on those.
+
+    ``block`` gives C for some rows, and ``values`` for some pairs.
+    """
+    n = len(v)
+    (i, j), _ = corner(u, v)
+    pool = unique(i * n + j, np.arange(len(u)) * n, np.arange(n))  # these can carry a plan
+    beta, tight = _tightest(block, len(u), potential, monitor)
+    upper, best = u @ beta + v @ potential, potential
+    while True:
+        pool = unique(pool, tight)
+        i, j = np.divmod(pool, n)
+        monitor.check()
+        plan, step = sparse_plan(u, v, i, j, values(i, j) - beta[i] - potential[j])
+        potential = potential + step - np.median(potential + step)
+        beta, tight = _tightest(block, len(u), potential, monitor)
+        if (bound := u @ beta + v @ potential) < upper:
+            upper, best = bound, potential
+        nothing_new = np.isin(tight, pool, assume_unique=True).all()
+        if nothing_new or plan.mass @ values(plan.i, plan.j) >= upper:
+            return plan, best
+
+
+def _tightest(
+    block: Callable[[slice], Array], rows: int, potential: Array, monitor: Monitor
+) -> tuple[Array, Array]:
+    """βᵢ = maxⱼ (Cᵢⱼ − β′ⱼ), and the keys of the tightest pairs of each row and each column."""
+    columns = len(potential)
+    # A column of a tall problem serves many rows, so it keeps more.
+    per_column = min(rows, TIGHTEST * max(1, round(math.sqrt(rows / columns))))
+
+    def work(part: slice) -> tuple[Array, Array, Array, Array]:
+        monitor.check()
+        value = block(part) - potential
+        beta = value.max(axis=1)
+        slack = beta[:, None] - value
+        in_row = _smallest(slack, TIGHTEST) + columns * np.arange(part.start, part.stop)[:, None]
+        in_column = _smallest(slack.T, per_column)
+        return beta, in_row, in_column + part.start, np.take_along_axis(slack.T, in_column, 1)
+
+    betas, keys = [], []
+    best_row: Array = np.empty((columns, 0), dtype=np.int64)
+    best_slack: Array = np.empty((columns, 0))
+    size = max(BLOCK, 16 * per_column * columns)
+    for beta, in_row, row, slack in map_blocks(work, rows, columns, size):
+        betas.append(beta)
+        keys.append(in_row.ravel())
+        best_row, best_slack = np.hstack([best_row, row]), np.hstack([best_slack, slack])
+        keep = _smallest(best_slack, per_column)
+        best_row, best_slack = (np.take_along_axis(m, keep, 1) for m in (best_row, best_slack))
+    keys.append((best_row * columns + np.arange(columns)[:, None]).ravel())
+    return np.concatenate(betas), unique(*keys)
+
+
+def _smallest(matrix: Array, k: int) -> Array:
+    if k >= matrix.shape[1]:
+        return np.broadcast_to(np.arange(matrix.shape[1]), matrix.shape)
+    return np.argpartition(matrix, k - 1, axis=1)[:, :k].copy()
