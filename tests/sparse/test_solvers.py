@@ -10,7 +10,7 @@ from sklearn.linear_model import Lasso, LogisticRegression
 
 import dro_join as dj
 from dro_join.errors import ConstantModelWarning
-from dro_join.solvers.sparse import newton, reference
+from dro_join.solvers.sparse import newton
 from dro_join.solvers.sparse import table as tables
 from tests.sparse.problems import LOSSES, build, known, overlap, random_problem, solved, table
 
@@ -30,18 +30,6 @@ def test_known_value_and_support(loss, solver):
     (stage,) = solution.stages
     assert stage.name == solver.replace("conic", "clarabel")
     assert (stage.gave_lower, stage.gave_upper) == (True, True)
-
-
-@pytest.mark.parametrize("loss", LOSSES)
-def test_the_program_is_in_the_callers_units(loss):
-    problem, expected = known(loss)
-    program = reference.program(problem)
-    assert program.cvxpy.is_dcp()
-    assert program.cvxpy.solve(solver="CLARABEL") == pytest.approx(expected["exact"], abs=5e-6)
-    model = dj.Model(program.variables["theta"].value, program.variables["intercept"].value)
-    alpha = None if loss == "squared" else (0, program.variables["alpha"].value)
-    value = dj.evaluate(problem, model, "exact", alpha=alpha)
-    assert value == pytest.approx(expected["exact"], abs=5e-6)
 
 
 @pytest.mark.parametrize("solver", SOLVERS)

@@ -54,11 +54,9 @@ def fast(record: OneBallRecord, tol: float) -> Status:
         multiplier = g.clip(-problem.l1, problem.l1)
         multiplier[columns] = lagrangian.multiplier
         record.step(columns=len(columns), newton_steps=steps)
-        least_gap, waited = (
-            (record.relative_gap, 0)
-            if record.relative_gap < 0.9 * least_gap
-            else (least_gap, waited + 1)
-        )
+        waited += 1
+        if record.relative_gap < 0.9 * least_gap:
+            least_gap, waited = record.relative_gap, 0
         if waited > PATIENCE:
             return Status.INACCURATE
     return Status.ITERATION_LIMIT

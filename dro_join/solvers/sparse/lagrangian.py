@@ -59,7 +59,6 @@ class Lagrangian:
         self.residual = self.stationarity = math.inf  # both are free of units
         self.proximal_weight: Array | float = 0.0
         self.proximal_centre: Array | float = 0.0
-        self.steps = 0
         self.use(table, coefficients, np.zeros(table.shape[1]))
 
     def use(self, table: DesignMatrix, coefficients: Array, multiplier: Array) -> None:
@@ -106,12 +105,8 @@ class Lagrangian:
             point, steps = moved, steps + 1
         self.iterate, self.alpha = point.w[:-1], point.w[-1]
         self.coefficients = np.append(point.cone.z, point.w[-2])
-        self.loss.last, self.multiplier, self.cone_multiplier = (
-            point.rows,
-            point.cone.multiplier,
-            point.cone.cone_multiplier,
-        )
-        self.steps += steps
+        self.loss.last = point.rows
+        self.multiplier, self.cone_multiplier = point.cone.multiplier, point.cone.cone_multiplier
         return steps
 
     def update_sigma(self, steps: int) -> None:
@@ -134,14 +129,8 @@ class Lagrangian:
         theta, alpha = w[:-2], w[-1]
         s, s_alpha = self.sigma * self.metric[:-2], self.sigma * self.metric[-1]
         p = self.problem.norm if self.problem.radius else None
-        cone = proximal(
-            theta + self.multiplier / s,
-            alpha - self.cone_multiplier / s_alpha,
-            s,
-            s_alpha,
-            self.l1,
-            p,
-        )
+        a, alpha_0 = theta + self.multiplier / s, alpha - self.cone_multiplier / s_alpha
+        cone = proximal(a, alpha_0, s, s_alpha, self.l1, p)
         rows = self.loss.slope(scores, alpha, self.sigma)
         direct = np.zeros(len(w))
         direct[:-2] = cone.multiplier + self.proximal_weight * (theta - self.proximal_centre)

@@ -154,8 +154,4 @@ class SmoothedSquared(SmoothedLoss):
 def smoothed(problem: SparseProblem, table: DesignMatrix) -> SmoothedLoss:
     if problem.loss == "logistic":
         return SmoothedLogistic(problem, table)
-    return (
-        SmoothedHuber(problem, table)
-        if problem.loss == "huber"
-        else SmoothedSquared(problem, table)
-    )
+    return (SmoothedHuber if problem.loss == "huber" else SmoothedSquared)(problem, table)

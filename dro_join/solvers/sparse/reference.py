@@ -1,4 +1,4 @@
-"""The sparse problem as one DCP program, solved through CVXPY."""
+"""The sparse problem as one DCP program on standardised columns, solved through CVXPY."""
 
 import math
 from dataclasses import dataclass
@@ -22,19 +22,13 @@ from dro_join.solvers.status import Status
 class SparseProgram:
     """A CVXPY problem whose value is the optimum divided by ``scale``.
 
-    ``variables`` holds expressions for theta, intercept and alpha in the caller's units, and the
-    intercept on the centred table.
+    ``coefficients`` is the expression for (θ, b) on the centred table.
     """
 
     cvxpy: Any
-    variables: dict[str, Any]
+    coefficients: Any
     constraints: dict[str, Any]
     scale: float
-
-
-def program(problem: SparseProblem) -> SparseProgram:
-    """The program, whose value is the problem's optimum."""
-    return _program(problem, DesignMatrix.of(problem), 1.0)
 
 
 def _program(problem: SparseProblem, table: DesignMatrix, scale: float) -> SparseProgram:
@@ -46,7 +40,6 @@ def _program(problem: SparseProblem, table: DesignMatrix, scale: float) -> Spars
     w, s = cp.Variable(p, name="w"), cp.Variable(n, name="s")
     b = cp.Variable(name="b") if table.intercept else cp.Constant(0.0)
     inverse = table.live[:-1] / table.unit[:-1]
-    theta = cp.multiply(score_unit * inverse, w)
     scores = (table.x @ sparse.diags_array(inverse)) @ w
     constraints = {}
     if table.shift.any():  # a variable of its own keeps sparse rows sparse
@@ -80,17 +73,9 @@ def _program(problem: SparseProblem, table: DesignMatrix, scale: float) -> Spars
     if problem.l1:
         risk += (problem.l1 * score_unit * inverse) @ cp.abs(w)
 
-    variables = {
-        "theta": theta,
-        "intercept": score_unit * b + table.y_centre - table.centre @ theta,
-    }
-    if epsilon and problem.loss != "squared":
-        variables["alpha"] = (
-            alpha * (score_unit / epsilon) * (delta if problem.loss == "huber" else 1)
-        )
-    variables["centred_intercept"] = score_unit * b
     whole = cp.Problem(cp.Minimize(risk / scale), list(constraints.values()))
-    return SparseProgram(whole, variables, constraints, scale)
+    coefficients = score_unit * cp.hstack([cp.multiply(inverse, w), b])
+    return SparseProgram(whole, coefficients, constraints, scale)
 
 
 def conic(record: OneBallRecord, tol: float, attempts: list[Attempt]) -> Status:
@@ -125,8 +110,7 @@ def _offer(record: OneBallRecord, built: SparseProgram, score_unit: float, tol: 
     if record.problem.loss == "logistic":
         slopes = table.y * slopes + flips
     record.offer_multipliers(slopes, flips)
-    theta, b = (built.variables[name].value for name in ("theta", "centred_intercept"))
-    _offer_sparsest(record, np.append(theta, b), tol)
+    _offer_sparsest(record, built.coefficients.value, tol)
     record.offer_multipliers(slopes, flips, polish_to=tol)
 
 

@@ -176,8 +176,7 @@ class DesignMatrix:
 
 def median(values: Array, v: Array) -> float:
     """A weighted median, which is one of the values."""
-    order = np.argsort(values)
-    return float(values[order[np.searchsorted(np.cumsum(v[order]), v.sum() / 2)]])
+    return float(np.quantile(values, 0.5, weights=v, method="inverted_cdf"))
 
 
 def _blocks(x: Array, entries: int = BLOCK) -> Iterator[slice]:
