@@ -16,7 +16,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from dro_join.api.audits import audit
-from dro_join.api.notices import constant_expected
 from dro_join.api.solving import solve
 from dro_join.arrays import Array, count, softplus
 from dro_join.errors import require
@@ -102,10 +101,7 @@ def compare_models(split: AdultSplit, shares: Iterable[float]) -> tuple[Any, run
     assert problem.rates is not None
 
     def scores(**changes: Any) -> Array:
-        with constant_expected():
-            found = solve(
-                with_same_rows(problem, **changes), "matched", solver="fast", progress=False
-            )
+        found = solve(with_same_rows(problem, **changes), "matched", solver="fast", progress=False)
         return tally(found).model.decision_function(test.x)
 
     neutral, odds = scores(), float(np.log((labeled.y > 0).sum() / (labeled.y < 0).sum()))

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from dro_join.api.notices import constant_expected
 from dro_join.api.solving import solve
 from dro_join.arrays import Array, sigmoid
 from dro_join.experiments.datasets import Rows, Split
@@ -97,8 +96,7 @@ class Contest:
         joins: dict[str, Model | None] = {"DJ, PGD": None, "DJ, (9)": None}
         if feasibility(problem, "matched").feasible:
             first = start(split.test.x.shape[1] + split.test.a.shape[1]) if random_starts else None
-            with constant_expected():
-                last = solve(problem, "matched", solver=PAPER, start=first, progress=False)
+            last = solve(problem, "matched", solver=PAPER, start=first, progress=False)
             if last.interrupted:
                 raise KeyboardInterrupt
             joins = {"DJ, PGD": last.model, "DJ, (9)": self._solved(problem, "matched")}
@@ -145,10 +143,7 @@ class Contest:
         }
 
     def _solved(self, problem: Any, formulation: str, tol: float | None = None) -> Model:
-        with constant_expected():
-            return self.tally(
-                solve(problem, formulation, solver="fast", tol=tol, progress=False)
-            ).model
+        return self.tally(solve(problem, formulation, solver="fast", tol=tol, progress=False)).model
 
     def _scored(self, models: dict[str, Model | None]) -> dict[str, float | None]:
         test = self.split.test

@@ -4,6 +4,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,9 +15,11 @@ from rich.progress import track
 from rich.table import Table
 from threadpoolctl import threadpool_limits
 
-from dro_join.errors import ConvergenceWarning, InputError, SeparationWarning
+from dro_join.errors import ConstantModelWarning, ConvergenceWarning, InputError, SeparationWarning
 
-QUICK_NOTE = "This was a quick run, on few splits: it shows the method, not the figures."
+QUICK_NOTE = (
+    "This was a quick run, on few splits or small grids: it shows the method, not the figures."
+)
 T = TypeVar("T")
 
 
@@ -36,6 +39,9 @@ class Tally:
         return result
 
 
+Work = Mapping[str, Sequence[Callable[[], tuple[Any, Tally]]]]  # each part's jobs
+
+
 def chosen(only: Iterable[str] | None, parts: Iterable[str]) -> list[str]:
     """The parts named in ``only``, in any case, or all of them."""
     names = {part.lower(): part for part in parts}
@@ -47,7 +53,7 @@ def chosen(only: Iterable[str] | None, parts: Iterable[str]) -> list[str]:
     return [part for name, part in names.items() if name in wanted]
 
 
-def gather(
+def _gather(
     title: str, work: Sequence[Callable[[], T]], jobs: int | None, progress: bool | None
 ) -> list[T]:
     """Each job's result, in order. Progress is a bar on a terminal, and otherwise a line a job."""
@@ -64,8 +70,8 @@ def gather(
 
 def _quietly(job: Callable[[], T]) -> T:
     with warnings.catch_warnings(), threadpool_limits(1):
-        warnings.simplefilter("ignore", ConvergenceWarning)  # tallied instead
-        warnings.simplefilter("ignore", SeparationWarning)
+        for expected in (ConvergenceWarning, SeparationWarning, ConstantModelWarning):
+            warnings.simplefilter("ignore", expected)  # an open gap is tallied instead
         return job()
 
 
@@ -89,22 +95,24 @@ def summaries(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
     }
 
 
-def run_parts(
-    title: str,
-    work: Mapping[str, Sequence[Callable[[], tuple[Any, Tally]]]],
-    jobs: int | None,
-    progress: bool | None,
-) -> dict[str, Any]:
-    """Run each part's jobs, one for each seed, and summarise every part over its seeds."""
-    every = [job for part in work.values() for job in part]
-    found, tallies = zip(*gather(title, every, jobs, progress), strict=True)
-    splits = len(every) // len(work)
-    return {
-        "splits": splits,
-        "parts": {name: summaries(found[k * splits :][:splits]) for k, name in enumerate(work)},
-        "solves": sum(tally.solves for tally in tallies),
-        "uncertified": sum(tally.uncertified for tally in tallies),
+def run_jobs(
+    title: str, work: Work, jobs: int | None, progress: bool | None
+) -> tuple[dict[str, list[Any]], dict[str, int]]:
+    """What each part's jobs found, and the counts of all their solves."""
+    done = _gather(title, [job for part in work.values() for job in part], jobs, progress)
+    found = (result for result, _ in done)
+    counts = {
+        "solves": sum(tally.solves for _, tally in done),
+        "uncertified": sum(tally.uncertified for _, tally in done),
     }
+    return {name: list(islice(found, len(part))) for name, part in work.items()}, counts
+
+
+def run_parts(title: str, work: Work, jobs: int | None, progress: bool | None) -> dict[str, Any]:
+    """Run each part's jobs, one for each seed, and summarise every part over its seeds."""
+    found, counts = run_jobs(title, work, jobs, progress)
+    parts = {name: summaries(part) for name, part in found.items()}
+    return {"splits": max(map(len, work.values())), "parts": parts, **counts}
 
 
 def figure(cell: dict[str, Any] | None, *, spread: bool = True) -> str:

@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 from rich.console import Console
-from rich.table import Table
 from scipy.optimize import minimize_scalar
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import lasso_path
@@ -23,7 +22,7 @@ from sklearn.preprocessing import StandardScaler
 from dro_join.api.sparse import sparse_path
 from dro_join.arrays import Array, softplus
 from dro_join.errors import InputError
-from dro_join.experiments.runs import Tally, gather
+from dro_join.experiments import runs
 from dro_join.problem.inputs import Labeled
 from dro_join.problem.model import Model
 from dro_join.problem.sparse import SparseProblem
@@ -145,7 +144,7 @@ class Fitter:
     """Every method's candidate models on some rows. Counts the solves that were not certified."""
 
     def __init__(self, loss: str) -> None:
-        self.loss, self.tally = loss, Tally()
+        self.loss, self.tally = loss, runs.Tally()
 
     def path(self, x: Array, y: Array, radius: Any, l1: Any) -> list[Model]:
         """Labels are fixed throughout: κ = ∞."""
@@ -182,8 +181,11 @@ class Fitter:
         return [Model(theta, mean - centre @ theta) for theta in thetas]
 
 
-def ablation(task: ShiftedSplit, plan: SparseSizes, seed: int) -> dict[str, Any]:
+def ablation(
+    make: Callable[[int], ShiftedSplit], plan: SparseSizes, seed: int
+) -> tuple[Any, runs.Tally]:
     """Tune each method by its own loss under 5-fold cross-validation, then test it."""
+    task = make(seed)
     x, y, fitter, regress = task.x, task.y, Fitter(task.loss), task.loss == "squared"
     gradient = x.T @ (y - y.mean()) / len(y) * (2 if regress else 0.5)
     fall = np.geomspace(1, 0.01, plan.penalties)
@@ -205,10 +207,10 @@ def ablation(task: ShiftedSplit, plan: SparseSizes, seed: int) -> dict[str, Any]
             methods[name][shift] = (
                 error if regress else float(np.mean(model.predict(rows) == truth))
             )
-    return {"methods": methods, **asdict(fitter.tally)}
+    return methods, fitter.tally
 
 
-def recovery(n: int, p: int, s: int, signal: float, seeds: range) -> dict[str, Any]:
+def recovery(n: int, p: int, s: int, signal: float, seeds: range) -> tuple[Any, runs.Tally]:
     """Mean ‖θ − θ*‖₂, and the share of exact supports, on independent columns with unit noise.
 
     θ* has s entries of ±signal, λ = 4·√(2·log p / n), and the shrinking radius is
@@ -227,8 +229,7 @@ def recovery(n: int, p: int, s: int, signal: float, seeds: range) -> dict[str, A
         "n": n, "p": p, "s": s, "rate": math.sqrt(s) * unit, "signal": signal / unit,
         "error": dict(zip(RULES, np.mean(errors, axis=0).tolist(), strict=True)),
         "recovered": dict(zip(RULES, np.mean(exact, axis=0).tolist(), strict=True)),
-        **asdict(fitter.tally),
-    }  # fmt: skip
+    }, fitter.tally  # fmt: skip
 
 
 def run(
@@ -241,91 +242,48 @@ def run(
     """Every experiment, as JSON-able results. The colon data is used if ``data_dir`` holds it."""
     plan = QUICK if quick else SparseSizes()
     path = None if data_dir is None else Path(data_dir) / "Colon.csv"
-    genes = read_colon(path) if path is not None and path.exists() else None
-    makers: dict[str, Callable[[int], ShiftedSplit]] = {
-        "regression": lambda seed: synthetic("squared", seed, plan.columns),
-        "classification": lambda seed: synthetic("logistic", seed, plan.columns),
+    makers = {
+        "regression": partial(synthetic, "squared", columns=plan.columns),
+        "classification": partial(synthetic, "logistic", columns=plan.columns),
     }
-    if genes is not None:
-        makers["colon"] = lambda seed: colon(*genes, seed)
-
-    def split(name: str, seed: int) -> dict[str, Any]:
-        return ablation(makers[name](seed), plan, seed)
-
-    unit = math.sqrt(math.log(500) / 200)
-    work: list[tuple[str, Any, tuple[Any, ...]]] = [
-        *((name, split, (name, seed)) for name in makers for seed in range(plan.splits)),
-        *(
-            ("rate", recovery, (n, p, s, 2.0, range(plan.splits)))
-            for p, s in plan.rate_shapes
-            for n in plan.rate_rows
-        ),
-        *(("support", recovery, (200, 500, 5, c * unit, range(plan.trials))) for c in plan.signals),
+    if path is not None and path.exists():
+        makers["colon"] = partial(colon, *read_colon(path))
+    seeds, trials, unit = range(plan.splits), range(plan.trials), math.sqrt(math.log(500) / 200)
+    work = {
+        name: [partial(ablation, make, plan, seed) for seed in seeds]
+        for name, make in makers.items()
+    }
+    work["rate"] = [
+        partial(recovery, n, p, s, 2.0, seeds) for p, s in plan.rate_shapes for n in plan.rate_rows
     ]
-    done = gather("sparse", [partial(job, *given) for _, job, given in work], jobs, progress)
-    parts: dict[str, list[dict[str, Any]]] = {}
-    for found, (name, *_) in zip(done, work, strict=True):
-        parts.setdefault(name, []).append(found)
+    work["support"] = [partial(recovery, 200, 500, 5, c * unit, trials) for c in plan.signals]
+    parts, counts = runs.run_jobs("sparse", work, jobs, progress)
     rates = np.log([row["rate"] for row in parts["rate"]])
     errors = {rule: np.log([row["error"][rule] for row in parts["rate"]]) for rule in RULES}
     return {
         "note": NOTE,
         "quick": quick,
         "plan": asdict(plan),
-        "ablations": {name: _summary([one["methods"] for one in parts[name]]) for name in makers},
+        "ablations": {name: runs.summaries(parts[name]) for name in makers},
         "rate": parts["rate"],
         "rate_exponent": {rule: float(np.polyfit(rates, errors[rule], 1)[0]) for rule in RULES},
         "support": parts["support"],
-        **{
-            name: sum(one[name] for part in parts.values() for one in part)
-            for name in ("solves", "uncertified")
-        },
-    }
-
-
-def _summary(splits: list[dict[str, dict[str, float]]]) -> dict[str, Any]:
-    def over_splits(method: str, measure: str) -> dict[str, Any]:
-        values = [one[method][measure] for one in splits]
-        return {"mean": float(np.mean(values)), "sd": float(np.std(values, ddof=1)), "all": values}
-
-    return {
-        method: {measure: over_splits(method, measure) for measure in measures}
-        for method, measures in splits[0].items()
+        **counts,
     }
 
 
 def show(result: dict[str, Any], console: Console) -> None:
-    """Print the results of ``run`` as tables."""
-
-    def table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-        grid = Table(*header, title=title)
-        for row in rows:
-            grid.add_row(*row)
-        console.print(grid)
-
-    def spread(figure: dict[str, float]) -> str:
-        return f"{figure['mean']:.3f} ± {figure['sd']:.3f}"
-
-    console.print(result["note"])
-    if result["quick"]:
-        console.print("This was a quick run, on small grids: it shows the method, not the figures.")
+    """Print the result of ``run``."""
+    table = partial(runs.print_table, console)
     for name, methods in result["ablations"].items():
         measure = "RMSE, lower is better" if name == "regression" else "accuracy"
         shifts = [shift for shift in methods["DRSL"] if shift != "columns used"]
         rows = [
-            [
-                method,
-                *(spread(one[shift]) for shift in shifts),
-                f"{one['columns used']['mean']:.0f}",
-            ]
+            [method, *(runs.figure(one[s]) for s in shifts), f"{one['columns used']['mean']:.0f}"]
             for method, one in methods.items()
         ]
         title = f"{name}: {measure}; mean ± deviation over {result['plan']['splits']} splits"
         table(title, ["method", *shifts, "columns used"], rows)
-    if "colon" not in result["ablations"]:
-        console.print(
-            "The colon data was skipped: pass --data-dir with a folder holding Colon.csv."
-        )
     rows = [
         [*(str(row[size]) for size in "nps"), f"{row['rate']:.3f}"]
         + [f"{row['error'][rule]:.3f}" for rule in RULES]
@@ -337,10 +295,9 @@ def show(result: dict[str, Any], console: Console) -> None:
         [f"{row['signal']:.0f}", *(f"{row['recovered'][rule]:.2f}" for rule in RULES)]
         for row in result["support"]
     ]
-    table(
-        "Share of exact supports: n = 200, p = 500, s = 5",
-        ["signal / sqrt(log p / n)", *RULES],
-        rows,
-    )
-    certified = result["solves"] - result["uncertified"]
-    console.print(f"{certified:,} of {result['solves']:,} solves were certified to {TOL:g}.")
+    title = "Share of exact supports: n = 200, p = 500, s = 5"
+    table(title, ["signal / sqrt(log p / n)", *RULES], rows)
+    notes = [NOTE]
+    if "colon" not in result["ablations"]:
+        notes.append("The colon data was skipped: pass --data-dir with a folder holding Colon.csv.")
+    runs.print_footer(console, result, *notes)
