@@ -47,6 +47,8 @@ from .problem.inputs import Auxiliary as Auxiliary
 from .problem.inputs import Labeled as Labeled
 from .problem.losses import Huber as Huber
 from .problem.losses import Quantile as Quantile
+from .problem.many.problem import MultiJoinProblem as MultiJoinProblem
+from .problem.many.table import Table as Table
 from .problem.model import Model as Model
 from .problem.problems import FairProblem as FairProblem
 from .problem.problems import JoinProblem as JoinProblem
@@ -74,5 +76,3 @@ from .validation.standings import standings as standings
 from .validation.traces import Trace as Trace
 
 __version__: str
-from .problem.many.problem import MultiJoinProblem as MultiJoinProblem
-from .problem.many.table import Table as Table

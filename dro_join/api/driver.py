@@ -3,7 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,6 @@ from dro_join.evidence.witness import SparseWitness, Task
 from dro_join.monitor import Monitor, OutOfTime
 from dro_join.problem.balls import AnyJoin, feasible_flow
 from dro_join.problem.formulations import Exact, Formulation, Matched
-from dro_join.problem.many.balls import safe_plan
 from dro_join.problem.many.problem import MultiJoinProblem
 from dro_join.problem.model import Model, as_model
 from dro_join.problem.problems import FairProblem
@@ -130,31 +130,23 @@ def _game_records(
     monitor: Monitor,
 ) -> list[GameRecord]:  # fmt: skip
     """An empty record for each branch."""
-    if isinstance(problem, MultiJoinProblem):
-        return [_many_tables_record(problem, model, task, monitor)]
 
     @cache
-    def flow() -> Flow:
-        if task and task.alpha is not None and problem.kind == "join":  # F needs no ball
-            return Flow.unflipped(problem, problem.own_plan(formulation, monitor))
-        return feasible_flow(problem, formulation, monitor)
+    def flow() -> Any:
+        if task is None or task.alpha is None or problem.kind == "fair":
+            return feasible_flow(problem, formulation, monitor)
+        if isinstance(problem, MultiJoinProblem):  # at a given α, F needs no ball
+            return any_plan(problem)
+        return Flow.unflipped(problem, problem.own_plan(formulation, monitor))
 
-    return [
-        GameRecord(branch, flow, f"{formulation} {name}".strip(), name or None, monitor)
-        for name, branch in presolve(problem, formulation, model, task).items()
-    ]
-
-
-def _many_tables_record(
-    problem: MultiJoinProblem, model: Model | None, task: Task | None, monitor: Monitor
-) -> GameRecord:
+    if not isinstance(problem, MultiJoinProblem):
+        return [
+            GameRecord(branch, flow, f"{formulation} {name}".strip(), name or None, monitor)
+            for name, branch in presolve(problem, formulation, model, task).items()
+        ]
     if pattern := PaperPattern.of(problem):
-        return PairRecord(pattern, model, task, monitor)
-    # At a given α, F needs no ball.
-    plan = (
-        partial(any_plan, problem) if task and task.alpha else partial(safe_plan, problem, monitor)
-    )
-    return GameRecord(PresolvedTables.of(problem, model, task), plan, "exact", None, monitor)
+        return [PairRecord(pattern, model, task, monitor)]
+    return [GameRecord(PresolvedTables.of(problem, model, task), flow, "exact", None, monitor)]
 
 
 def _drive(

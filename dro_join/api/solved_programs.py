@@ -4,7 +4,6 @@ import math
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,15 +18,15 @@ from dro_join.dcp.program import Program
 from dro_join.errors import ConvergenceWarning, InputError
 from dro_join.evidence.witness import Side
 from dro_join.monitor import Monitor
-from dro_join.problem.balls import feasible_flow
-from dro_join.problem.many.balls import safe_plan
+from dro_join.problem.balls import AnyJoin, feasible_flow
+from dro_join.problem.formulations import Formulation
 from dro_join.problem.many.problem import MultiJoinProblem
 from dro_join.problem.model import Model
 from dro_join.problem.problems import Problem
 from dro_join.problem.sparse import SparseProblem
 from dro_join.solvers.many.presolve import PresolvedTables
 from dro_join.solvers.methods import check_formulation
-from dro_join.solvers.presolve.two_tables import presolve
+from dro_join.solvers.presolve.two_tables import Presolved, presolve
 from dro_join.solvers.record import GameRecord
 from dro_join.solvers.sparse.record import OneBallRecord
 from dro_join.solvers.sparse.table import DesignMatrix
@@ -59,28 +58,8 @@ def certify(programs: Mapping[str, Program], *, tol: float = 1e-6) -> Solution:
     problem, formulation = first.problem, first.formulation
     if isinstance(problem, SparseProblem):
         draft = _one_ball_draft(first, problem, tol)
-    elif isinstance(problem, MultiJoinProblem):
-        plan = partial(safe_plan, problem, monitor)
-        draft = _game_draft(
-            first, GameRecord(PresolvedTables.of(problem), plan, "", None, monitor), tol
-        )
     else:
-        check_formulation(problem, formulation)
-        flow = feasible_flow(problem, formulation, monitor)
-        drafts = {
-            name: _game_draft(
-                programs[name or "exact"],
-                GameRecord(one, lambda: flow, "", name or None, monitor),
-                tol,
-            )
-            for name, one in presolve(problem, formulation).items()
-        }
-        solver = "+".join(dict.fromkeys(part.solver for part in drafts.values()))
-        stages = tuple(stage for part in drafts.values() for stage in part.stages)
-        draft = drafts.get("") or replace(
-            drafts[first.branch],
-            solver=solver, stages=stages, witness=None, branch=None, branches=drafts,
-        )  # fmt: skip
+        draft = _join_draft(programs, problem, formulation, tol)
     solution = replace(certified(draft), seconds=monitor.seconds)
     if solution.status is not Status.OPTIMAL:
         warnings.warn(
@@ -165,6 +144,29 @@ def _sides(program: Program, count: int) -> list[Side]:
     return sides
 
 
+def _join_draft(
+    programs: Mapping[str, Program], problem: AnyJoin, formulation: Formulation, tol: float
+) -> Solution:
+    games: Mapping[str, Presolved | PresolvedTables]
+    if isinstance(problem, MultiJoinProblem):
+        games = {"": PresolvedTables.of(problem)}
+    else:
+        check_formulation(problem, formulation)
+        games = presolve(problem, formulation)
+    flow, drafts = feasible_flow(problem, formulation, Monitor()), {}
+    for branch, game in games.items():
+        record = GameRecord(game, lambda: flow, "", branch or None, Monitor())
+        drafts[branch] = _game_draft(programs[branch or "exact"], record, tol)
+    if "" in drafts:
+        return drafts[""]
+    parts = list(drafts.values())
+    solver = "+".join(dict.fromkeys(part.solver for part in parts))
+    stages = tuple(stage for part in parts for stage in part.stages)
+    return replace(
+        parts[0], solver=solver, stages=stages, witness=None, branch=None, branches=drafts
+    )
+
+
 def _game_draft(program: Program, record: GameRecord, tol: float) -> Solution:
     presolved, game, found = record.presolved, record.game, program.model()
     model = Model(found.theta * game.free_theta[:-1], found.intercept)
@@ -188,5 +190,5 @@ def _one_ball_draft(program: Program, problem: SparseProblem, tol: float) -> Sol
     best.offer_model(program.model())
     if _has_multipliers(program):
         best.offer_multipliers(*one_ball_multipliers(program, table.v, table.y), polish_to=tol)
-    sides = () if best.at.alpha is None else (Side(alpha=(0.0, best.at.alpha)),)
-    return _draft(program, best.at.model, tol, sides=sides, witness=best.witness)
+    evidence = best.evidence()
+    return _draft(program, evidence.model, tol, sides=evidence.sides, witness=evidence.witness)

@@ -13,7 +13,6 @@ from dro_join.errors import InputError
 from dro_join.monitor import Monitor, Reporter
 from dro_join.problem.balls import AnyJoin, any_join, feasible_flow
 from dro_join.problem.formulations import Formulation, as_formulation
-from dro_join.problem.many.balls import safe_plan
 from dro_join.problem.many.problem import MultiJoinProblem
 from dro_join.problem.model import Model
 from dro_join.problem.problems import FairProblem
@@ -165,9 +164,6 @@ def _at_radii(problem: AnyJoin, formulation: Formulation, radii: Any) -> list[An
         raise InputError(f"radii must be a list of {wanted}, not of shape {pairs.shape}.")
     problems = [problem.with_radii(*one) for one in pairs.tolist()]
     for point in problems:
-        if isinstance(point, MultiJoinProblem):
-            safe_plan(point, Monitor())
-            continue
         rated = point.with_rates(formulation) if isinstance(point, FairProblem) else point
         feasible_flow(rated, formulation, Monitor())
     return problems

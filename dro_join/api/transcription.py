@@ -1,9 +1,7 @@
 """``programs``: a problem's branches as CVXPY programs."""
 
-import itertools
 import math
-from collections.abc import Callable
-from typing import Any
+from functools import partial
 
 import numpy as np
 
@@ -14,16 +12,15 @@ from dro_join.dcp.join import problem_5, problem_9
 from dro_join.dcp.many import many_tables, tuple_pieces
 from dro_join.dcp.one_ball import one_ball
 from dro_join.dcp.pairs import Pairs
-from dro_join.dcp.parts import Transcription
 from dro_join.dcp.program import Program
 from dro_join.errors import InputError
 from dro_join.monitor import Monitor
 from dro_join.problem.balls import AnyJoin, feasible_flow
 from dro_join.problem.formulations import Exact, Formulation, Matched, as_formulation
-from dro_join.problem.many.balls import safe_plan
 from dro_join.problem.many.problem import MultiJoinProblem
-from dro_join.problem.problems import FairProblem, Problem
+from dro_join.problem.problems import FairProblem
 from dro_join.problem.sparse import SparseProblem
+from dro_join.solvers.methods import count_pairs
 
 MAX_PAIRS = 1e5  # each pair is two exponential cones or more
 MAX_SPLITS = 5e5  # pieces × columns in problem (1), each a few variables
@@ -67,114 +64,97 @@ def programs(
     """
     settings = as_formulation(formulation)
     if slopes is not None and not (isinstance(problem, AnyJoin) and isinstance(settings, Exact)):
-        raise InputError(
-            "slopes is only for 'exact' on a JoinProblem or a FairProblem. Leave it out."
-        )
-    if isinstance(problem, SparseProblem) and isinstance(settings, Exact):
+        raise InputError("slopes is only for 'exact' on a join of tables. Leave it out.")
+    if isinstance(problem, SparseProblem):
+        if not isinstance(settings, Exact):
+            raise InputError(f"A SparseProblem has the one formulation 'exact', not '{settings}'.")
         built = one_ball(problem)
         return {"exact": Program(*built, problem=problem, formulation=settings, branch="exact")}
-    if isinstance(problem, SparseProblem):
-        raise InputError(f"A SparseProblem has the one formulation 'exact', not '{settings}'.")
     if not isinstance(problem, AnyJoin):
         raise InputError(
             "programs takes a JoinProblem, a FairProblem, a MultiJoinProblem or a SparseProblem, "
             f"not {type(problem).__name__}."
         )
+    if isinstance(problem, MultiJoinProblem):
+        problem.check_request(settings, math.inf)
+    if problem.support is not None and not isinstance(settings, Exact):
+        raise InputError(f"'{settings}' is not defined on a support. Use 'exact'.")
     if problem.constraints is not None:  # raises if no θ meets them
         free = np.ones(problem.columns, dtype=bool)
         free[-1] = getattr(problem, "use_group", True)
         problem.constraints.interior(free)
-    limit = None if max_pairs is None else number(max_pairs, "max_pairs", low=0, infinite=True)
-    if isinstance(problem, MultiJoinProblem):
-        problem.check_request(settings, math.inf)
-        return {"exact": _many(problem, slopes, limit)}
-    if isinstance(settings, Exact):
-        return {"exact": _exact(problem, settings, slopes, limit)}
-    if problem.support is not None:
-        raise InputError(f"'{settings}' is not defined on a support. Use 'exact'.")
-    _check_size(problem, settings, MAX_PAIRS if limit is None else limit)
-    transcribe: Callable[[Any, Pairs, str], Transcription]
-    transcribe = problem_9 if isinstance(settings, Matched) else problem_5
-    sides = 1
+    tangents = _tangents(problem, slopes)
+    _check_size(problem, settings, tangents, max_pairs)
     if isinstance(problem, FairProblem):
-        transcribe, sides = problem_15, 2 if problem.two_sided else 1
         problem = problem.with_rates(settings)
     feasible_flow(problem, settings, Monitor())
-    pairs = Pairs.of(problem, settings)
-    stated: Any = problem  # of the kind that transcribe takes
-    return {
-        branch: Program(
-            *transcribe(stated, pairs, branch),
-            problem=problem, formulation=settings, branch=branch, pairs=pairs,
-        )
-        for branch in map("".join, itertools.product("AP", repeat=sides))
-    }  # fmt: skip
+    return _transcribed(problem, settings, tangents)
 
 
-def _tangents(problem: AnyJoin, slopes: int | None) -> tuple[int, str]:
-    """How many there are, and any remedy that this offers to a program that is too large."""
-    tangents, remedy = 2, ""
-    if problem.loss.smooth:
-        tangents = SLOPES if slopes is None else count(slopes, "slopes", low=2)
-        remedy = "take fewer slopes; "
-    elif slopes is not None:
+def _transcribed(problem: AnyJoin, formulation: Formulation, tangents: int) -> dict[str, Program]:
+    program = partial(Program, problem=problem, formulation=formulation)
+    if isinstance(problem, MultiJoinProblem):
+        pieces = tuple_pieces(problem, tangents)
+        return {"exact": program(*many_tables(problem, pieces), branch="exact", pieces=pieces)}
+    pairs = Pairs.of(problem, formulation)
+    if isinstance(formulation, Exact):
+        pieces = Pieces.of(problem, pairs, tangents)
+        if isinstance(problem, FairProblem):
+            built = problem_10(problem, pairs, pieces)
+        else:
+            built = problem_1(problem, pairs, pieces)
+        return {"exact": program(*built, branch="exact", pairs=pairs, pieces=pieces)}
+    if isinstance(problem, FairProblem):
+        branches = ("AA", "AP", "PA", "PP") if problem.two_sided else ("A", "P")
+        parts = {branch: problem_15(problem, pairs, branch) for branch in branches}
+    else:
+        transcribe = problem_9 if isinstance(formulation, Matched) else problem_5
+        parts = {branch: transcribe(problem, pairs, branch) for branch in ("A", "P")}
+    return {branch: program(*built, branch=branch, pairs=pairs) for branch, built in parts.items()}
+
+
+def _tangents(problem: AnyJoin, slopes: int | None) -> int:
+    """How many stand for the loss in "exact"."""
+    if slopes is None:
+        return SLOPES if problem.loss.smooth else 2
+    if not problem.loss.smooth:
         raise InputError(
             f"The {problem.loss} loss is piecewise linear, so its program is exact. Omit slopes."
         )
-    if tangents > MAX_SLOPES:
+    if count(slopes, "slopes", low=2) > MAX_SLOPES:
         raise InputError(f"slopes must be at most {MAX_SLOPES:,}. For more accuracy use dj.solve.")
-    return tangents, remedy
+    return int(slopes)
 
 
-def _many(problem: MultiJoinProblem, slopes: int | None, limit: float | None) -> Program:
-    (tangents, remedy), rows = _tangents(problem, slopes), problem.rows
-    if limit is None:
-        shared = sum(len(block.columns) for block in rows.blocks if len(block.points) > 1)
-        limit = min(MAX_PAIRS, MAX_SPLITS // (2 * tangents * max(shared, 1)))
-    _refuse_past(limit, math.prod(rows.shape), "tuples", remedy)
-    safe_plan(problem, Monitor())
-    pieces = tuple_pieces(problem, tangents)
-    built = many_tables(problem, pieces)
-    return Program(*built, problem=problem, formulation=Exact(), branch="exact", pieces=pieces)
-
-
-def _exact(problem: Problem, settings: Exact, slopes: int | None, limit: float | None) -> Program:
-    tangents, remedy = _tangents(problem, slopes)
-    if limit is None:
-        columns = problem.auxiliary.x.shape[1] if problem.support is None else problem.columns
-        options = 1 + labels_flip(problem)
-        if isinstance(problem, FairProblem):  # each group, on each side
-            options *= (1 + (problem.auxiliary.kappa < np.inf)) * (1 + problem.two_sided)
-        limit = min(MAX_PAIRS, MAX_SPLITS // (options * tangents * columns))
-    _check_size(problem, settings, limit, remedy)
-    if isinstance(problem, FairProblem):
-        problem = problem.with_rates(settings)
-    feasible_flow(problem, settings, Monitor())
-    pairs = Pairs.of(problem, settings)
-    pieces = Pieces.of(problem, pairs, tangents)
-    if isinstance(problem, FairProblem):
-        built = problem_10(problem, pairs, pieces)
+def _check_size(
+    problem: AnyJoin, formulation: Formulation, tangents: int, max_pairs: float | None
+) -> None:
+    exact = isinstance(formulation, Exact)
+    if isinstance(problem, MultiJoinProblem):
+        size, unit = math.prod(problem.rows.shape), "tuples"
+    elif isinstance(formulation, Matched):
+        size, unit = count_pairs(problem, formulation), "pairs"
     else:
-        built = problem_1(problem, pairs, pieces)
-    return Program(
-        *built, problem=problem, formulation=settings, branch="exact", pairs=pairs, pieces=pieces
-    )
-
-
-def _check_size(problem: Problem, formulation: Formulation, limit: float, remedy: str = "") -> None:
-    n_a, n_p = len(problem.auxiliary.x), len(problem.labeled.x)
-    pairs = n_a * n_p
-    if isinstance(formulation, Matched):
-        near = formulation.k * (problem.rows.n_a + problem.rows.n_p)
-        near = min(near, problem.rows.n_a * problem.rows.n_p)
-        pairs = near if formulation.plan is None else formulation.plan.nnz
-    _refuse_past(limit, pairs, "pairs", remedy)
-
-
-def _refuse_past(limit: float, size: int, unit: str, remedy: str) -> None:
+        size, unit = len(problem.auxiliary.x) * len(problem.labeled.x), "pairs"
+    if max_pairs is not None:
+        limit = number(max_pairs, "max_pairs", low=0, infinite=True)
+    else:
+        limit = min(MAX_PAIRS, MAX_SPLITS // (tangents * _splits(problem))) if exact else MAX_PAIRS
     if size > limit:
+        fewer = "take fewer slopes; " if exact and problem.loss.smooth else ""
         raise InputError(
             f"The problem has {size:,} {unit} of rows, past the limit of {limit:,.0f} for "
-            f"'programs'. Use dj.solve, which generates only the {unit} it needs; {remedy}or raise "
+            f"'programs'. Use dj.solve, which generates only the {unit} it needs; {fewer}or raise "
             "max_pairs."
         )
+
+
+def _splits(problem: AnyJoin) -> int:
+    """Pieces × columns in "exact", for one tuple of rows and one tangent."""
+    if isinstance(problem, MultiJoinProblem):
+        shared = sum(len(block.columns) for block in problem.rows.blocks if len(block.points) > 1)
+        return 2 * max(shared, 1)
+    options = 1 + labels_flip(problem)
+    if isinstance(problem, FairProblem):  # each group, on each side
+        options *= (1 + (problem.auxiliary.kappa < math.inf)) * (1 + problem.two_sided)
+    return options * (problem.rows.m1 if problem.support is None else problem.columns)

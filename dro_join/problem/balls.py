@@ -10,7 +10,7 @@ from dro_join.arrays import Array
 from dro_join.errors import InfeasibleError, InputError
 from dro_join.monitor import Monitor
 from dro_join.problem.formulations import Formulation, Matched, as_formulation
-from dro_join.problem.many.balls import at_odds, slack_of
+from dro_join.problem.many.balls import at_odds, feasible_plan, slack_of
 from dro_join.problem.many.problem import MultiJoinProblem
 from dro_join.problem.problems import MAX_PAIRS, FairProblem, Problem
 from dro_join.problem.rates import Flow, RateProgram
@@ -117,11 +117,13 @@ def _of_many(problem: MultiJoinProblem) -> Feasibility:
     )
 
 
-def feasible_flow(problem: Problem, formulation: Formulation, monitor: Monitor) -> Flow:
-    """Masses on (i, j, group, y) within both radii. Raises ``InfeasibleError`` if none are.
+def feasible_flow(problem: AnyJoin, formulation: Formulation, monitor: Monitor) -> Any:
+    """Masses within the radii: a ``Flow``, or for many tables their ``Meeting``.
 
-    The checker has then proved that.
+    Raises ``InfeasibleError`` if there are none. The checker has then proved that.
     """
+    if isinstance(problem, MultiJoinProblem):
+        return feasible_plan(problem, monitor)
     r_a, r_p = problem.radii
     plan = problem.own_plan(formulation, monitor)
     distance = problem.rows.mean_distance(plan)

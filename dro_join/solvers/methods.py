@@ -35,10 +35,9 @@ def check_size(pairs: int, route: str, max_pairs: float | None) -> None:
     """Refuse more pairs than ``max_pairs``, or by default than ``SIZE_LIMITS[route]``."""
     limit = _limit(route, max_pairs)
     if pairs > limit:
-        other = {
-            "programs": "dj.solve, which generates only the pairs it needs",
-            "fast": "the 'matched' formulation, or a sample of the rows",
-        }.get(route, "solver='fast' or the 'matched' formulation")
+        other = "solver='fast' or the 'matched' formulation"
+        if route == "fast":
+            other = "the 'matched' formulation, or a sample of the rows"
         raise InputError(
             f"The problem has {pairs:,} pairs of rows, past the limit of {limit:,.0f} for "
             f"{route!r}. Use {other}; or raise max_pairs."

@@ -14,7 +14,7 @@ COMMON_NORMS = (1.0, 2.0, math.inf)
 
 # Pairs of rows, or stored entries of a one-ball problem's x. CVXPY takes some hundred bytes for
 # each entry that it compiles, and PGD holds every pair in a dense matrix.
-SIZE_LIMITS = {"programs": 1e5, "conic": 5e6, "pgd": 5e6, "fast": MAX_PAIRS}
+SIZE_LIMITS = {"conic": 5e6, "pgd": 5e6, "fast": MAX_PAIRS}
 # Pairs times shared columns, for "exact" in a norm other than 1 or 2. Its certificate holds two
 # numbers for each, which at the limit is a file of some 80 MB.
 SPLIT_ENTRIES = 2e6

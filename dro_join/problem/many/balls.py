@@ -41,7 +41,7 @@ def at_odds(problem: MultiJoinProblem) -> tuple[int, ...]:
     return tuple(k for k, (alpha, t) in enumerate(prices) if alpha or math.inf in t.kappa.values())
 
 
-def safe_plan(problem: MultiJoinProblem, monitor: Monitor) -> Any:
+def feasible_plan(problem: MultiJoinProblem, monitor: Monitor) -> Any:
     """The ``Meeting``, if its plan is within the radii. Raises ``InfeasibleError`` if none is."""
     if slack_of(problem, monitor) >= 0:
         return problem.meeting()

@@ -20,7 +20,7 @@ from dro_join.problem.many.table import Table
 from dro_join.problem.problems import with_same_rows
 
 MAX_TUPLES = 2e8
-MAX_TABLES = 30  # a tuple is numbered as a cell of an array, which in NumPy 1 has up to 32 axes
+MAX_TABLES = 30  # a tuple is numbered as a cell of an array, whose axes NumPy limits
 ROUNDED_UP = 1e-12  # the least slack, as a share of the least sum: what a proof needs to spare
 
 

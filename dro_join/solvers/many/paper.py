@@ -10,7 +10,7 @@ from dro_join.evidence.witness import Side, Task
 from dro_join.monitor import Monitor
 from dro_join.problem.formulations import Exact
 from dro_join.problem.inputs import Auxiliary, Labeled
-from dro_join.problem.many.balls import safe_plan
+from dro_join.problem.many.balls import feasible_plan
 from dro_join.problem.many.problem import MultiJoinProblem
 from dro_join.problem.model import Model
 from dro_join.problem.problems import JoinProblem
@@ -102,7 +102,7 @@ class PairRecord(GameRecord):
         def flow() -> Flow:
             plan = join.rows.closest(monitor)[0]
             if not alpha and join.rows.mean_distance(plan) > sum(join.radii):
-                safe_plan(pattern.problem, monitor)  # which names the tables at odds
+                feasible_plan(pattern.problem, monitor)  # which names the tables at odds
             return Flow.unflipped(join, plan)
 
         own = Task(alpha=(pattern.alpha(alpha[0]),)) if alpha else None
