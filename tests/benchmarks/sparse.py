@@ -10,9 +10,7 @@ Exits with 1 if a target is missed.
 import argparse
 import importlib
 import importlib.util
-import statistics
 import sys
-import time
 import tracemalloc
 import types
 import warnings
@@ -24,6 +22,7 @@ from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
 import dro_join as dj
+from tests.benchmarks.measure import timed
 from tests.sparse.problems import overlap, random_problem
 
 
@@ -34,16 +33,6 @@ def task(n, p, relevant, seed=0):
     theta = rng.standard_normal(relevant)
     scores = x[:, :relevant] @ (3 * theta / np.linalg.norm(theta))
     return x, np.where(scores + rng.logistic(size=n) > 0, 1.0, -1.0)
-
-
-def timed(work, repeats=1):
-    """The result, and the median time."""
-    seconds = []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        result = work()
-        seconds.append(time.perf_counter() - began)
-    return result, statistics.median(seconds)
 
 
 def ours(x, y, radius, l1, tol, solver="fast"):
@@ -76,9 +65,9 @@ def tall(options):
     for radius in (0.01, 0.1):
         rival = rival_class(50, model_type="logistic", solver="CLARABEL")
         rival.update({"eps": radius, "p": 2, "kappa": 1.0})
-        _, theirs = timed(lambda rival=rival: rival.fit(x, y), 3)
+        theirs, _ = timed(lambda rival=rival: rival.fit(x, y), 3)
         for solver in ("fast", "admm"):
-            solution, seconds = timed(lambda e=radius, s=solver: ours(x, y, e, 0.0, 1e-6, s), 9)
+            seconds, solution = timed(lambda e=radius, s=solver: ours(x, y, e, 0.0, 1e-6, s), 9)
             difference = solution.value - rival.robust_obj
             print(
                 f"tall, radius {radius}, {solver}: {seconds:.4f} s against dro's {theirs:.2f} s, "
@@ -99,10 +88,10 @@ def wide(options):
         rival = LogisticRegression(
             C=1 / (len(y) * l1), solver="liblinear", random_state=0, **penalty
         )
-        _, theirs = timed(lambda rival=rival: rival.fit(x, y))
+        theirs, _ = timed(lambda rival=rival: rival.fit(x, y))
         for radius in (0.01, 0.1):
             tracemalloc.start()  # NumPy reports its buffers; tracing only slows our side
-            solution, seconds = timed(lambda e=radius, l1=l1: ours(x, y, e, l1, 1e-4))
+            seconds, solution = timed(lambda e=radius, l1=l1: ours(x, y, e, l1, 1e-4))
             memory = 1 + tracemalloc.get_traced_memory()[1] / x.nbytes
             tracemalloc.stop()
             print(
@@ -120,8 +109,8 @@ def path(options):
     """500 × 2000, 20 penalties: what warm starts save. There is no target."""
     x, y = task(500, 2000, 20)
     problem = dj.SparseProblem(dj.Labeled(x, y, radius=0.01), l1=0.0)
-    warm, seconds = timed(lambda: dj.sparse_path(problem, progress=False))
-    _, cold = timed(lambda: [ours(x, y, 0.01, one.problem.l1, 1e-6) for one in warm])
+    seconds, warm = timed(lambda: dj.sparse_path(problem, progress=False))
+    cold, _ = timed(lambda: [ours(x, y, 0.01, one.problem.l1, 1e-6) for one in warm])
     print(
         f"path: {seconds:.2f} s warm against {cold:.2f} s cold, {cold / seconds:.1f} times faster"
     )
