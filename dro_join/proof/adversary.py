@@ -15,7 +15,7 @@ from .arithmetic import TINY, Array, Interval, U, exact_sums, rational, require
 from .cone import RAYS, ZERO
 from .elementary import norm
 from .evidence import AT_AUXILIARY_ROW, AT_LOWER_LIMIT, AT_UPPER_LIMIT, MOVED, Atoms, Moves
-from .features import Block, Features, middle
+from .features import Block, Features, middle, weighted_middle
 from .statement import Join, distinct
 
 Family = tuple[Array, Interval]  # equalities: the class of each atom, and the mass that each needs
@@ -202,7 +202,7 @@ def _remainder_distance(join: Join, mass: Array, marginals: Sequence[Family]) ->
         i, j, _ = join.pairs
         spans = [join.auxiliary.x.take(i, axis=0) - join.labeled.x.take(j, axis=0)]
     else:  # dᵢⱼ ≤ ‖xᵢ − centre‖ + ‖xⱼ − centre‖
-        centre = middle(join.labeled.x)
+        centre = weighted_middle(np.vstack([table.x for table in join.tables]), np.hstack(missing))
         spans = [table.x - centre for table in join.tables]
     lengths = [norm(span, join.norms[0], roundings=1).hi for span in spans]
     return sum(map(mean_above, missing, lengths), ZERO)

@@ -15,6 +15,7 @@ from .arithmetic import TINY, Array, Interval, exact_dot, gamma
 
 CHUNK = 2**16  # entries handled at once, which stay in the processor's cache
 RUN = 16  # rows summed in plain floating point before the accurate sum takes over
+SAMPLE = (np.arange(15) + 0.5) / 15
 
 
 def middle(table: Any) -> Array:
@@ -23,6 +24,12 @@ def middle(table: Any) -> Array:
         return np.zeros(table.shape[1])
     rows = table[:: max(1, len(table) // 15)]
     return np.asarray(np.sort(rows, axis=0)[len(rows) // 2])
+
+
+def weighted_middle(table: Array, mass: Array) -> Array:
+    """A hint: the median of a few rows, drawn in proportion to their mass."""
+    below = np.cumsum(mass)
+    return middle(table.take(np.searchsorted(below, SAMPLE * below[-1]), axis=0, mode="clip"))
 
 
 @dataclass(frozen=True, eq=False)

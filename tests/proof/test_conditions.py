@@ -310,3 +310,14 @@ def test_a_penalty_too_large_to_double_still_takes_its_conjugate():
     answer["problem"]["auxiliary"]["a"] = [[-2e154], [2e154]]
     found = hinted(answer, shrink=1.0, zero=[0], absorbed=[1, 2], scale=1.0)
     assert 0.1 < found.lower <= optimum(l2=0.25)
+
+
+def test_the_missing_mass_is_charged_about_the_rows_that_miss_it():
+    """Two light rows lie far off. About them, 10⁻¹⁵ of the heavy row's mass would cost 10⁻⁹."""
+    x, y, weights = [0, 1e6, 2e6], [1, -1, 1], np.array([1, 1e-9, 1e-9])
+    tables = (
+        dj.Auxiliary(np.add(x, 2.0**-30), None, weights=weights, radius=1e-9),
+        dj.Labeled(x, y, weights=weights, radius=1e-12),
+    )
+    atoms = witness([0, 1, 2], [0, 1, 2], y, weights / weights.sum())
+    assert check(document(dj.JoinProblem(*tables), atoms)).lower > -1e-9

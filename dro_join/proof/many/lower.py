@@ -11,7 +11,7 @@ from ..adversary import mean_above, scaled_to_fit
 from ..arithmetic import Array, Interval, rational, require
 from ..cone import ZERO
 from ..elementary import norm
-from ..features import Features, middle
+from ..features import Features, middle, weighted_middle
 from ..lower import OVERSPENT, Growth, Witness
 from ..reading import Body, array, indices, insist, items
 from ..upper import penalty
@@ -65,7 +65,7 @@ def _charge_remainder(spare: list[Fraction], block: Block, missing: list[Array])
     It goes to the row of the table that can least afford a move, by way of a central point.
     """
     host = min(block.kappa, key=lambda k: spare[k] / block.kappa[k]) if block.moves else block.home
-    centre = middle(block.points[host])
+    centre = weighted_middle(block.points[host], missing[host])
 
     def way(k: int) -> Fraction:
         return mean_above(missing[k], norm(block.points[k] - centre, 2, roundings=1).hi)
