@@ -7,7 +7,6 @@ mistake in this file can lose a bound, and cannot make one false. docs/format.md
 import contextlib
 import math
 from collections.abc import Callable, Iterator, Sequence
-from fractions import Fraction
 from functools import cache, partial
 from typing import Any
 
@@ -26,7 +25,13 @@ from dro_join.evidence.points import farthest
 from dro_join.proof import evidence
 from dro_join.proof.adversary import Adversary, adversary
 from dro_join.proof.arithmetic import U
-from dro_join.proof.leeway import GROWTH, NO_ROOM, Leeway, has_no_room, largest_rate_error
+from dro_join.proof.leeway import (
+    Leeway,
+    has_no_room,
+    largest_rate_error,
+    largest_slack,
+    rounding_error,
+)
 from dro_join.proof.lower import Growth, PairWitness, given_side_bound
 from dro_join.proof.many import lower as many
 from dro_join.proof.many.statement import ManyTables
@@ -160,11 +165,11 @@ class _Search:
             sides = [side if side and side.rate_error <= error else None for side in sides]
             tried.append((sides, error))
             yield sides, Leeway(0.0, error)
-        radii = Fraction(join.radii[0]) + Fraction(join.radii[1])
-        most = math.nextafter(float(GROWTH * Fraction(max(join.radii))), 0.0)
+        most = 0.999 * rounding_error(join)  # which another machine allows too
+        room = largest_slack(join)
         for sides, error in tried:
             # A witness with radii to spare shows that there is room.
-            if most and not any(side and sum(side.spare) > NO_ROOM * radii for side in sides):
+            if most and not any(side and sum(side.spare) > room for side in sides):
                 yield sides, Leeway(most, error)
 
     def _adversary(self, s: int, exact_rates: bool) -> Adversary | None:

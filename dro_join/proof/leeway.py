@@ -4,18 +4,20 @@ Both bounds are then proved for the wider problem, and the claim says so. These 
 bound's truth: they keep the claim about the problem that was asked.
 """
 
+import math
 from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
-from .arithmetic import Array, Interval, rational, sum_above
+from .arithmetic import Array, gamma, rational, sum_above
+from .elementary import norm
 from .geometry import distances, pair_blocks
 from .reading import Body, array, insist, number, optional
 from .statement import RATE_ROUNDING, Join
 
-GROWTH = Fraction(1, 10**12)  # the most that a radius grows, as a share of itself
-NO_ROOM = Fraction(1, 10**10)  # and it grows only if the slack is proved below this share of both
+GROWTH = Fraction(1, 10**12)  # no radius grows by more than this share of itself
+NO_ROOM = 1e-10  # nor at all, at a slack above this share of both
 RATE_SHARE = 1e-5  # a rate is also met to within this share of itself
 
 
@@ -35,9 +37,9 @@ def read_leeway(join: Join, hints: Body) -> Leeway:
     enlargement, rate_error = (
         0.0 if optional(hints, key) is None else number(hints, key) for key in Leeway._fields
     )
-    insist(0 <= enlargement <= GROWTH * rational(max(join.radii)), "its enlargement is too large")
     insist(0 <= rate_error <= largest_rate_error(join), "it misses the rates by too much")
     if enlargement:
+        insist(0 < enlargement <= rounding_error(join), "its enlargement is more than rounding")
         potential = None if join.plan else array(hints, "potential", len(join.y))
         insist(has_no_room(join, potential), "it enlarges radii that are not shown to be tight")
     return Leeway(enlargement, rate_error)
@@ -47,9 +49,36 @@ def largest_rate_error(join: Join) -> float:
     return min(RATE_ROUNDING, RATE_SHARE * min(join.fairness.rates)) if join.fairness else 0.0
 
 
+def rounding_error(join: Join) -> float:
+    """By how much rounding can put Lemma 10's charge for the best plan above radii that sum to W.
+
+    An interval operation loses at most 3 roundings. A row's missing mass takes 17 operations: 5 for
+    each end of its weight, 4 in ``scaled_to_fit``, and 3 after. A pair's weight takes 25 for each
+    end. A distance in m columns and its mean take m + 13 roundings, and 128 more in a p-norm.
+
+    They are roundings of W under a fixed plan. Otherwise the missing mass goes by way of a centre,
+    so they are of the tables' mean distances from it. One rounding of a weight moves W that much.
+    """
+    (m, p), size = (join.labeled.x.shape[1], join.norms[0]), sum(join.radii)
+    roundings = 3 * (57 if join.plan else 17) + m + 13 + (0 if p in (1, 2, math.inf) else 128)
+    if not join.plan:
+        mean = join.labeled.mass.hi @ join.labeled.x
+        size = sum(table.mass.hi @ norm(table.x - mean, p).hi for table in join.tables)
+    return float(min(gamma(roundings) * size, float(GROWTH) * sum(join.radii)))
+
+
+def largest_slack(join: Join) -> float:
+    """The slack that is no room: one rounding error for each radius, and those of its proof.
+
+    A potential is a sum of distances along a path, which may pass through every row.
+    """
+    path = 0 if join.plan else len(join.auxiliary.x) + len(join.labeled.x)
+    return min((2 + path) * rounding_error(join), NO_ROOM * sum(join.radii))
+
+
 @np.errstate(all="ignore")
 def has_no_room(join: Join, potential: Array | None) -> bool:
-    """Whether every allowed plan's mean distance is at least r_A + r_P, less ``NO_ROOM`` of it.
+    """Whether r_A + r_P exceeds every allowed plan's mean distance by at most ``largest_slack``.
 
     By Kantorovich's duality, −W ≤ v·β′ + Σ uᵢ·maxⱼ (−dᵢⱼ − β′ⱼ) for any potential β′.
     """
@@ -57,5 +86,4 @@ def has_no_room(join: Join, potential: Array | None) -> bool:
     maxima = [sum_above(-distances(join, i, j).lo, -beta).max(axis=1) for i, j in pair_blocks(join)]
     mass = join.pairs[2] if join.plan else join.auxiliary.mass
     negated = (mass * np.concatenate(maxima)).sum() + (join.labeled.mass * beta).sum()
-    radii = Interval.of((1 - NO_ROOM) * sum(map(rational, join.radii), Fraction(0)))
-    return bool(-negated.hi >= radii.hi)
+    return bool((negated + join.radii[0] + join.radii[1]).hi <= largest_slack(join))

@@ -130,6 +130,7 @@ IN_THE_PROOF = {
     "one_ball.py": [(" - rational(scale) * self.spent", "")],
     "leeway.py": [
         ("min(rational(self.enlargement), GROWTH * rational(r))", "rational(self.enlargement)"),
+        ("insist(0 < enlargement <= rounding_error(join),", "insist(True,"),
         ("insist(has_no_room(join, potential),", "insist(True,"),
         (" + (join.labeled.mass * beta).sum()", ""),
     ],

@@ -141,19 +141,39 @@ def test_the_rates_may_be_missed_only_by_the_stated_error_and_gamma_pays_for_it(
 def test_radii_grow_only_by_rounding_where_they_have_no_room_and_alpha_pays_for_it():
     atoms = witness(BOTH, BOTH, [-1, 1], 0.5, move=0.5)
     tight = document(join(x_a=(0, 2), radii=(0.5, 0.5)), atoms, alpha=(1e9, 1e9))
-    grown = hinted(tight, enlargement=4e-13, potential=[0.0, 0.0])
-    assert (grown.valid, grown.enlargement) == (True, 4e-13)
-    assert grown.upper == pytest.approx(hinted(tight, enlargement=0.0).upper + 8e-4, abs=1e-6)
-    assert not hinted(tight, enlargement=6e-13, potential=[0.0, 0.0]).valid
-    roomy = document(join(x_a=(0, 2), radii=(0.5, 0.5 + 1e-9)), atoms)
+    grown = hinted(tight, enlargement=1e-14, potential=[0.0, 0.0])
+    assert (grown.valid, grown.enlargement) == (True, 1e-14)
+    assert grown.upper == pytest.approx(hinted(tight, enlargement=0.0).upper + 2e-5, abs=1e-6)
+    for wrong in (2e-14, -1e-14):
+        assert not hinted(tight, enlargement=wrong, potential=[0.0, 0.0]).valid
+    roomy = document(join(x_a=(0, 2), radii=(0.5, 0.5 + 2e-13)), atoms)
     for potential in ([2.0, 0.0], [0.0, 0.0], [-9.0, -9.0], [9.0, 9.0]):
-        assert not hinted(roomy, enlargement=4e-13, potential=potential).valid
+        assert not hinted(roomy, enlargement=1e-14, potential=potential).valid
+
+
+def test_radii_of_a_trillion_grow_by_less_than_a_hundredth():
+    problem = join((0,), (-1e12, 1e12), radii=(5e11, 5e11))
+    answer = document(problem, witness(0, BOTH, [-1, 1], 0.5, move=[[5e11], [-5e11]]))
+    assert 0 < check(answer).enlargement < 0.01
+    assert not hinted(answer, enlargement=0.02).valid
+
+
+def test_one_rounding_of_a_weight_moves_w_by_far_more_than_one_of_w():
+    """So an enlargement cannot be counted in roundings of the radii alone."""
+    heavier = np.nextafter(1, 2)
+    auxiliary = dj.Auxiliary([0, 150], None, weights=[heavier, 1], radius=0.5)
+    problem = dj.JoinProblem(auxiliary, dj.Labeled([1, 149], [-1, 1], radius=0.5))
+    crossing = Fraction(heavier) / (Fraction(heavier) + 1) - Fraction(1, 2)
+    short = crossing * 148  # W is 1 + this, and would be 1 with equal weights
+    found = check(document(problem, witness(BOTH, BOTH, [-1, 1], 0.5, move=[[-0.5], [0.5]])))
+    assert found.lower > -1e-9
+    assert 73 * 2.0**-53 < short < found.enlargement
 
 
 def test_a_small_radius_does_not_grow_by_a_large_ones_rounding():
-    atoms = witness(BOTH, BOTH, [-1, 1], 0.5, move=1 - 2.0**-43)  # r_A is 0, and they spend 10⁻¹³
+    atoms = witness(BOTH, BOTH, [-1, 1], 0.5, move=1 - 2.0**-50)  # r_A is 0, and they spend 10⁻¹⁵
     answer = document(join(x_a=(0, 2), radii=(0, 1)), atoms)
-    found = hinted(answer, enlargement=9e-13, potential=[0.0, 0.0])
+    found = hinted(answer, enlargement=1e-14, potential=[0.0, 0.0])
     assert (found.valid, found.lower) == (True, -INF)
 
 
