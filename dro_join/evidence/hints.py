@@ -28,7 +28,6 @@ from dro_join.proof.arithmetic import U
 from dro_join.proof.leeway import (
     Leeway,
     has_no_room,
-    largest_rate_error,
     largest_slack,
     rounding_error,
 )
@@ -38,7 +37,7 @@ from dro_join.proof.many.statement import ManyTables
 from dro_join.proof.one_ball import OneBall
 from dro_join.proof.question import Question
 from dro_join.proof.reading import Body, array, indices, items, number, optional
-from dro_join.proof.statement import Join
+from dro_join.proof.statement import RATE_ROUNDING, Join
 
 AFFORDABLE = 0.05  # of the tolerance: a proof that loses less of the witness's value will do
 RADIUS_ROUNDING = 2.0**-51  # added to an enlargement, so that it is enough on another machine too
@@ -159,10 +158,11 @@ class _Search:
         join, tried = self.join, []
         for exact_rates in (True, False) if join.fairness else (True,):
             sides = [self._adversary(s, exact_rates) for s in range(len(join.weights))]
-            error = max((side.rate_error for side in sides if side), default=0.0)
+            error = max((float(side.missed.max()) for side in sides if side), default=0.0)
             if not exact_rates:  # with room for another machine's rounding
-                error = min(error + 4 * U, largest_rate_error(join))
-            sides = [side if side and side.rate_error <= error else None for side in sides]
+                error = min(error + 4 * U, RATE_ROUNDING)
+            allowed = Leeway(0.0, error).misses(join)
+            sides = [side if side and (side.missed <= allowed).all() else None for side in sides]
             tried.append((sides, error))
             yield sides, Leeway(0.0, error)
         most = 0.999 * rounding_error(join)  # which another machine allows too

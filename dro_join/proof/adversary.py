@@ -38,7 +38,7 @@ class Adversary(NamedTuple):
     """One side's atoms with their final ``mass``, and bounds on the rest.
 
     ``remainder`` is at least the missing mass, and ``spare`` at most (s_A, s_P), the radii less
-    what the atoms and the remainder spend. The rates are missed by at most ``rate_error``.
+    what the atoms and the remainder spend. Each rate is missed by at most its ``missed``.
     ``x`` and ``a`` are None where those stay at a row.
     """
 
@@ -47,7 +47,7 @@ class Adversary(NamedTuple):
     mass: Array
     remainder: float
     spare: tuple[Fraction, Fraction]
-    rate_error: float
+    missed: Array
     x: Located | None
     a: Located | None
 
@@ -68,6 +68,7 @@ def adversary(join: Join, atoms: Atoms, placement: str, *, exact_rates: bool) ->
     rates = [_rates(join, atoms, keeps_groups)] if meets_rates else []
     mass = scaled_to_fit(atoms.mass, marginals + rates)
     remainder = float((-Interval.of(mass).sum() + 1.0).hi)
+    missing = missing_above(mass, marginals)
 
     x_i, x_j = join.auxiliary.x.take(i, axis=0), join.labeled.x.take(j, axis=0)
     x = a = None
@@ -90,7 +91,7 @@ def adversary(join: Join, atoms: Atoms, placement: str, *, exact_rates: bool) ->
     dictated = meets_rates and keeps_groups and not join.labels_flip
     require(not (dictated and join.plan), "the plan fixes other rates")
     if dictated or join.plan or (x_i != x_j).any() or not _alike(join):
-        spent[payer] += _remainder_distance(join, mass, marginals)
+        spent[payer] += _remainder_distance(join, missing)
     flipping = rational(remainder) if meets_rates else ZERO
     if join.groups_flip and not keeps_groups:
         spent[0] += rational(join.kappas[0]) * (mean_above(mass, group_flips) + flipping)
@@ -98,7 +99,9 @@ def adversary(join: Join, atoms: Atoms, placement: str, *, exact_rates: bool) ->
         spent[1] += rational(join.kappas[1]) * (mean_above(mass, atoms.y != join.y[j]) + flipping)
 
     spare = rational(join.radii[0]) - spent[0], rational(join.radii[1]) - spent[1]
-    missed = _rate_error(join, atoms, mass, remainder) if join.fairness and not exact_rates else 0.0
+    missed = np.zeros(2)
+    if join.fairness and not exact_rates:
+        missed = _rate_errors(join, atoms, mass, missing)
     return Adversary(atoms, placement, mass, remainder, spare, missed, x, a)
 
 
@@ -176,10 +179,25 @@ def scaled_to_fit(given: Array, families: Sequence[Family]) -> Array:
     return mass
 
 
-def _rate_error(join: Join, atoms: Atoms, mass: Array, remainder: float) -> float:
-    """How far a group's positives can be from its rate, wherever the remainder falls."""
-    positives = Interval.of(mass).sum(atoms.cell, 4)[1::2] + Interval(0.0, remainder)
-    return float((positives - Interval.joined(join.rates)).magnitude.max())
+def missing_above(mass: Array, marginals: Sequence[Family]) -> list[Array]:
+    """For each family, a bound on what each class lacks."""
+    given = Interval.of(mass)
+    return [(wanted - given.sum(member, len(wanted.lo))).hi for member, wanted in marginals]
+
+
+def _rate_errors(join: Join, atoms: Atoms, mass: Array, missing: Sequence[Array]) -> Array:
+    """How far each group's positives can be from its rate, if the remainder flips nothing.
+
+    It then adds no more to them than the group's rows lack, or the positive rows, or such pairs.
+    """
+    most, positive = [], join.y > 0
+    for in_group in (join.auxiliary.own[:, 0] == group for group in (0, 1)):
+        classes = [in_group, positive]
+        if join.plan:
+            classes = [in_group[join.pairs[0]] & positive[join.pairs[1]]]
+        most.append(min(map(mean_above, missing, classes)))
+    positives = Interval.of(mass).sum(atoms.cell, 4)[1::2] + Interval(0.0, Interval.joined(most).hi)
+    return np.asarray((positives - Interval.joined(join.rates)).magnitude)
 
 
 def _alike(join: Join) -> bool:
@@ -193,11 +211,8 @@ def _alike(join: Join) -> bool:
     return not exact_sums(signed, site, len(first)).any()
 
 
-def _remainder_distance(join: Join, mass: Array, marginals: Sequence[Family]) -> Fraction:
+def _remainder_distance(join: Join, missing: Sequence[Array]) -> Fraction:
     """A bound on the remainder's Σ mass·dᵢⱼ, from what each row or pair is missing."""
-    missing = [
-        (wanted - Interval.of(mass).sum(member, len(wanted.lo))).hi for member, wanted in marginals
-    ]
     if join.plan:
         i, j, _ = join.pairs
         spans = [join.auxiliary.x.take(i, axis=0) - join.labeled.x.take(j, axis=0)]

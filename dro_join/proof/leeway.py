@@ -22,7 +22,7 @@ RATE_SHARE = 1e-5  # a rate is also met to within this share of itself
 
 
 class Leeway(NamedTuple):
-    """Each radius grows by up to ``enlargement``, and each rate may be missed by ``rate_error``."""
+    """Each radius grows by up to ``enlargement``, and each rate is off by up to ``rate_error``."""
 
     enlargement: float = 0.0
     rate_error: float = 0.0
@@ -31,22 +31,24 @@ class Leeway(NamedTuple):
         """By how much each table's radius grows. A radius of 0 stays 0."""
         return [min(rational(self.enlargement), GROWTH * rational(r)) for r in join.radii]
 
+    def misses(self, join: Join) -> Array:
+        """By how much each rate may be missed."""
+        rates = join.fairness.rates if join.fairness else (0.0, 0.0)
+        return np.minimum(self.rate_error, RATE_SHARE * np.array(rates))
+
 
 def read_leeway(join: Join, hints: Body) -> Leeway:
     """The leeway that the hints ask for. Raises ``Malformed`` if it is not allowed."""
     enlargement, rate_error = (
         0.0 if optional(hints, key) is None else number(hints, key) for key in Leeway._fields
     )
-    insist(0 <= rate_error <= largest_rate_error(join), "it misses the rates by too much")
+    most = RATE_ROUNDING if join.fairness else 0.0
+    insist(0 <= rate_error <= most, "it misses the rates by too much")
     if enlargement:
         insist(0 < enlargement <= rounding_error(join), "its enlargement is more than rounding")
         potential = None if join.plan else array(hints, "potential", len(join.y))
         insist(has_no_room(join, potential), "it enlarges radii that are not shown to be tight")
     return Leeway(enlargement, rate_error)
-
-
-def largest_rate_error(join: Join) -> float:
-    return min(RATE_ROUNDING, RATE_SHARE * min(join.fairness.rates)) if join.fairness else 0.0
 
 
 def rounding_error(join: Join) -> float:

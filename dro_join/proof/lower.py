@@ -236,7 +236,7 @@ class Dual:
 def _adversary(join: Join, answer: Body, side: int, placement: str, leeway: Leeway) -> Adversary:
     atoms = read_atoms(join, answer, side, placement)
     found = adversary(join, atoms, placement, exact_rates=leeway.rate_error == 0)
-    require(found.rate_error <= leeway.rate_error, "its atoms miss the rates")
+    require(found.missed <= leeway.misses(join), "its atoms miss the rates")
     return found
 
 

@@ -49,7 +49,11 @@ IN_THE_PROOF = {
     ],
     "adversary.py": [
         (" + norm(apart, p) * (2 * U)", ""),
-        ("spent[payer] += _remainder_distance(join, mass, marginals)", "pass"),
+        ("spent[payer] += _remainder_distance(join, missing)", "pass"),
+        (" + Interval(0.0, Interval.joined(most).hi)", ""),
+        ("classes = [in_group, positive]", "classes = [~in_group, positive]"),
+        ("classes = [in_group, positive]", "classes = [in_group, ~positive]"),
+        ("& positive[join.pairs[1]]", "& ~positive[join.pairs[1]]"),
         ("if dictated or join.plan or", "if join.plan or"),
         (" or not _alike(join)", ""),
         ("require(not (dictated and join.plan)", "require(True"),
@@ -79,7 +83,7 @@ IN_THE_PROOF = {
         ("if least < 0:", "if False:"),
         ("require([min(side.along_rays(more)) >= 0 for side in sides],", "require(True,"),
         ("require(min(side.along_rays(more)) >= 0,", "require(True,"),
-        ("require(found.rate_error <= leeway.rate_error,", "require(True,"),
+        ("require(found.missed <= leeway.misses(join),", "require(True,"),
         ("paid = g_2 * rational(join.kappas[0]) if", "paid = g_2 if"),
     ],
     "many/statement.py": [
@@ -131,6 +135,7 @@ IN_THE_PROOF = {
     "leeway.py": [
         ("min(rational(self.enlargement), GROWTH * rational(r))", "rational(self.enlargement)"),
         ("insist(0 < enlargement <= rounding_error(join),", "insist(True,"),
+        ("np.minimum(self.rate_error, RATE_SHARE * np.array(rates))", "self.rate_error"),
         ("insist(has_no_room(join, potential),", "insist(True,"),
         (" + (join.labeled.mass * beta).sum()", ""),
     ],

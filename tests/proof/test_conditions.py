@@ -138,6 +138,25 @@ def test_the_rates_may_be_missed_only_by_the_stated_error_and_gamma_pays_for_it(
     assert "misses the rates by too much" in hinted(answer, rate_error=2e-12).reasons[0]
 
 
+@pytest.mark.parametrize("formulation", ["relaxed", "matched"])
+def test_a_tiny_rate_is_met_to_a_share_of_itself_and_leaves_the_other_its_rounding(formulation):
+    def lower(p1, mass=(1, 1, 1, 1)):
+        weights = np.array([1, 1, 1e-12, 1e-12]) / (2 + 2e-12)
+        left = dj.Auxiliary(FOUR, [0, 0, 1, 1], weights=weights, radius=1e-3)
+        right = dj.Labeled(FOUR, LABELS, weights=weights, radius=0)
+        shares = weights**2 / (weights**2).sum() if formulation == "matched" else weights
+        problem = dj.FairProblem(left, right, eta=0.0, rates=(shares[0], p1 * shares[3]))
+        atoms = replace(in_place(move=None), mass=shares * mass)
+        answer = document(problem, atoms, formulation=formulation, branch="A")
+        return hinted(answer, rate_error=1e-13).lower
+
+    assert lower(1.0) > -1e-9
+    assert lower(1.001) == -INF
+    assert (
+        lower(0.5, mass=(1, 1, 1, 0.5)) == -INF
+    )  # the atoms meet p₁, and the remainder adds to it
+
+
 def test_radii_grow_only_by_rounding_where_they_have_no_room_and_alpha_pays_for_it():
     atoms = witness(BOTH, BOTH, [-1, 1], 0.5, move=0.5)
     tight = document(join(x_a=(0, 2), radii=(0.5, 0.5)), atoms, alpha=(1e9, 1e9))

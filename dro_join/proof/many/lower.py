@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import features
-from ..adversary import mean_above, scaled_to_fit
+from ..adversary import mean_above, missing_above, scaled_to_fit
 from ..arithmetic import Array, Interval, rational, require
 from ..cone import ZERO
 from ..elementary import norm
@@ -45,7 +45,7 @@ def adversary(problem: ManyTables, answer: Body) -> Adversary:
 
     marginals = [(own, table.mass) for own, table in zip(rows, problem.tables, strict=True)]
     mass = scaled_to_fit(given, marginals)
-    missing = [(u - Interval.of(mass).sum(own, len(u.lo))).hi for own, u in marginals]
+    missing = missing_above(mass, marginals)
     spare = [rational(radius) for radius in problem.radii]
     for block in (*problem.blocks, problem.label):
         at = points[:, block.columns]
