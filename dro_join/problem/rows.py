@@ -119,7 +119,7 @@ class DistinctRows:
             u, v = left.by_site(self.u), right.by_site(self.v)
             x_a, x_p = self.x_a[left.starts], self.x_p[right.starts]
             plan, potential = closest_plan(x_a, x_p, u, v, self.p, monitor or Monitor())
-            share = plan.mass / u[plan.i] / v[plan.j]
+            share = plan.refined(u, v) / u[plan.i] / v[plan.j]
             self._closest = self._spread(plan.i, plan.j, share), np.repeat(potential, right.sizes)
         return self._closest
 

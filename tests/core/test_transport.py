@@ -66,3 +66,13 @@ def test_with_slack():
     assert not dj.feasibility(problem.with_radii(0.01, 0.01)).feasible
     matched = problem.with_slack(0.2, formulation="matched")
     assert dj.feasibility(matched, "matched").slack == pytest.approx(0.2)
+
+
+def test_light_rows_get_their_own_weights_to_a_rounding():
+    u, v = [3.1e-6, 1.0], [1.46e-5, 8.87e-5, 1.0]
+    tables = dj.Auxiliary([-1, 1], None, weights=u), dj.Labeled([0, 0.1, 1], [-1, 1, 1], weights=v)
+    problem = dj.JoinProblem(*tables)
+    plan = dj.feasibility(problem).plan.toarray()
+    assert plan.sum(axis=1) == pytest.approx(problem.auxiliary.mass, rel=1e-14, abs=0)
+    assert plan.sum(axis=0) == pytest.approx(problem.labeled.mass, rel=1e-14, abs=0)
+    assert dj.verify(dj.worst_case(problem.with_slack(0), dj.Model([1.0]))).valid

@@ -17,6 +17,7 @@ TIGHTEST = 12  # pairs of each row that a pass of column generation adds
 NO_LIMIT = 2**62  # POT's default cap on pivots stops early, with only a warning
 FAR_COST = 1e5  # times a plan's mean cost
 ROUNDED_MASS = 1e-14  # a plan's entry this small may be only the rounding of its marginals
+RIDGE = 1e-10  # spreads over all rows the rounding by which two marginals' totals differ
 
 
 class TransportError(RuntimeError):
@@ -42,6 +43,24 @@ class TransportPlan:
     def keys(self, columns: int) -> Array:
         """Each pair as the number i·columns + j."""
         return np.asarray(self.i * columns + self.j)
+
+    def refined(self, u: Array, v: Array) -> Array:
+        """The masses, changed so that each row misses only a rounding of its own weight.
+
+        The network simplex may leave a heavy row's rounding on a light one. This is the least
+        change, relative to each mass, that meets the marginals.
+        """
+        wanted, rows = np.append(u, v), np.append(self.i, len(u) + self.j)
+        missing = wanted - np.bincount(rows, np.tile(self.mass, 2), len(wanted))
+        if (abs(missing) <= ROUNDED_MASS * wanted).all():
+            return self.mass
+        from scipy import sparse
+        from scipy.sparse.linalg import spsolve
+
+        pairs = np.tile(np.arange(len(self.i)), 2)
+        member = sparse.csr_matrix((np.ones(len(rows)), (rows, pairs)), (len(wanted), len(self.i)))
+        normal = member.multiply(self.mass) @ member.T + sparse.diags(RIDGE * wanted)
+        return np.asarray(self.mass * (1 + member.T @ spsolve(normal.tocsc(), missing)).clip(0))
 
 
 def corner(*marginals: Array) -> tuple[list[Array], Array]:
