@@ -54,28 +54,37 @@ def read_leeway(join: Join, hints: Body) -> Leeway:
 def rounding_error(join: Join) -> float:
     """By how much rounding can put Lemma 10's charge for the best plan above radii that sum to W.
 
-    An interval operation loses at most 3 roundings. A row's missing mass takes 17 operations: 5 for
-    each end of its weight, 4 in ``scaled_to_fit``, and 3 after. A pair's weight takes 25 for each
-    end. A distance in m columns and its mean take m + 13 roundings, and 128 more in a p-norm.
-
-    They are roundings of W under a fixed plan. Otherwise the missing mass goes by way of a centre,
-    so they are of the tables' mean distances from it. One rounding of a weight moves W that much.
+    Under a fixed plan it is a share of W. Otherwise the missing mass goes by way of a centre, so it
+    is a share of the tables' mean distances from that. Rounding a weight moves W as much.
     """
-    (m, p), size = (join.labeled.x.shape[1], join.norms[0]), sum(join.radii)
-    roundings = 3 * (57 if join.plan else 17) + m + 13 + (0 if p in (1, 2, math.inf) else 128)
+    size = sum(join.radii)
     if not join.plan:
         mean = join.labeled.mass.hi @ join.labeled.x
-        size = sum(table.mass.hi @ norm(table.x - mean, p).hi for table in join.tables)
-    return float(min(gamma(roundings) * size, float(GROWTH) * sum(join.radii)))
+        size = sum(t.mass.hi @ norm(t.x - mean, join.norms[0]).hi for t in join.tables)
+    return float(min(_share(join) * size, float(GROWTH) * sum(join.radii)))
 
 
 def largest_slack(join: Join) -> float:
     """The slack that is no room: one rounding error for each radius, and those of its proof.
 
-    A potential is a sum of distances along a path, which may pass through every row.
+    That has a potential, which is a sum of distances along a path that may pass through every row.
     """
-    path = 0 if join.plan else len(join.auxiliary.x) + len(join.labeled.x)
-    return min((2 + path) * rounding_error(join), NO_ROOM * sum(join.radii))
+    size = 2 * sum(join.radii)
+    if not join.plan:
+        rows = np.vstack([table.x for table in join.tables])
+        size = (2 + len(rows)) * norm(np.ptp(rows, axis=0), join.norms[0]).hi
+    return float(min(_share(join) * size, NO_ROOM * sum(join.radii)))
+
+
+def _share(join: Join) -> float:
+    """The relative error of a mean distance, in which an interval operation counts 3 roundings.
+
+    A row's missing mass takes 17 operations: 5 for each end of its weight, 4 in ``scaled_to_fit``
+    and 3 after. A pair's weight takes 25 for each end. A distance in m columns and its mean take
+    m + 13 roundings, and 128 more where the norm needs exp and log.
+    """
+    distance = join.labeled.x.shape[1] + 13 + (0 if join.norms[0] in (1, 2, math.inf) else 128)
+    return gamma(3 * (57 if join.plan else 17) + distance)
 
 
 @np.errstate(all="ignore")

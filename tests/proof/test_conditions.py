@@ -165,7 +165,7 @@ def test_radii_grow_only_by_rounding_where_they_have_no_room_and_alpha_pays_for_
     assert grown.upper == pytest.approx(hinted(tight, enlargement=0.0).upper + 2e-5, abs=1e-6)
     for wrong in (2e-14, -1e-14):
         assert not hinted(tight, enlargement=wrong, potential=[0.0, 0.0]).valid
-    roomy = document(join(x_a=(0, 2), radii=(0.5, 0.5 + 2e-13)), atoms)
+    roomy = document(join(x_a=(0, 2), radii=(0.5, 0.5 + 3e-13)), atoms)
     for potential in ([2.0, 0.0], [0.0, 0.0], [-9.0, -9.0], [9.0, 9.0]):
         assert not hinted(roomy, enlargement=1e-14, potential=potential).valid
 
