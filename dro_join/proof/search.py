@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .arithmetic import Array, Interval, Real, U, sum_above
+from .arithmetic import TINY, Array, Interval, Real, U, sum_above
 from .losses import LossBounds
 
 Curve = Callable[[Real, Any], Array]  # (b, which pairs) ↦ an upper bound on a convex function of b
@@ -18,6 +18,8 @@ ROUNDS = 60
 FEW = 2000  # pairs, on which a step costs little more than on one
 GRID = np.linspace(0, 1, 5)[:, None]
 EVERY = slice(None)
+# A few open intervals are split at these shares of the way from the peak to each end; many, at 0.
+LADDER = np.array([-1 / 3, -1 / 12, -1 / 64, 0, 1 / 64, 1 / 12, 1 / 3])[:, None]
 
 
 class RowMaxima(NamedTuple):
@@ -69,7 +71,7 @@ def maximise(pairs: Candidates, loss: LossBounds, phi: Curve) -> None:
     left, right = (np.full(len(k), end) for end in loss.outer)
     at_left, at_right = (phi(end, EVERY) for end in loss.outer)
     for turn in range(ROUNDS):
-        chord = (at_right - at_left) / (right - left)
+        chord = (at_right - at_left) / np.maximum(right - left, TINY)
         s = np.clip(chord, loss.tangent_point(left), loss.tangent_point(right))
         f = loss.f_above(s)
         bound = np.maximum(sum_above(f, at_left, -left * s), sum_above(f, at_right, -right * s))
@@ -83,18 +85,20 @@ def maximise(pairs: Candidates, loss: LossBounds, phi: Curve) -> None:
         live = pairs.settle(bound, k, size, last=False)
         if not len(live):
             return
-        at_peak = phi(peak[live], k[live])
-        pairs.estimate(f[live] - peak[live] * s[live] + at_peak, k[live])
+        steps = LADDER if len(LADDER) * len(live) <= FEW else np.zeros((1, 1))
+        nodes = peak[live] + steps * np.where(steps < 0, (peak - left)[live], (right - peak)[live])
+        at_nodes = phi(nodes.ravel(), np.tile(k[live], len(steps))).reshape(nodes.shape)
+        pairs.estimate(f[live] - peak[live] * s[live] + at_nodes[len(steps) // 2], k[live])
         size[(peak <= left) | (peak >= right)] = np.inf  # an interval that cannot be split is done
         last = turn == ROUNDS - 1 or len(live) > 8 * len(pairs.row) + 1000
         still = pairs.settle(bound[live], k[live], size[live], last)
-        live, at_peak = live[still], at_peak[still]
-        if not len(live):
+        if not len(still):
             return
 
-        k = np.tile(k[live], 2)
-        left, right = np.append(left[live], peak[live]), np.append(peak[live], right[live])
-        at_left, at_right = np.append(at_left[live], at_peak), np.append(at_peak, at_right[live])
+        live, nodes, at_nodes = live[still], nodes[:, still].ravel(), at_nodes[:, still].ravel()
+        k = np.tile(k[live], len(steps) + 1)
+        left, right = np.append(left[live], nodes), np.append(nodes, right[live])
+        at_left, at_right = np.append(at_left[live], at_nodes), np.append(at_nodes, at_right[live])
 
 
 def minimise(pairs: Candidates, psi: Curve, limit: float) -> None:
