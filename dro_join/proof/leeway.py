@@ -34,7 +34,7 @@ class Leeway(NamedTuple):
     def misses(self, join: Join) -> Array:
         """By how much each rate may be missed."""
         rates = join.fairness.rates if join.fairness else (0.0, 0.0)
-        return np.minimum(self.rate_error, RATE_SHARE * np.array(rates))
+        return np.asarray(np.minimum(self.rate_error, RATE_SHARE * np.array(rates)))
 
 
 def read_leeway(join: Join, hints: Body) -> Leeway:
