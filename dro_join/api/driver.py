@@ -61,6 +61,23 @@ def solve_join(
     return _drive(records, schedule, problem, formulation, solver, tol)
 
 
+def unproved_model(
+    problem: AnyJoin, formulation: Formulation, solver: Settings, tol: float, monitor: Monitor,
+    max_pairs: float | None,
+) -> Model:  # fmt: skip
+    """The model of ``solve_join`` without bounds, for a fit that is only scored on held-out rows.
+
+    It raises ``OutOfTime`` at the monitor's limit.
+    """
+    problem = _checked(problem, formulation, solver, monitor, max_pairs)
+    records = _game_records(problem, formulation, None, None, monitor)
+    with one_blas_thread():
+        for record in records:
+            record.prepare()
+            schedules.game_schedule(record.game, solver).run(record, tol)
+    return min(records, key=lambda record: record.upper).answer()[0]
+
+
 def bound_model(
     problem: AnyJoin, formulation: Formulation, model: Model, task: Task, tol: float,
     monitor: Monitor, max_pairs: float | None,

@@ -328,6 +328,19 @@ def test_exact_under_shift_is_useful_or_refused_for_a_formulation_that_is():
     assert refused
 
 
+@pytest.mark.filterwarnings("ignore:The tables hardly overlap")
+def test_the_default_extrapolates_as_well_as_a_plain_regression():
+    leads = []
+    for seed in range(8):
+        rng = np.random.default_rng(100 + seed)
+        x, far, new = (rng.normal(size=(n, 2)) + shift for n, shift in ((40, 0), (80, 3), (999, 3)))
+        far, new = (np.c_[t, t[:, 0] + rng.normal(0, 0.5, len(t))] for t in (far, new))
+        y, truth = (t[:, 0] - t[:, 1] > rng.normal(0, 0.3, len(t)) for t in (x, new))
+        ours = dj.DataJoinClassifier().fit_tables(x, y, far).score(new, truth)
+        leads.append(ours - LogisticRegression().fit(x, y).score(new[:, :2], truth))
+    assert np.mean(leads) > -0.05
+
+
 def test_tables_that_hardly_overlap_get_a_warning():
     with pytest.warns(UserWarning, match="hardly overlap in 'income'"):
         fit(L.assign(income=L.income + 25_000))

@@ -2,13 +2,20 @@
 
 import numpy as np
 import pytest
-from sklearn.linear_model import LogisticRegression, QuantileRegressor
-from sklearn.metrics import mean_absolute_error, mean_pinball_loss, root_mean_squared_error
+from sklearn.linear_model import LogisticRegression, QuantileRegressor, RidgeCV
+from sklearn.metrics import (
+    log_loss,
+    mean_absolute_error,
+    mean_pinball_loss,
+    roc_auc_score,
+    root_mean_squared_error,
+)
 from sklearn.model_selection import cross_val_score
 from sklearn.utils import estimator_checks
 
 import dro_join as dj
-from dro_join.learn.fit.regression import logistic, path, residual_terms
+from dro_join.learn.fit.regression import RIDGES, LinearImputer, logistic, path, residual_terms
+from dro_join.learn.fit.scores import class_scores
 from dro_join.learn.fit.targets import centre_and_spread
 from tests.files.people import patients
 
@@ -119,10 +126,10 @@ def test_the_baselines_regression_is_scikit_learns():
     rng = np.random.default_rng(0)
     x, weights = rng.normal(size=(200, 2)), rng.random(200)
     y = x @ [1, -0.5] + rng.exponential(size=200)
-    ours = next(path(residual_terms(y, dj.Quantile(0.8)), x, weights, [1e6]))
+    (ours,) = next(path(residual_terms(y, dj.Quantile(0.8)), x, weights[None], [1e6]))
     theirs = QuantileRegressor(quantile=0.8, alpha=0).fit(x, y, weights)
     expected = [*theirs.coef_, theirs.intercept_]
-    np.testing.assert_allclose([*ours.theta, ours.intercept], expected, atol=0.02)
+    np.testing.assert_allclose(ours, expected, atol=0.02)
 
 
 @pytest.mark.parametrize("columns", [3, 250])
@@ -136,6 +143,24 @@ def test_the_logistic_regression_is_scikit_learns(columns):
     )
     expected = [*theirs.coef_[0], *theirs.intercept_]
     np.testing.assert_allclose([*ours.theta, ours.intercept], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(50, 3), (12, 30)])
+def test_the_imputer_is_scikit_learns_ridge(rows, columns):
+    rng = np.random.default_rng(0)
+    x, weights = rng.normal(size=(rows, columns)), 3 * rng.random(rows)
+    for noise in (0.1, 1, 5):
+        a = 4 + x[:, :2] + rng.normal(0, noise, (rows, 2))
+        theirs = RidgeCV(RIDGES).fit(x, a, weights).predict(x + 1)
+        np.testing.assert_allclose(LinearImputer.of(x, a, weights).lend(x + 1), theirs, atol=1e-8)
+
+
+def test_the_figures_of_classes_are_scikit_learns():
+    rng = np.random.default_rng(0)
+    y, w, scores = rng.choice([-1, 1], 60), rng.dirichlet(np.ones(60)), rng.normal(size=60).round()
+    (found,) = class_scores({"ours": scores}, y, w)
+    assert found.auc == pytest.approx(roc_auc_score(y, scores, sample_weight=w))
+    assert found.log_loss == pytest.approx(log_loss(y, 1 / (1 + np.exp(-scores)), sample_weight=w))
 
 
 def test_an_outcome_that_is_mostly_zero_has_a_spread():

@@ -11,6 +11,7 @@ import pytest
 import dro_join as dj
 from dro_join.api import solving
 from dro_join.learn.fit import fitting, settings, training
+from dro_join.monitor import Monitor, OutOfTime
 from tests.commands.running import run
 from tests.files.people import auxiliary, labeled, patients, people
 from tests.problems import small_join
@@ -30,12 +31,17 @@ def files(tmp_path):
 @pytest.fixture
 def limits(monkeypatch):
     """The limit given to each solve, on a clock that only solves advance, by 100 s each."""
-    given, solve = [], training.solve
+    given, solve, unproved = [], training.solve, training.unproved_model
 
     def timed(*arguments, time_limit, **options):
         given.append(time_limit)
         return solve(*arguments, **options)
 
+    def tried(problem, formulation, solver, tol, monitor, max_pairs):
+        given.append(monitor._limit)
+        return unproved(problem, formulation, solver, tol, monitor, max_pairs)
+
+    monkeypatch.setattr(training, "unproved_model", tried)
     now = settings.time.time()
     monkeypatch.setattr(training, "solve", timed)
     monkeypatch.setattr(settings.time, "time", lambda: now + 100 * len(given))
@@ -75,6 +81,17 @@ def test_a_search_that_runs_out_of_time_gives_the_plain_model(limits, flags, sai
     assert said in " ".join(found["notices"])
     plain = json.loads(run(f"{FIT} --no-comparison --json").out)
     assert found["coefficients"] == plain["coefficients"]
+
+
+def test_a_trial_heeds_its_limit_and_finds_the_proved_model():
+    problem = small_join(0).with_slack(0.05, formulation="matched")
+    given = problem, dj.Matched(), dj.Fast(), 1e-7
+    proved = dj.solve(problem, "matched").model
+    assert training.unproved_model(*given, Monitor(), None).theta == pytest.approx(
+        proved.theta, abs=1e-2
+    )
+    with pytest.raises(OutOfTime):
+        training.unproved_model(*given, Monitor(0), None)
 
 
 def test_no_comparison_takes_one_solve(limits):

@@ -15,7 +15,7 @@ import dro_join as dj
 from dro_join.learn.fit import tuning
 from dro_join.learn.fit.plans import guided_plan
 from dro_join.learn.fit.samples import CompleteRows, Sample
-from dro_join.learn.fit.targets import ClassTarget
+from dro_join.learn.fit.targets import Target
 from dro_join.learn.quiet import quiet
 from tests.benchmarks.surveys import survey
 from tests.commands.running import run
@@ -131,11 +131,11 @@ def test_the_half_to_tune_on_is_stratified_keeps_people_whole_and_ignores_order(
     k = np.arange(200)
     y, usable = np.where(k // 2 % 4 == 0, 1.0, -1.0), k < 160
     complete = CompleteRows(k[:, None] * 1.0, y, np.ones(200), k // 2, usable)
-    half = tuning.tuning_half(complete, ClassTarget())
+    half = tuning.tuning_half(complete, Target())
     assert (half[y > 0].sum(), half[y < 0].sum(), half[~usable].sum()) == (20, 60, 0)
     np.testing.assert_array_equal(half[::2], half[1::2])
     np.testing.assert_array_equal(
-        tuning.tuning_half(complete.subset(k[::-1]), ClassTarget()), half[::-1]
+        tuning.tuning_half(complete.subset(k[::-1]), Target()), half[::-1]
     )
 
 

@@ -85,7 +85,7 @@ def _answers(model: TableModel, scores: Array) -> tuple[dict[str, list[Any]], di
     from dro_join.arrays import sigmoid
     from dro_join.learn.files.labels import Classes
     from dro_join.learn.files.outcomes import Quantity
-    from dro_join.learn.fit.scorers import log_probabilities
+    from dro_join.learn.fit.scores import log_probabilities
 
     if isinstance(label := model.label, Quantity):
         return {"prediction": scores.tolist()}, {}

@@ -11,7 +11,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 
-from dro_join.arrays import Array, sigmoid
+from dro_join.arrays import Array
 from dro_join.errors import InputError
 from dro_join.learn.estimators import inputs
 from dro_join.learn.estimators.base import Frames, JoinEstimator
@@ -21,7 +21,7 @@ from dro_join.learn.fit.fitting import Fitted
 from dro_join.learn.fit.matching import Match
 from dro_join.learn.fit.model_file import TableModel
 from dro_join.learn.fit.roles import Roles
-from dro_join.learn.fit.scorers import likeliest, log_probabilities
+from dro_join.learn.fit.scores import likeliest, log_probabilities
 from dro_join.learn.fit.settings import FairSettings
 from dro_join.problem.losses import as_loss
 
@@ -119,10 +119,7 @@ class DataJoinClassifier(ClassifierMixin, JoinEstimator):  # type: ignore[misc]
 
         With more than two, each class's probability against the rest is divided by their sum.
         """
-        scores = self._scores(self._table(X))
-        if scores.ndim > 1:
-            return np.asarray(np.exp(log_probabilities(scores)))
-        return np.column_stack([sigmoid(-scores), sigmoid(scores)])
+        return np.asarray(np.exp(log_probabilities(self._scores(self._table(X)))))
 
     def predict(self, X: Any) -> Array:
         """Each row's likeliest class, for X as in ``decision_function``."""

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 from sklearn.model_selection import BaseCrossValidator
+from sklearn.utils import check_random_state
 
-from dro_join.arrays import Array
+from dro_join.arrays import Array, count
 from dro_join.errors import InputError
 from dro_join.learn.estimators.frames import as_pandas
 from dro_join.learn.estimators.inputs import checked_labels, natural
@@ -195,5 +196,6 @@ class JoinSplit(BaseCrossValidator):  # type: ignore[misc]
                 f"The labeled rows are of {person.max() + 1} people or groups, too few for "
                 f"{self.n_splits} folds. Give a smaller n_splits."
             )
-        for _, test in deal(strata, person, self.n_splits, self.random_state, self.shuffle):
-            yield np.flatnonzero(known)[test]
+        seed = check_random_state(self.random_state).randint(2**31) if self.shuffle else None
+        for held in deal(strata, person, count(self.n_splits, "n_splits", low=2), seed):
+            yield np.flatnonzero(known)[held]

@@ -1,25 +1,24 @@
 """The simple rivals of the join: ordinary regressions, each tuned by cross-validation."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from dro_join.arrays import Array
 from dro_join.learn.fit.folds import folds
 from dro_join.learn.fit.pairing import Donors
+from dro_join.learn.fit.regression import scores_of
 from dro_join.learn.fit.samples import CompleteRows, Sample
 from dro_join.learn.fit.settings import Deadline
-from dro_join.learn.fit.targets import ClassTarget, Target
+from dro_join.learn.fit.targets import Target
 from dro_join.problem.model import Model
 
 # scikit-learn's C, from the strongest penalty, so that each fit starts near its answer.
 STRENGTHS = (0.01, 0.1, 0.3, 1.0, 3.0, 30.0)
 STUDENT_STRENGTHS = (0.01, 0.1, 1.0)
 COMPLETE_STRENGTHS = (0.03, 0.3, 3.0, 30.0)
-
-# From the indices of some labeled rows, and strengths, to a model for each strength.
-Learner = Callable[[Array, Sequence[float]], Iterator[Model]]
 
 
 def fit_baselines(
@@ -30,45 +29,44 @@ def fit_baselines(
 ) -> dict[str, Model]:
     """Each baseline as a model on (x, b, a). Given ``complete`` rows, two more use them."""
     own, y, v, target = sample.own, sample.y, sample.v, sample.target
-    splits, donors, every = sample.folds(5, seed), Donors.of(sample), np.arange(len(y))
-    near = np.hstack([own, donors.lend(sample.x_p)])
+    held, donors = sample.folds(5, seed), Donors.of(sample)
+    near, auxiliary = np.hstack([own, donors.lend(sample.x_p)]), sample.auxiliary_rows()
 
-    def tuned(learn: Learner, rows: Array, strengths: Sequence[float]) -> tuple[list[float], float]:
+    def least(x: Array, path: Iterator[Array], among: Sequence[float]) -> tuple[Any, float]:
         """The least held-out cost, and its strength. Classes are compared by accuracy first."""
-        costs = np.zeros((len(strengths), 2))
-        for kept, held in splits:
-            for cost, model in zip(costs, learn(kept, strengths), strict=True):
-                deadline.check()
-                scores = model.decision_function(rows[held])
-                cost[0] += v[held] @ (y[held] * scores <= 0) * isinstance(target, ClassTarget)
-                cost[1] += v[held] @ target.losses(y[held], scores)
-        return min(zip(costs.tolist(), strengths, strict=True)) if splits else ([], 1.0)
+        costs = []
+        for points in path if len(held) else ():
+            deadline.check()
+            scores = scores_of(points, x)
+            mistakes = np.vdot(v * held, y * scores <= 0) if target.classes else 0
+            costs.append((mistakes, np.vdot(v * held, target.losses(y, scores))))
+        return min(zip(costs, among, strict=False), default=((), 1.0))
 
-    def on(rows: Array) -> Learner:
-        return lambda kept, strengths: target.path(rows[kept], y[kept], v[kept], strengths)
+    def tuned(x: Array) -> tuple[Any, float]:
+        return least(x, target.path(x, y, v * ~held, STRENGTHS), STRENGTHS)
 
     def best(*tables: Array) -> Model:
-        found = [tuned(on(rows), rows, STRENGTHS) for rows in tables]
-        k = min(range(len(tables)), key=lambda k: found[k][0])
-        return target.regress(tables[k], y, v, found[k][1])
+        (_, c), x = min(((tuned(x), x) for x in tables), key=lambda each: each[0][0])
+        return target.regress(x, y, v, c)
 
-    teacher_c, auxiliary = tuned(on(own), own, STRENGTHS)[1], sample.auxiliary_rows()
+    def students(weights: Array, strengths: Sequence[float]) -> Iterator[Array]:
+        """For each row of weights, models of both tables, with the auxiliary labels guessed."""
+        teachers = next(target.path(own, y, weights, [plain_c]))
+        guessed = scores_of(teachers, auxiliary[:, : own.shape[1]])
+        guessed = np.where(guessed > 0, 1, -1) if target.classes else guessed
+        labels = np.hstack([guessed, np.broadcast_to(y, weights.shape)])
+        weights = np.hstack([np.broadcast_to(sample.u, guessed.shape), weights])
+        yield from target.path(np.vstack([auxiliary, near]), labels, weights, strengths)
 
-    def teacher(kept: Array) -> Model:
-        model = target.regress(own[kept], y[kept], v[kept], teacher_c)
-        return Model(np.pad(model.theta, (0, sample.a.shape[1])), model.intercept)
-
-    def student(kept: Array, strengths: Sequence[float]) -> Iterator[Model]:
-        guessed = target.guess(teacher(kept).decision_function(auxiliary))
-        rows, labels = np.vstack([auxiliary, near[kept]]), np.append(guessed, y[kept])
-        return target.path(rows, labels, np.append(sample.u, v[kept]), strengths)
-
-    models = {target.plain_name: teacher(every)}
+    plain = target.regress(own, y, v, plain_c := tuned(own)[1])
+    models = {target.plain_name: replace(plain, theta=np.pad(plain.theta, (0, sample.a.shape[1])))}
     if sample.a.shape[1]:
         nearest = np.hstack([own, donors.lend(sample.x_p, 1)])
         models["nearest-neighbour imputation"] = best(nearest, near)
         models["regression imputation"] = best(sample.labeled_rows())
-    models["self-training"] = next(student(every, [tuned(student, near, STUDENT_STRENGTHS)[1]]))
+    _, c = least(near, students(v * ~held, STUDENT_STRENGTHS), STUDENT_STRENGTHS)
+    (student,) = next(students(v[None], [c]))
+    models["self-training"] = Model(student[:-1], student[-1])
     if complete is not None:
         models["regression on the tuning rows"] = _cross_validated(target, complete, seed)
         if sample.a.shape[1]:
@@ -100,10 +98,8 @@ def two_stage(sample: Sample, complete: CompleteRows, seed: int) -> Model:
 
 def _cross_validated(target: Target, complete: CompleteRows, seed: int) -> Model:
     """A regression on the rows, at the strength with the least held-out loss."""
-    rows, y, weights = complete.rows, complete.y, complete.weights
-    losses = np.zeros(len(COMPLETE_STRENGTHS))
-    for kept, held in folds(target.strata(y), complete.person, 5, seed):
-        models = target.path(rows[kept], y[kept], weights[kept], COMPLETE_STRENGTHS)
-        scores = np.array([model.decision_function(rows[held]) for model in models])
-        losses += target.losses(y[held], scores) @ weights[held]
-    return target.regress(rows, y, weights, COMPLETE_STRENGTHS[int(losses.argmin())])
+    rows, y, w = complete.rows, complete.y, complete.weights
+    held = folds(target.strata(y), complete.person, 5, seed)
+    path = target.path(rows, y, w * ~held, COMPLETE_STRENGTHS) if len(held) else ()
+    losses = [np.vdot(w * held, target.losses(y, scores_of(points, rows))) for points in path]
+    return target.regress(rows, y, w, COMPLETE_STRENGTHS[int(np.argmin(losses or 0))])

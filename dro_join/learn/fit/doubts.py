@@ -13,8 +13,9 @@ from dro_join.learn.fit.matching import Match
 from dro_join.learn.fit.model_file import TableModel
 from dro_join.learn.fit.notices import OpenGap
 from dro_join.learn.fit.predictor import Predictor
+from dro_join.learn.fit.regression import scores_of
 from dro_join.learn.fit.samples import Sample
-from dro_join.learn.fit.scorers import likeliest
+from dro_join.learn.fit.scores import likeliest
 from dro_join.learn.fit.settings import Settings
 from dro_join.learn.fit.shift import far_apart
 from dro_join.learn.fit.targets import FLAT, NumberTarget, Target
@@ -47,11 +48,14 @@ def about_label(tables: Match, target: Target, settings: Settings) -> list[str]:
 
 def about_overlap(sample: Sample, predictor: Predictor) -> list[str]:
     owners = np.array([feature.name for feature in predictor.shared for _ in feature.fill])
-    if not (names := dict.fromkeys(owners[far_apart(sample)])):
+    far = [
+        far_apart(a, sample.u, p, sample.v) for a, p in zip(sample.x_a.T, sample.x_p.T, strict=True)
+    ]
+    if not (names := dict.fromkeys(owners[far])):
         return []
     return [
         f"The tables hardly overlap in {listed(names)}, so the model extrapolates. Check it on "
-        "complete rows, beside its baselines and --formulation relaxed, which may do far better."
+        "complete rows, beside its baselines."
     ]
 
 
@@ -67,7 +71,7 @@ def about_model(model: TableModel, members: Sequence[Trained], sample: Sample) -
         for each in (member.solution for member in members)
         if each.status != "optimal"
     ]
-    scores = model.predictor.model.decision_function(sample.auxiliary_rows())
+    scores = model.predictor.decision(sample.auxiliary_rows())
     if isinstance(model.label, Quantity) and np.ptp(scores) <= FLAT * sample.target.scale:
         notices.append(
             "The model predicts the same value for every auxiliary row. Try a smaller slack or "
@@ -89,11 +93,9 @@ def check_useful(members: Sequence[Trained], formulation: str) -> None:
         scores = member.calibrated.certified.decision_function(sample.labeled_rows())
         slope, offset = target.calibration(scores, y, v, (0.0, np.inf))
         constant = np.full(len(y), target.constant(0.0, y, v))
-        rival = constant.copy()
-        for kept, held in folds(target.strata(y), sample.person, 5, 0, every=True):
-            rival[held] = target.regress(own[kept], y[kept], v[kept], 1).decision_function(
-                own[held]
-            )
+        if not len(held := folds(target.strata(y), sample.person, 5, 0, every=True)):
+            continue
+        rival = (held * scores_of(next(target.path(own, y, v * ~held, [1])), own)).sum(axis=0)
         ours, plain, none = (
             target.losses(y, np.array([slope * scores + offset, rival, constant])) @ v
         )

@@ -17,15 +17,16 @@ from dro_join.learn.fit import comparison, doubts, tuning
 from dro_join.learn.fit.folds import people
 from dro_join.learn.fit.matching import Match
 from dro_join.learn.fit.model_file import TableModel
-from dro_join.learn.fit.predictor import Predictor
+from dro_join.learn.fit.predictor import Predictor, decision
 from dro_join.learn.fit.restrictions import encoded_constraints, observed_support
 from dro_join.learn.fit.samples import CompleteRows, Sample
 from dro_join.learn.fit.scores import Scoreboard
-from dro_join.learn.fit.settings import Deadline, FairSettings, OutOfTime, Settings, checked
+from dro_join.learn.fit.settings import Deadline, FairSettings, Settings, checked
 from dro_join.learn.fit.shift import Shift, detect_shift
 from dro_join.learn.fit.tables import encode_tables, signed
-from dro_join.learn.fit.targets import ClassTarget, NumberTarget, Target
+from dro_join.learn.fit.targets import NumberTarget, Target
 from dro_join.learn.fit.training import Recipe, Trained, check_size, train
+from dro_join.monitor import OutOfTime
 from dro_join.problem.formulations import as_formulation
 from dro_join.problem.losses import as_loss
 
@@ -56,9 +57,7 @@ class Fitted:
 
     def part(self, k: int, model: TableModel) -> "Fitted":
         """The fit of class k against the rest, whose model is ``model``."""
-        rows = self.tuned_on and replace(
-            self.tuned_on, y=self.sample.target.parts(self.tuned_on.y)[k]
-        )
+        rows = self.tuned_on and self.tuned_on.parts(self.sample.target)[k]
         member = self.members[k]
         return replace(self, sample=member.sample, members=[member], model=model, tuned_on=rows)
 
@@ -83,11 +82,11 @@ class Fitted:
 
     def tuned(self, complete: CompleteRows, deadline: Deadline) -> "Fitted":
         """The fit with the slacks and plans that do best on these rows. See ``tuning.lack``."""
-        parts, members = self.sample.target.parts(complete.y), []
         try:
-            for k, (member, y) in enumerate(zip(self.members, parts, strict=True)):
-                own = deadline.share(len(parts) - k)
-                members.append(tuning.tuned(member, replace(complete, y=y), own))
+            members = [
+                tuning.tuned(self.members[k], rows, deadline.share(len(self.members) - k))
+                for k, rows in enumerate(complete.parts(self.sample.target))
+            ]
         except OutOfTime:
             notice = "The time limit left no time for tuning, so the model is untuned."
             return replace(self, table_notices=[*self.table_notices, notice])
@@ -105,17 +104,16 @@ class Fitted:
     def _held_out(self, deadline: Deadline) -> Scoreboard:
         deadline.check()
         joins = {comparison.JOIN: [member.recipe for member in self.members]}
-        shifted = self.shift.detected
-        found = comparison.held_out(self.sample, joins, deadline, rivals=True, shifted=shifted)
+        found = comparison.held_out(self.sample, joins, deadline, shifted=self.shift.detected)
         if self.members[0].cv_scores:
             return replace(found, basis=found.basis + " The slack was chosen on the same rows.")
         return found
 
     def _on(self, scoring: CompleteRows, deadline: Deadline) -> Scoreboard:
         seed = self.settings.random_state
-        models = {comparison.JOIN: self.model.predictor.model}
+        models = {comparison.JOIN: [member.calibrated.model for member in self.members]}
         models |= comparison.baselines(self.sample, seed, self.tuned_on, deadline)
-        scores = {name: each.decision_function(scoring.rows) for name, each in models.items()}
+        scores = {name: decision(each, scoring.rows) for name, each in models.items()}
         basis = f"Scored on {len(scoring.y):,} validation rows."
         return self.sample.target.scoreboard(scores, scoring.y, scoring.weights, basis)
 
@@ -169,7 +167,7 @@ def _target(tables: Match, settings: Settings) -> Target:
     assert tables.label is not None
     if isinstance(tables.label, Quantity):
         return NumberTarget.of(settings.loss or "huber", tables.y, tables.labeled_weight)
-    return ClassTarget(loss=as_loss(settings.loss or "logistic"), classes=len(tables.label.shown))
+    return Target(loss=as_loss(settings.loss or "logistic"), classes=len(tables.label.shown))
 
 
 def _member(

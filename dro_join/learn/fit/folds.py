@@ -6,14 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from sklearn.model_selection import StratifiedKFold
 
 from dro_join.arrays import Array
 
 MANY_ROWS = 2000  # past this, one held-out fold says enough
 LARGEST_SHARE = 0.1  # of a table; more rows than this that are all alike are a common kind of row
-
-Splits = list[tuple[Array, Array]]  # the indices to train on, and to test on
 
 
 def people(
@@ -44,28 +41,27 @@ def people(
     return np.asarray(connected_components(links, directed=False)[1])
 
 
-def deal(strata: Array, person: Array, many: int, seed: int | None, shuffle: bool = True) -> Splits:
-    """So many folds, stratified by each person's first row."""
+def deal(strata: Array, person: Array, many: int, seed: int | None) -> Array:
+    """(many, rows): whether each fold holds each row out.
+
+    People are dealt in turn, stratum by stratum: at random or, with no seed, in runs.
+    """
     person = pd.factorize(person)[0]  # numbered in the rows' order, whatever they were called
-    first = np.unique(person, return_index=True)[1]
-    splitter = StratifiedKFold(many, shuffle=shuffle, random_state=seed if shuffle else None)
-    fold = np.empty(len(first), dtype=int)
-    for k, (_, held) in enumerate(splitter.split(first, strata[first])):
-        fold[held] = k
-    return [
-        (np.flatnonzero(fold[person] != k), np.flatnonzero(fold[person] == k)) for k in range(many)
-    ]
+    strata = strata[np.unique(person, return_index=True)[1]]
+    turns = np.arange(len(strata))
+    order = turns if seed is None else np.random.default_rng(seed).permutation(turns)
+    fold = np.empty_like(turns)
+    fold[np.lexsort([order, strata])] = (turns % many)[np.lexsort([turns % many, np.sort(strata)])]
+    return np.asarray(fold[person] == np.arange(many)[:, None])
 
 
-def folds(strata: Array, person: Array, many: int, seed: int, *, every: bool = False) -> Splits:
-    """Up to ``many`` folds; none if a stratum has a single person.
+def folds(strata: Array, person: Array, many: int, seed: int, *, every: bool = False) -> Array:
+    """Up to ``many`` folds, as ``deal`` gives them; none if a stratum has a single person.
 
     Past ``MANY_ROWS`` only the first is returned, unless ``every`` is set.
     """
     first = np.unique(person, return_index=True)[1]
-    strata = np.unique(strata, return_inverse=True)[1]
-    sizes = np.bincount(strata[first], minlength=strata.max() + 1)
-    if (many := min(many, int(sizes.min()), len(first) // 2)) < 2:
-        return []
-    splits = deal(strata, person, many, seed)
-    return splits[:1] if len(person) > MANY_ROWS and not every else splits
+    sizes = [(strata[first] == each).sum() for each in np.unique(strata)]
+    if (many := min(many, *sizes, len(first) // 2)) < 2:
+        return np.empty((0, len(person)), dtype=bool)
+    return deal(strata, person, many, seed)[: 1 if len(person) > MANY_ROWS and not every else many]

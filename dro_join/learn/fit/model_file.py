@@ -18,9 +18,8 @@ from dro_join.learn.files.reading import Table
 from dro_join.learn.fit.encoding import Feature, fills, in_user_units
 from dro_join.learn.fit.matching import typed_frame
 from dro_join.learn.fit.pairing import Donors
-from dro_join.learn.fit.predictor import Predictor
+from dro_join.learn.fit.predictor import Calibrated, Predictor
 from dro_join.learn.fit.regression import LinearImputer
-from dro_join.learn.fit.scorers import Calibrated
 from dro_join.problem.model import Model
 from dro_join.storage.documents import decode_file, encode
 from dro_join.storage.files import PathLike, read_json

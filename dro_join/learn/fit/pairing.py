@@ -48,6 +48,3 @@ class Donors:
         # One wild row would otherwise widen what counts as a tie for all the others.
         near = x.clip(self.x.min(axis=0) - 1e3, self.x.max(axis=0) + 1e3)
         return np.asarray(shares(near, self.x, self.weights, k) @ self.a)
-
-    def complete(self, x: Array, k: int = NEIGHBOURS) -> Array:
-        return np.hstack([x, self.lend(x, k)])

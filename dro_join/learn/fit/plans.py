@@ -9,6 +9,7 @@ from scipy import sparse
 from dro_join.arrays import Array
 from dro_join.learn.fit.pairing import NEIGHBOURS, shares
 from dro_join.learn.fit.samples import CompleteRows, Sample
+from dro_join.learn.fit.shift import far_apart
 from dro_join.problem.model import Model
 
 # A guided plan needs enough neighbours to find the values of a that suit each label. It takes
@@ -17,12 +18,17 @@ GUIDED_NEIGHBOURS = 20
 MANY_PAIRS = 200_000
 
 
-def default_plan(sample: Sample) -> Any:
-    """Half the mass on each labeled row's five nearest rows, half on each auxiliary row's one."""
+def default_plan(sample: Sample) -> tuple[Any, bool]:
+    """Half the mass on each labeled row's five nearest rows, half on each auxiliary row's one.
+
+    Also whether the tables lie far apart in the columns that matter. The second half is then left
+    out, as it would fall on very few labels.
+    """
     x_a, x_p = _by_relevance(sample)
-    forward = sparse.diags_array(sample.u / sample.u.sum()) @ shares(x_a, x_p, sample.v, 1)
-    back = sparse.diags_array(sample.v / sample.v.sum()) @ shares(x_p, x_a, sample.u, NEIGHBOURS)
-    return sparse.coo_array((forward + back.T) / 2)
+    plan = shares(x_p, x_a, sample.u, NEIGHBOURS).T * (sample.v / sample.v.sum())
+    if not (apart := far_apart(x_a, sample.u, x_p, sample.v)):
+        plan = (plan + shares(x_a, x_p, sample.v, 1) * (sample.u / sample.u.sum())[:, None]) / 2
+    return sparse.coo_array(plan), apart
 
 
 def guided_plan(sample: Sample, guide: Model, complete: CompleteRows) -> Any:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -13,8 +12,8 @@ from dro_join.learn.fit.encoding import Feature, encode, fills, imputed
 from dro_join.learn.fit.notices import imputed_notices
 from dro_join.learn.fit.pairing import Donors
 from dro_join.learn.fit.regression import LinearImputer
-from dro_join.learn.fit.scorers import Calibrated, Scorer, combined
 from dro_join.learn.fit.suspects import MOST_CODES, is_code, missing_codes
+from dro_join.problem.model import Model
 
 BLOCK_CELLS = 2_000_000  # encoded at one time
 FAR = 10  # standard deviations, for a model that does not know its training range
@@ -24,6 +23,26 @@ _HOW = {
     Donors: "from the nearest auxiliary rows",
     type(None): "with the column's mean",
 }
+
+
+def decision(models: Sequence[Model], rows: Array) -> Array:
+    """The scores of one model; or, of one for each of many classes, a column each."""
+    columns = [model.decision_function(rows) for model in models]
+    return np.column_stack(columns) if len(models) > 1 else columns[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Calibrated:
+    """Predictions use slope × the ``certified`` model's score + offset."""
+
+    certified: Model
+    slope: float
+    offset: float
+
+    @property
+    def model(self) -> Model:
+        theta, intercept = self.certified.theta, self.certified.intercept
+        return Model(self.slope * theta, self.slope * intercept + self.offset)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +63,9 @@ class Predictor:
     def features(self) -> tuple[Feature, ...]:
         return (*self.shared, *self.labeled_only, *self.auxiliary)
 
-    @cached_property
-    def model(self) -> Scorer:
-        """The calibrated model, on whole encoded rows."""
-        return combined([each.model for each in self.models])
+    def decision(self, rows: Array) -> Array:
+        """The calibrated scores of whole encoded rows."""
+        return decision([each.model for each in self.models], rows)
 
     def rows(self, frame: pd.DataFrame) -> Array:
         """Whole encoded rows (x, b, a)."""
@@ -62,7 +80,7 @@ class Predictor:
         """The calibrated scores. Rows are encoded a block at a time, to bound the memory."""
         step = BLOCK_CELLS // len(fills(self.features)) + 1
         blocks = (frame.iloc[k : k + step] for k in range(0, len(frame) or 1, step))
-        return np.concatenate([self.model.decision_function(self.rows(each)) for each in blocks])
+        return np.concatenate([self.decision(self.rows(each)) for each in blocks])
 
     def notices(self, frame: pd.DataFrame) -> list[str]:
         """What ``rows`` imputes, and the numbers unlike training's in the columns that matter."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from dro_join.arrays import Array, assign
-from dro_join.learn.fit.folds import Splits, folds
+from dro_join.learn.fit.folds import folds
 from dro_join.learn.fit.regression import LinearImputer
-from dro_join.learn.fit.targets import ClassTarget, Target
+from dro_join.learn.fit.targets import Target
 from dro_join.problem.inputs import Auxiliary, Labeled
 from dro_join.problem.problems import JoinProblem
 from dro_join.problem.support import Support
@@ -30,7 +30,7 @@ class Sample:
     y: Array
     v: Array
     group: Array | None = None  # 0/1 for each auxiliary row
-    target: Target = field(default_factory=ClassTarget)  # what y holds; by default, ±1
+    target: Target = field(default_factory=Target)  # what y holds; by default, ±1
     b: Array = field(default_factory=lambda: _UNSET)  # by default, no column
     person: Array = field(default_factory=lambda: _UNSET)  # by default, one for each labeled row
     imputer: LinearImputer | None = None  # of (b, a); see ``with_imputer``
@@ -70,11 +70,9 @@ class Sample:
         """The sample of each problem to solve: itself, or one for each of many classes."""
         if len(labels := self.target.parts(self.y)) == 1:
             return [self]
-        return [
-            replace(self, y=y, target=ClassTarget(loss=self.target.loss)).sorted() for y in labels
-        ]
+        return [replace(self, y=y, target=Target(loss=self.target.loss)).sorted() for y in labels]
 
-    def folds(self, many: int, seed: int) -> Splits:
+    def folds(self, many: int, seed: int) -> Array:
         return folds(self.target.strata(self.y), self.person, many, seed)
 
     def labeled(self, rows: Array) -> "Sample":
@@ -138,6 +136,10 @@ class CompleteRows:
 
     def subset(self, kept: Array) -> "CompleteRows":
         return CompleteRows(**{name: values[kept] for name, values in vars(self).items()})
+
+    def parts(self, target: Target) -> list["CompleteRows"]:
+        """The rows as each of a sample's ``parts`` labels them."""
+        return [replace(self, y=y) for y in target.parts(self.y)]
 
     def order(self) -> Array:
         """An order of the rows that does not depend on the one given."""

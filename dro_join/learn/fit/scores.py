@@ -3,12 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
+from scipy.special import log_softmax
 
 from dro_join.arrays import Array, softplus
-from dro_join.learn.fit.scorers import log_probabilities
 
-CONSTANTS = ("always the commoner class", "always the commonest class", "the best constant")
+# The baseline that ignores the columns: for a number, for two classes, and for more.
+CONSTANTS = {
+    0: "the best constant",
+    2: "always the commoner class",
+    3: "always the commonest class",
+}
 _TIE = 1e-12
 
 
@@ -85,7 +89,7 @@ class Scoreboard:
         for s in self.scores:
             if isinstance(s, ClassScore):
                 header = [f"{'':30}accuracy  log loss    AUC"]
-                note = "  (one class)" if s.one_class and s.method not in CONSTANTS else ""
+                note = "  (one class)" if s.one_class and s.method not in CONSTANTS.values() else ""
                 figures = f"{s.accuracy:8.3f}{s.log_loss:10.3f}{_optional(s.auc):>7}{note}"
             else:
                 header = [f"{'':30}{'loss':>11}{'MAE':>11}{'RMSE':>11}{'R^2':>8}"]
@@ -95,41 +99,51 @@ class Scoreboard:
         return "\n".join([*header, *lines, self.basis, *[self.verdict] * bool(self.scores)])
 
 
-def class_scores(scores: dict[str, Array], y: Array, weights: Array) -> tuple[ClassScore, ...]:
-    """Each method's figures, the join's first.
+def likeliest(scores: Array) -> Array:
+    """Each row's class, counted from 0."""
+    return np.asarray(scores.argmax(axis=1) if scores.ndim > 1 else scores > 0, dtype=int)
 
-    For two classes y is ±1. For more it counts them from 0, and scores have a column for each.
-    """
-    w, first = weights / weights.sum(), next(iter(scores.values()))
-    two = first.ndim == 1
-    members = (y > 0)[:, None] if two else y[:, None] == np.arange(first.shape[1])
-    mixed = [k for k in range(members.shape[1]) if len(np.unique(members[w > 0, k])) == 2]
 
-    def predicted(s: Array) -> Array:
-        return np.where(s > 0, 1, -1) if two else np.asarray(s.argmax(axis=1))
+def log_probabilities(scores: Array) -> Array:
+    """(rows, classes): log(σ(s_k) / Σ σ(s_l)), for the sigmoid σ. Two classes score −s and s."""
+    each = scores if scores.ndim > 1 else np.outer(scores, [-1, 1])
+    return np.asarray(log_softmax(-softplus(-each), axis=1))
+
+
+def class_scores(scores: dict[str, Array], y: Array, w: Array) -> tuple[ClassScore, ...]:
+    """Each method's figures, the join's first, under weights that sum to 1."""
+    first = next(iter(scores.values()))
+    y = y.clip(0).astype(int)  # counted from 0
+    members = y[:, None] == (np.arange(first.shape[1]) if first.ndim > 1 else [1])
 
     def score(method: str, s: Array) -> ClassScore:
-        right = (predicted(s) == y) * 1.0
-        losses = softplus(-y * s) if two else -log_probabilities(s)[members]
-        columns = s.reshape(len(y), -1)
-        areas = [roc_auc_score(members[:, k], columns[:, k], sample_weight=w) for k in mixed]
+        right = (likeliest(s) == y) * 1.0
+        pairs = zip(members.T, s.reshape(len(y), -1).T, strict=True)
+        areas = [_auc(own, each, w) for own, each in pairs if w @ own and w @ ~own]
         return ClassScore(
             method,
             float(w @ right),
-            float(w @ losses),
-            float(np.mean(areas)) if areas and method not in CONSTANTS else None,
-            *_paired(right - (predicted(first) == y), w),
-            one_class=len(np.unique(predicted(s))) == 1,
+            -float(w @ log_probabilities(s)[np.arange(len(y)), y]),
+            float(np.mean(areas)) if areas and method not in CONSTANTS.values() else None,
+            *_paired(right - (likeliest(first) == y), w),
+            one_class=not np.ptp(likeliest(s)),
         )
 
     return tuple(score(method, s) for method, s in scores.items())
 
 
+def _auc(positive: Array, scores: Array, w: Array) -> float:
+    """The chance that a positive row scores above a negative one, with half of the ties."""
+    rank = np.unique(scores, return_inverse=True)[1]
+    ones, zeros = np.bincount(rank, w * positive), np.bincount(rank, w * ~positive)
+    return float(ones @ (zeros.cumsum() - zeros / 2) / (ones.sum() * zeros.sum()))
+
+
 def regression_scores(
-    predictions: dict[str, Array], losses: dict[str, Array], y: Array, weights: Array
+    predictions: dict[str, Array], losses: dict[str, Array], y: Array, w: Array
 ) -> tuple[RegressionScore, ...]:
-    """Each method's figures, the join's first, from its prediction and its loss on each row."""
-    w, first = weights / weights.sum(), next(iter(losses.values()))
+    """Likewise, from each method's prediction and its loss on each row."""
+    first = next(iter(losses.values()))
     variance = float(w @ (y - w @ y) ** 2) if np.ptp(y[w > 0]) else 0.0
 
     def score(method: str, residual: Array) -> RegressionScore:

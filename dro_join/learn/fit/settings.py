@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from dro_join.arrays import flag, number
 from dro_join.errors import InputError
+from dro_join.monitor import OutOfTime
 from dro_join.problem.formulations import as_formulation
 
 CV_SLACKS = (0.003, 0.01, 0.03, 0.1, 0.3)
@@ -73,6 +73,8 @@ def checked(given: Settings, *, fair: bool) -> Settings:
     if new.large:
         new.max_pairs = number(new.max_pairs, "max_pairs", low=1, infinite=True)
     if not isinstance(new.random_state, int):
+        from sklearn.utils import check_random_state  # slow to import, and no command needs it
+
         new.random_state = int(check_random_state(new.random_state).randint(2**31))
     if as_formulation(new.formulation).name != "exact" and flag(new.support, "support"):
         raise InputError("A support limits the adversary of 'exact' only. Add --formulation exact.")
@@ -94,10 +96,6 @@ def _slacks(given: Any) -> tuple[float, ...]:
     if not len(slacks):
         raise InputError("slack is an empty list. Give a number, several, 'auto' or 'cv'.")
     return tuple(number(each, "slack, unless 'auto' or 'cv',", low=0) for each in slacks)
-
-
-class OutOfTime(Exception):
-    """A search or a comparison has passed its deadline, and is given up."""
 
 
 @dataclass(frozen=True, order=True)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
+from scipy.optimize import linear_sum_assignment, linprog
 
 from dro_join.arrays import Array
 from dro_join.learn.fit.pairing import shares
@@ -11,6 +13,7 @@ from dro_join.problem.transport.blocks import distances
 from dro_join.problem.transport.plans import dense_plan
 
 ROWS = 200
+FEW_PAIRS = 50_000  # a linear program of this size ends sooner than the import of POT
 PERMUTATIONS = 99
 ENOUGH = 10  # of them, as far apart as the tables, settle that there is no shift
 
@@ -36,15 +39,24 @@ class Shift:
         )
 
 
-def transport_distance(cost: Array, u: Array, v: Array) -> float:
-    plan, _ = dense_plan(u / u.sum(), v / v.sum(), -cost)
-    return float(plan.mass @ cost[plan.i, plan.j])
+def transport_distance(sample: Sample) -> float:
+    """W between the tables' shared columns."""
+    cost = distances(sample.x_a, sample.x_p, 2.0)
+    u, v = sample.u / sample.u.sum(), sample.v / sample.v.sum()
+    if cost.size > FEW_PAIRS:
+        plan, _ = dense_plan(u, v, -cost)
+        return float(plan.mass @ cost[plan.i, plan.j])
+    i, j = np.indices(cost.shape).reshape(2, -1)
+    sums = sparse.vstack([sparse.coo_array((np.ones(len(k)), (k, range(len(k))))) for k in (i, j)])
+    found = linprog(cost.ravel(), A_eq=sums, b_eq=np.append(u, v), options={"presolve": False})
+    return float(found.fun)
 
 
 def detect_shift(sample: Sample, seed: int = 0) -> Shift:
     """A permutation test on W, with at most ``ROWS`` rows of each table.
 
-    It stops early as in Besag and Clifford, "Sequential Monte Carlo p-values" (1991).
+    Each side's mass is cut into ``ROWS`` equal parts, which makes W an assignment problem. The test
+    stops early as in Besag and Clifford, "Sequential Monte Carlo p-values" (1991).
     """
     _, first, person = np.unique(sample.person, return_index=True, return_inverse=True)
     each = replace(sample, v=np.bincount(person, sample.v)[person])  # one row stands for a person
@@ -53,9 +65,13 @@ def detect_shift(sample: Sample, seed: int = 0) -> Shift:
     weights = np.concatenate([few.u / few.u.mean(), few.v / few.v.mean()])
     cost = distances(rows, rows, 2.0)
 
+    def parts(side: Array) -> Array:
+        ends = np.cumsum(weights[side])
+        return np.asarray(side[np.searchsorted(ends, (np.arange(ROWS) + 0.5) * ends[-1] / ROWS)])
+
     def distance(order: Array) -> float:
-        left, right = np.split(order, [len(few.u)])
-        return transport_distance(cost[np.ix_(left, right)], weights[left], weights[right])
+        between = cost[np.ix_(*map(parts, np.split(order, [len(few.u)])))]
+        return float(between[linear_sum_assignment(between)].mean())
 
     rng = np.random.default_rng(seed)
     seen = distance(np.arange(len(rows)))
@@ -68,14 +84,12 @@ def detect_shift(sample: Sample, seed: int = 0) -> Shift:
     return Shift(seen, float(np.median(chance)), p_value, len(chance))
 
 
-def far_apart(sample: Sample) -> Array:
-    """Which columns of x have means that differ by over two standard deviations of either table."""
-    tables = (sample.x_a, sample.u), (sample.x_p, sample.v)
-    means = [np.average(x, axis=0, weights=w) for x, w in tables]
-    spreads = [
-        np.average((x - m) ** 2, axis=0, weights=w) for (x, w), m in zip(tables, means, strict=True)
-    ]
-    return np.asarray((means[0] - means[1]) ** 2 > 4 * np.maximum(*spreads) + 1e-12)
+def far_apart(x_a: Array, u: Array, x_p: Array, v: Array) -> bool:
+    """Whether the tables' means differ by over twice the root mean square spread of either."""
+    tables = (x_a, u / u.sum()), (x_p, v / v.sum())
+    spread = max((w @ (x - w @ x) ** 2).sum() for x, w in tables)
+    one, other = (w @ x for x, w in tables)
+    return bool(((one - other) ** 2).sum() > 4 * spread + 1e-12)
 
 
 def shifted_weights(sample: Sample) -> Array:

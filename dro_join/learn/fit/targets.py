@@ -1,6 +1,5 @@
 """What differs between predicting a class and predicting a number."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
@@ -21,23 +20,43 @@ MAD_PER_SD = 0.6745  # the median absolute deviation of a standard normal variab
 
 
 @dataclass(frozen=True, kw_only=True)
-class Target(ABC):
-    """The join is solved with ``loss``, for (y − centre)/scale. Its methods take y itself."""
+class Target:
+    """The join is solved with ``loss``, for (y − centre)/scale. Its methods take y itself.
 
-    plain_name: ClassVar[str]  # of ``regress``, as a baseline
+    This is for two classes, with y = ±1; or for more, with y = 0, 1, …, each against the rest.
+    """
+
+    plain_name: ClassVar[str] = "logistic regression"  # of ``regress``, as a baseline
     loss: Loss = field(default_factory=LogisticLoss)
     centre: float = 0.0
     scale: float = 1.0
+    classes: int = 2  # 0 for a number
+
+    @property
+    def constant_name(self) -> str:
+        """Of the model that ignores the columns, as a baseline."""
+        return CONSTANTS[min(self.classes, 3)]
 
     def scaled(self, y: Array) -> Array:
         return (y - self.centre) / self.scale
 
     def parts(self, y: Array) -> list[Array]:
         """The labels of each problem to solve."""
-        return [y]
+        many = self.classes > 2
+        return [np.where(y == k, 1.0, -1.0) for k in range(self.classes)] if many else [y]
+
+    def strata(self, y: Array) -> Array:
+        """What folds keep the mix of."""
+        return y if self.classes else np.zeros(len(y))
+
+    def path(self, x: Array, y: Array, w: Array, strengths: Sequence[float]) -> Iterator[Array]:
+        """Ordinary linear models, as ``regression.path`` gives them, in the units of y."""
+        for points in regression.path(self._terms(self.scaled(y)), x, w, strengths):
+            yield self.scale * points + np.append(np.zeros(x.shape[1]), self.centre)
 
     def regress(self, x: Array, y: Array, weights: Array, c: float) -> Model:
-        return next(self.path(x, y, weights, [c]))
+        (point,) = next(self.path(x, y, weights[None], [c]))
+        return Model(point[:-1], point[-1])
 
     def calibration(
         self, scores: Array, y: Array, weights: Array, slopes: tuple[float, float]
@@ -46,115 +65,47 @@ class Target(ABC):
 
         slope/scale stays within ``slopes``. They are not negative, so the ranking is kept.
         """
+        if self.classes:  # each row in both, by Platt's shares, so separable scores stay finite
+            positives, negatives = weights[y > 0].sum(), weights[y < 0].sum()
+            share = np.where(y > 0, (positives + 1) / (positives + 2), 1 / (negatives + 2))
+            scores, y = np.tile(scores, 2), np.repeat([1.0, -1.0], len(y))
+            weights = np.append(weights * share, weights * (1 - share))
         centred = scores - np.average(scores, weights=weights)
         spread, slope = float(np.sqrt(np.average(centred**2, weights=weights))), 0.0
         if spread > FLAT:
-            rows, y_fitted, w = self._softened(centred / spread, y, weights)
-            slope = self.regress(rows[:, None], y_fitted, w, 1e4).theta[0] / spread
+            slope = self.regress(centred[:, None] / spread, y, weights, 1e4).theta[0] / spread
         slope = float(np.clip(slope, *np.multiply(self.scale, slopes)))
-        return slope, self.constant(*self._softened(slope * scores, y, weights))
+        return slope, self.constant(slope * scores, y, weights)
 
-    def _softened(self, scores: Array, y: Array, weights: Array) -> tuple[Array, Array, Array]:
-        return scores, y, weights
-
-    @property
-    @abstractmethod
-    def constant_name(self) -> str:
-        """Of the model that ignores the columns, as a baseline."""
-
-    @abstractmethod
-    def strata(self, y: Array) -> Array:
-        """What folds keep the mix of."""
-
-    @abstractmethod
-    def path(
-        self, x: Array, y: Array, weights: Array, strengths: Sequence[float]
-    ) -> Iterator[Model]:
-        """An ordinary linear model for each c, with the penalty ‖θ‖²/2c."""
-
-    @abstractmethod
-    def constant(self, scores: Array | float, y: Array, weights: Array) -> float:
-        """The best number to add to the scores."""
-
-    @abstractmethod
-    def guess(self, scores: Array) -> Array:
-        """The y that each score predicts."""
-
-    @abstractmethod
-    def losses(self, y: Array, scores: Array) -> Array:
-        """What each row's score is judged by."""
-
-    @abstractmethod
-    def log_likelihood(self, y: Array, scores: Array, usual_y: Array, usual: Array) -> Array:
-        """Of each y given its score, up to a constant, for a model that scores ``usual_y`` so."""
-
-    @abstractmethod
-    def residuals(self, y: Array, mass: Array) -> Array:
-        """Each row's slope of the loss at the constant model, as a share of the largest slope."""
-
-    @abstractmethod
-    def scoreboard(
-        self, scores: dict[str, Array], y: Array, weights: Array, basis: str
-    ) -> Scoreboard:
-        """The figures of each method, from its scores."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class ClassTarget(Target):
-    """Two classes, with y = ±1; or more, with y = 0, 1, …, each fitted against the rest."""
-
-    plain_name: ClassVar[str] = "logistic regression"
-    classes: int = 2
-
-    def parts(self, y: Array) -> list[Array]:
-        if self.classes == 2:
-            return [y]
-        return [np.where(y == k, 1.0, -1.0) for k in range(self.classes)]
-
-    def _softened(self, scores: Array, y: Array, weights: Array) -> tuple[Array, Array, Array]:
-        """Each row in both classes, by Platt's shares, so that separable scores stay finite."""
-        positives, negatives = weights[y > 0].sum(), weights[y < 0].sum()
-        share = np.where(y > 0, (positives + 1) / (positives + 2), 1 / (negatives + 2))
-        both = np.concatenate([weights * share, weights * (1 - share)])
-        return np.tile(scores, 2), np.repeat([1.0, -1.0], len(y)), both
-
-    @property
-    def constant_name(self) -> str:
-        return CONSTANTS[self.classes > 2]
-
-    def strata(self, y: Array) -> Array:
-        return y
-
-    def path(
-        self, x: Array, y: Array, weights: Array, strengths: Sequence[float]
-    ) -> Iterator[Model]:
-        return regression.path(regression.logistic_terms(y), x, weights, strengths)
+    def _terms(self, y: Array) -> regression.Terms:
+        return regression.logistic_terms(y)
 
     def constant(self, scores: Array | float, y: Array, weights: Array) -> float:
-        """That at which the mean probability is the share of positives."""
+        """The best number to add to the scores: the mean probability is then that of the labels."""
         odds = np.log(weights[y > 0].sum() / weights[y < 0].sum())
         reach = np.abs(scores).max() + 1
         return float(
             brentq(lambda b: weights @ (sigmoid(scores + b) - (y > 0)), odds - reach, odds + reach)
         )
 
-    def guess(self, scores: Array) -> Array:
-        return np.where(scores > 0, 1, -1)
-
     def losses(self, y: Array, scores: Array) -> Array:
+        """What each row's score is judged by."""
         return softplus(-y * scores)
 
     def log_likelihood(self, y: Array, scores: Array, usual_y: Array, usual: Array) -> Array:
+        """Of each y given its score, up to a constant, for a model that scores ``usual_y`` so."""
         return -self.losses(y, scores)
 
     def residuals(self, y: Array, mass: Array) -> Array:
-        """Those of the logistic loss. The hinge's are not unique, and these serve for it too."""
+        """Each row's slope of the loss at the constant model, as a share of the largest slope.
+
+        The hinge's are not unique, and those of the logistic loss serve for it too.
+        """
         return np.asarray((y > 0) - mass @ (y > 0))
 
-    def scoreboard(
-        self, scores: dict[str, Array], y: Array, weights: Array, basis: str
-    ) -> Scoreboard:
-        return Scoreboard(class_scores(scores, y, weights), basis)
+    def scoreboard(self, scores: dict[str, Array], y: Array, w: Array, basis: str) -> Scoreboard:
+        """The figures of each method, from its scores of rows with the weights w."""
+        return Scoreboard(class_scores(scores, y, w / w.sum()), basis)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -166,6 +117,7 @@ class NumberTarget(Target):
     """
 
     plain_name: ClassVar[str] = "linear regression"
+    classes: int = 0
     mean: bool = False
 
     @classmethod
@@ -188,30 +140,13 @@ class NumberTarget(Target):
         huber = isinstance(self.loss, Huber)
         return Huber(self.loss.lipschitz * self.scale) if huber else self.loss
 
-    @property
-    def constant_name(self) -> str:
-        return CONSTANTS[2]
-
-    def strata(self, y: Array) -> Array:
-        return np.zeros(len(y))
-
-    def path(
-        self, x: Array, y: Array, weights: Array, strengths: Sequence[float]
-    ) -> Iterator[Model]:
-        y = self.scaled(y)
-        terms = (
-            regression.squared_terms(y) if self.mean else regression.residual_terms(y, self.loss)
-        )
-        for model in regression.path(terms, x, weights, strengths):
-            yield Model(self.scale * model.theta, self.centre + self.scale * model.intercept)
+    def _terms(self, y: Array) -> regression.Terms:
+        return regression.squared_terms(y) if self.mean else regression.residual_terms(y, self.loss)
 
     def constant(self, scores: Array | float, y: Array, weights: Array) -> float:
         if self.mean:
             return float(np.average(y - scores, weights=weights))
         return self.centre + self.scale * best_constant(self.loss, self.scaled(y - scores), weights)
-
-    def guess(self, scores: Array) -> Array:
-        return scores
 
     def losses(self, y: Array, scores: Array) -> Array:
         return (y - scores) ** 2 if self.mean else self.user_loss.value(y - scores)
@@ -226,12 +161,10 @@ class NumberTarget(Target):
         slopes = self.loss.derivative(y - best_constant(self.loss, y, mass))
         return np.asarray((slopes - mass @ slopes) / self.loss.lipschitz)
 
-    def scoreboard(
-        self, scores: dict[str, Array], y: Array, weights: Array, basis: str
-    ) -> Scoreboard:
+    def scoreboard(self, scores: dict[str, Array], y: Array, w: Array, basis: str) -> Scoreboard:
         losses = {method: self.losses(y, each) for method, each in scores.items()}
         basis += f" The loss is {'the squared error' if self.mean else self.user_loss}."
-        return Scoreboard(regression_scores(scores, losses, y, weights), basis)
+        return Scoreboard(regression_scores(scores, losses, y, w / w.sum()), basis)
 
 
 def _quantile(values: Array, weights: Array, level: float) -> float:

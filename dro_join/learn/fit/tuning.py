@@ -9,7 +9,7 @@ from dro_join.arrays import Array
 from dro_join.learn.fit.folds import folds
 from dro_join.learn.fit.samples import CompleteRows, Sample
 from dro_join.learn.fit.settings import Deadline, FairSettings
-from dro_join.learn.fit.targets import ClassTarget, Target
+from dro_join.learn.fit.targets import Target
 from dro_join.learn.fit.training import Recipe, Trained, train, trial_model
 
 FOLDS = 3
@@ -51,7 +51,7 @@ class Tuning:
 def lack(complete: CompleteRows, target: Target) -> str | None:
     """What tuning needs, if these rows are too few."""
     y = complete.y[np.unique(complete.person, return_index=True)[1]]
-    if not isinstance(target, ClassTarget):
+    if not target.classes:
         return None if len(y) >= 2 * FEWEST_PER_CLASS else f"{2 * FEWEST_PER_CLASS} rows"
     fewest = min(int((part == sign).sum()) for part in target.parts(y) for sign in (-1, 1))
     return None if fewest >= FEWEST_PER_CLASS else f"{FEWEST_PER_CLASS} rows of each class"
@@ -63,8 +63,8 @@ def tuning_half(complete: CompleteRows, target: Target, seed: int = 0) -> Array:
     order = order[complete.observed[order]]
     chosen = np.zeros(len(complete.y), dtype=bool)
     if len(order):
-        for _, half in folds(target.strata(complete.y[order]), complete.person[order], 2, seed)[:1]:
-            chosen[order[half]] = True
+        for half in folds(target.strata(complete.y[order]), complete.person[order], 2, seed)[:1]:
+            chosen[order] = half
     return chosen
 
 
@@ -116,7 +116,7 @@ def _scores(
         return trial_model(sample, recipe, deadline).decision_function(complete.rows)
     scores, strata = np.empty(len(complete.y)), sample.target.strata(complete.y)
     seed = recipe.settings.random_state
-    for kept, held in folds(strata, complete.person, FOLDS, seed, every=True):
-        model = trial_model(sample, replace(recipe, guide=complete.subset(kept)), deadline)
+    for held in folds(strata, complete.person, FOLDS, seed, every=True):
+        model = trial_model(sample, replace(recipe, guide=complete.subset(~held)), deadline)
         scores[held] = model.decision_function(complete.rows[held])
     return scores

@@ -13,7 +13,6 @@ from dro_join.learn.fit.scores import Scoreboard
 from dro_join.learn.fit.settings import Deadline
 from dro_join.learn.fit.shift import Shift, transport_distance
 from dro_join.learn.report.certificates import certificate, rows_used, worst_case_curve
-from dro_join.problem.transport.blocks import distances
 
 Findings = dict[str, Any]
 DISTANCE_ROWS = 2000
@@ -44,7 +43,7 @@ def _label(match: Match) -> Findings:
 def overlap(sample: Sample, shift: Shift) -> Findings:
     few = sample.at_most(DISTANCE_ROWS, DISTANCE_ROWS)
     return {
-        "distance": transport_distance(distances(few.x_a, few.x_p, 2.0), few.u, few.v),
+        "distance": transport_distance(few),
         "distance_basis": rows_used(few, sample),
         "shift": asdict(shift) | {"detected": shift.detected, "summary": str(shift)},
     }

@@ -50,8 +50,7 @@ def subject(
             "Give a smaller --rows, or pass --large and expect a long wait."
         )
     x_p, x_a = (predictor.rows(model.read(t).iloc[k]) for t, k in ((labeled, j), (auxiliary, i)))
-    scorer, key = predictor.model, auxiliary.options.key
-    assert isinstance(scorer, Model)
+    scorer, key = predictor.models[0].model, auxiliary.options.key
     # If the model reads the group, and nothing finer, its term moves to where it can be flipped.
     own = np.array([key(f.name) == key(group.name) for f in predictor.features for _ in f.fill])
     low, high = (x_a[a[i] == g][:, own] @ scorer.theta[own] for g in (0, 1))
