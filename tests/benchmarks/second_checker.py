@@ -7,12 +7,13 @@ accepted     both prove it
 rejected     neither does: JavaScript says failed, or unsupported
 unsupported  Python proves it, and JavaScript says that it cannot tell
 only Python  Python proves it, and JavaScript says failed
-only JS      JavaScript proves it, as it repairs more and reads fewer fields, and Python does not;
+only JS      JavaScript proves it, and Python does not, as their repairs differ in the last digits;
              the claim is that of the unedited file, or the soundness oracle finds no fault in it
 suspect      the same, but the oracle finds a fault or cannot read the file
 """
 
 import argparse
+import contextlib
 import itertools
 import json
 import tempfile
@@ -52,6 +53,15 @@ def _files(folder, edits, each, first_seed):
         edits -= each
 
 
+def _first_checker(document):
+    """A file of an earlier version has no hints, so ``dj.verify`` must find them."""
+    verdict = proof.check(document)
+    if not verdict.valid and document["version"] in (1, 2):
+        with contextlib.suppress(dj.InputError):
+            return proof.check(decode(document).document())
+    return verdict
+
+
 def _oracle_agrees(document, verdict):
     """Whether the file's own bounds stand against explicit models and distributions."""
     try:
@@ -89,7 +99,7 @@ def main():
         files = list(_files(args.keep or Path(scratch), args.edits, args.each, args.first_seed))
         results = recheck(*(path for _, path, _ in files))
         for (kind, path, entries), result in zip(files, results, strict=True):
-            python = proof.check(document := json.loads(path.read_text()))
+            python = _first_checker(document := json.loads(path.read_text()))
             if not entries:
                 proved = result["claims"] if python.valid else None
             outcome = _outcome(document, python, result, proved)

@@ -73,7 +73,7 @@ def test_gzipped_model_files_are_verified():
 def test_a_bound_just_past_the_optimum_fails(end, tmp_path):
     documents = [json.loads(path.read_text()) for path in ANSWERS]
     for document in documents:
-        document.pop("low", None), document.pop("high", None)
+        document.update(low="-inf", high="inf")  # an audit's
         for answer in answers(document):
             false = {"lower": answer["upper"] + 1e-8, "upper": answer["lower"] - 1e-8}[end]
             answer.update({"lower": "-inf", "upper": "inf", "status": "inaccurate", end: false})
@@ -112,6 +112,40 @@ def test_an_alpha_outside_the_cone_proves_no_false_bound(tmp_path):
     document["sides"][0]["alpha"] = [0.0, 0.0]
     document.update(upper=document["lower"] - 1e-8, lower="-inf", status="inaccurate")
     assert verdicts(tmp_path, [document]) == ["failed"]
+
+
+def test_missing_mass_pays_to_undo_a_flip_of_group(tmp_path):
+    """One atom flips to group 0, where it loses 10. The rates need another to flip back."""
+    x, weights = [-5, -1, 0, 5, 6], [1, 2, 2, 2, 1]
+    auxiliary = dj.Auxiliary(x=x, a=[0, 1, 0, 0, 0], radius=0.1, kappa=1, weights=weights)
+    labeled = dj.Labeled(x=x, y=[-1, 1, 1, 1, 1], radius=0, kappa=np.inf, weights=weights)
+    problem = dj.FairProblem(auxiliary, labeled, eta=0, rates=(0.625, 0.25), use_group=True)
+    worst = dj.worst_case(problem, dj.Model([20, 20], 10))
+    dj.save(worst, tmp_path / "true.json")
+    document, rows = json.loads((tmp_path / "true.json").read_text()), [0, 1, 1, 2, 3, 4]
+    document["witness"][0].update(
+        i=rows, j=rows, group=[0, 1, 0, 0, 0, 0], y=[-1, 1, 1, 1, 1, 1], move=[[0]] * 6,
+        mass=[1 / 8, 5 / 32, 3 / 32, 5 / 32, 1 / 4, 1 / 8], slope=[0] * 6,
+    )  # fmt: skip
+    document["hints"] = {"sides": [{"marks": [[0]] * 6}]}
+    document.update(lower=0.9, upper="inf", status="inaccurate")
+    assert worst.upper < 0.6
+    assert verdicts(tmp_path, [document]) == ["failed"]
+
+
+@pytest.mark.filterwarnings("ignore::dro_join.ConstantModelWarning")
+def test_the_listed_pairs_cannot_leave_out_a_rows_nearest(tmp_path):
+    """The rule for ties is 1e-26 wide here, so a k-th distance is within rounding of its reach."""
+    x_a = [0, 1e-20, 2e-20, 3e-20, 4e-20, 5]
+    auxiliary = dj.Auxiliary(x=x_a, a=[0, 1] * 3, radius=9)
+    problem = dj.JoinProblem(auxiliary, dj.Labeled(x=[1, 2, 4, 7], y=[1, -1] * 2, radius=9))
+    dj.save(dj.solve(problem, dj.Matched(k=2)), tmp_path / "true.json")
+    document = json.loads((tmp_path / "true.json").read_text())
+    for answer in answers(document):
+        answer.update(lower="-inf", upper=5, status="inaccurate")
+    fewer = {key: rows[:1] + rows[2:] for key, rows in document["hints"]["pairs"].items()}
+    documents = [document, document | {"hints": {"pairs": fewer}}]
+    assert verdicts(tmp_path, documents) == ["verified", "failed"]
 
 
 def test_files_that_contradict_themselves_fail(tmp_path):
@@ -172,9 +206,13 @@ def test_delicate_answers_are_verified(tmp_path):
         return dj.JoinProblem(auxiliary, dj.Labeled(x=x_p, y=y, radius=radius, weights=weights))
 
     many = dj.load(REFERENCE / "tables-paper.json")
+    far = dj.Labeled(x, 1e9 + x[:, 0] ** 2, radius=0.1)
+    twice = np.c_[x[:, 0], x[:, 0] / 3, x[:, 0] / 3]  # columns that depend on one another
     items = [
         dj.solve(join(x, x, 0.0), "relaxed"),  # no radius can pay for rounding
         dj.solve(join(x + 1e11, x + 1e11 + 0.25, 0.2), "exact"),
+        dj.solve(join(twice, twice, 0.0), "matched"),
+        dj.solve(dj.SparseProblem(far, l1=0.01, loss="huber"), "exact"),
         dj.worst_case(many.problem, many.model),
     ]
     paths = [tmp_path / f"{number}.json.gz" for number in range(len(items))]

@@ -3,11 +3,13 @@
 // Each mass is scaled down by its most overfull row, pair or cell. What is then missing, the *remainder*, is charged the most that it can cost.
 "use strict";
 const { demand } = require("./errors.js");
-const { nonnegative, below, list, matrix, object } = require("./file.js");
+const { finite, nonnegative, below, list, matrix, object } = require("./file.js");
 const { norm } = require("./functions.js");
-const { low, isZero, exactly, least, add, sub, mul, div, max, min, abs, sum } = require("./interval.js");
+const { low, high, isZero, least, add, sub, mul, div, max, min, abs, sum, dot } = require("./interval.js");
 const { inSupport, share } = require("./join.js");
-const { columnwise } = require("./plan.js");
+const { total } = require("./whole.js");
+
+const LIGHTER = 1 - 2e-15; // atoms that spend a whole radius fit within it once they are this much lighter
 
 // Each atom has a `mass`, and `bins`, the keys of `capacities` that it fills. Any other bin holds nothing.
 // Gives the scaled atoms, and what each bin lacks.
@@ -46,9 +48,11 @@ function readAtoms(join, place, stored, hints) {
   const [ys, slopes] = [column("y"), column("slope")];
   demand((place === "exact") === (stored.move != null), "atoms have a move in exact, and only there");
   demand(stored.a_move == null || (place === "exact" && !fair), "atoms have an a_move only in an exact join");
-  const rows = (value, name, width, entry) => (value == null ? null : matrix(value, name, mass.length, width, entry));
-  const [moves, marks] = [rows(stored.move, "move", m1), rows(hints.marks, "marks", m1, below(4))];
-  const [aMoves, aMarks] = [rows(stored.a_move, "a_move", m - m1), rows(hints.a_marks, "a_marks", m - m1, below(4))];
+  const [moves, aMoves] = [["move", m1], ["a_move", m - m1]].map(([key, width]) => (stored[key] == null ? null : matrix(stored[key], key, mass.length, width)));
+  const marks = moves && join.hinted ? matrix(hints.marks, "marks", mass.length, m1, below(4)) : null;
+  const aMarks = aMoves && join.hinted ? matrix(hints.a_marks, "a_marks", mass.length, m - m1, below(4)) : null;
+  const planned = join.plan && new Set(join.plan.map(({ i, j }) => `${i} ${j}`));
+  finite(stored.weight, "a side's weight");
   const away = (point, row, p) => norm(point.map(([base, step], k) => sum([base, step, -row[k]])), p);
   const charge = (kappa, amount) => {
     demand(kappa < Infinity || isZero(amount), "an atom changes what has an infinite kappa");
@@ -57,6 +61,7 @@ function readAtoms(join, place, stored, hints) {
   return mass.map((w, n) => {
     const [i, j, group, y] = [is[n], js[n], groups[n], ys[n]];
     demand(y === P[j].y || (!loss.real && y === -P[j].y), "an atom's label is not one that it may take");
+    demand(!planned || planned.has(`${i} ${j}`), "an atom is on a pair that the plan does not have");
     const x = P[j].x.map((from, k) =>
       (moves ? coordinate(support, k, from, moves[n][k], A[i].x[k], marks?.[n][k]) : [place === "A" ? from : A[i].x[k], 0]));
     const a = A[i].a.map((from, k) =>
@@ -71,25 +76,50 @@ function readAtoms(join, place, stored, hints) {
   });
 }
 
-// The ways to complete the rates. Each has the cells that must not be overfull, an atom's cell, and whether the remainder flips groups.
-function rateRules(join) {
-  const { rates, kappaA, kappaP } = join;
+// How the remainder completes the rates: the cells that must not be overfull, an atom's cell, and whether the remainder flips groups.
+// It is null where the rates must hold with no flips.
+function rateRule(join, atoms) {
+  const { A, plan, rates, radii, kappaA, kappaP } = join;
   const positives = rates.map((rate, group) => [`+${group}`, rate]);
   const negatives = rates.map((rate, group) => [`-${group}`, sub(share(join, "A", ({ a }) => a[0] === group), rate)]);
+  // A group's rows lack what its cells lack only if no atom has changed its group.
+  const noneFlips = atoms.every(({ i, group, mass }) => mass === 0 || group === A[i].a[0]);
+  const canKeepGroups = noneFlips && negatives.every(([, mass]) => mass.lo >= 0) && !(plan && kappaP === Infinity);
+  if (canKeepGroups && (kappaA === Infinity || isZero(radii[0]))) {
+    return { cells: [...positives, ...negatives], cellOf: ({ group, y }) => `${y > 0 ? "+" : "-"}${group}` };
+  }
   const pooled = ["-", max(sub(1, sum(rates)), 0)];
-  const canKeepGroups = negatives.every(([, mass]) => mass.lo >= 0) && !(join.plan && kappaP === Infinity);
-  return [
-    kappaA < Infinity && { cells: [...positives, pooled], cellOf: ({ group, y }) => (y > 0 ? `+${group}` : "-"), flipsGroups: true },
-    canKeepGroups && { cells: [...positives, ...negatives], cellOf: ({ group, y }) => `${y > 0 ? "+" : "-"}${group}` },
-  ].filter(Boolean);
+  return kappaA < Infinity ? { cells: [...positives, pooled], cellOf: ({ group, y }) => (y > 0 ? `+${group}` : "-"), flipsGroups: true } : null;
+}
+
+// Whether the rates hold, to within rate_error, however a remainder that flips nothing is coupled.
+function meetsRates({ A, P, plan, rates, rateError, lenient }, { atoms, lacking }) {
+  const lackOf = (rows, name, test) => sum(rows.map((row, k) => (test(row) ? lacking(name + k) : 0)));
+  return rates.every((rate, group) => {
+    const most = plan
+      ? sum(plan.filter(({ i, j }) => A[i].a[0] === group && P[j].y > 0).map(({ i, j }) => lacking(`${i} ${j}`)))
+      : min(lackOf(A, "A", ({ a }) => a[0] === group), lackOf(P, "P", ({ y }) => y > 0));
+    const missing = sub(rate, sum(atoms.filter((atom) => atom.y > 0 && atom.group === group).map((atom) => atom.mass)));
+    return max(abs(missing), abs(sub(missing, most))).hi <= (lenient ? 1e-9 : Math.min(rateError, 1e-5 * high(rate)));
+  });
+}
+
+// The columnwise median of some points, each with the mass that it lacks.
+function centreOf(points, lacks) {
+  const half = sum(lacks).hi / 2;
+  return points[0].map((_, k) => {
+    const order = points.map((x, n) => [x[k], high(lacks[n])]).sort((p, q) => p[0] - q[0]);
+    let passed = 0;
+    return (order.find(([, lack]) => (passed += lack) >= half) ?? order.at(-1))[0];
+  });
 }
 
 // Whether the atoms pair only equal x, and the tables weigh each x alike. The remainder then need not travel.
 function staysPut({ A, P }, atoms) {
   if (!atoms.every(({ i, j, mass }) => isZero(mass) || String(A[i].x) === String(P[j].x))) return false;
-  const total = (rows) => rows.flatMap((row) => row.weights).reduce((whole, weight) => whole + exactly(weight), 0n);
-  const [totalA, totalP] = [total(A), total(P)];
-  const weightAt = (rows, place) => total(rows.filter(({ x }) => String(x) === place));
+  const weightOf = (rows) => total(rows.map((row) => row.weight));
+  const weightAt = (rows, place) => weightOf(rows.filter(({ x }) => String(x) === place));
+  const [totalA, totalP] = [weightOf(A), weightOf(P)];
   return [...new Set(A.map(({ x }) => String(x)))].every((place) => weightAt(A, place) * totalP === weightAt(P, place) * totalA);
 }
 
@@ -99,31 +129,28 @@ function travel(join, { atoms, lacking }, rule) {
   if (plan) return sum(plan.map(({ i, j }) => mul(lacking(`${i} ${j}`), join.distance(A[i].x, P[j].x))));
   const pairsFreely = !rule || rule.flipsGroups || join.kappaP < Infinity;
   if (pairsFreely && staysPut(join, atoms)) return 0;
-  const centre = columnwise([...A, ...P].map((row) => row.x), 0.5);
-  const toCentre = (rows, name) => rows.map(({ x }, k) => mul(lacking(name + k), join.distance(x, centre)));
-  return sum([...toCentre(A, "A"), ...toCentre(P, "P")]);
+  const points = [...A, ...P].map((row) => row.x);
+  const lacks = [...A.map((_, i) => lacking(`A${i}`)), ...P.map((_, j) => lacking(`P${j}`))];
+  const centre = centreOf(points, lacks);
+  return dot(lacks, points.map((x) => join.distance(x, centre)));
 }
 
-// The distribution under one rule, or under none if the rates hold without flips; null if they then do not.
+// The distribution under a rule; or null if it misses the rates.
 function completed(join, place, read, rule) {
-  const { A, P, plan, kappaA, kappaP, lenient } = join;
+  const { A, P, plan, radii, kappaA, kappaP, lenient } = join;
   const marginals = plan
     ? plan.map(({ i, j, mass }) => [`${i} ${j}`, mass])
     : [...A.map(({ mass }, i) => [`A${i}`, mass]), ...P.map(({ mass }, j) => [`P${j}`, mass])];
   const binsOf = (atom) => [...(plan ? [`${atom.i} ${atom.j}`] : [`A${atom.i}`, `P${atom.j}`]), ...(rule ? [rule.cellOf(atom)] : [])];
   const found = fit(read.map((atom) => ({ ...atom, bins: binsOf(atom) })), new Map([...marginals, ...(rule?.cells ?? [])]));
   const { atoms, remainder } = found;
-  const meets = (rate, group) => {
-    const missing = sub(rate, sum(atoms.filter((atom) => atom.y > 0 && atom.group === group).map((atom) => atom.mass)));
-    return max(abs(missing), abs(sub(missing, remainder))).hi <= (lenient ? 1e-9 : join.rateError);
-  };
-  if (join.fair && !rule && !join.rates.every(meets)) return null;
+  if (join.fair && !rule && !meetsRates(join, found)) return null;
 
   const flips = [rule?.flipsGroups ? kappaA : 0, rule && kappaP < Infinity ? kappaP : 0];
-  const spare = join.radii.map((radius, table) =>
+  const spare = radii.map((radius, table) =>
     sub(radius, sum([mul(remainder, flips[table]), ...atoms.map(({ mass, costs }) => mul(mass, costs[table]))])));
   // The remainder sits at x_j, at table A's expense, or at x_i.
-  const payer = place === "A" || (place === "exact" && spare[0].lo >= spare[1].lo) ? 0 : 1;
+  const payer = place === "A" || (place === "exact" && high(radii[0]) >= high(radii[1])) ? 0 : 1;
   if (!lenient) spare[payer] = sub(spare[payer], travel(join, found, rule));
   return { atoms, remainder, spare: spare.map(low) };
 }
@@ -134,14 +161,15 @@ function budget(place, sA, sP) {
   return min(place === "A" ? mean : sA, place === "P" ? mean : sP).lo;
 }
 
-// {atoms, remainder, spare}, where `spare` is (s_A, s_P); or undefined if the rates cannot be met.
-function adversary(join, place, stored, hints) {
-  const read = readAtoms(join, place, stored, hints);
-  const ways = [null, ...(join.fair ? rateRules(join) : [])].map((rule) => completed(join, place, read, rule)).filter(Boolean);
-  // Any would do. The choice is one within the radii, with the least remainder, and then with the most to spare.
-  const sigma = ({ spare }) => budget(place, ...spare);
-  const lost = ({ remainder }) => Math.round(1e12 * remainder.hi);
-  return ways.sort((p, q) => (sigma(q) >= 0) - (sigma(p) >= 0) || lost(p) - lost(q) || sigma(q) - sigma(p))[0];
+// {atoms, remainder, spare}, where `spare` is (s_A, s_P); or null if the rates cannot be met.
+function adversary(join, place, stored, marks, missesRates) {
+  const read = readAtoms(join, place, stored, marks);
+  const rule = join.fair && !missesRates ? rateRule(join, read) : null;
+  const isWithin = (found) => found && budget(place, ...found.spare) >= 0;
+  const found = completed(join, place, read, rule);
+  if (isWithin(found)) return found;
+  const lighter = completed(join, place, read.map((atom) => ({ ...atom, mass: atom.mass * LIGHTER })), rule);
+  return isWithin(lighter) ? lighter : found;
 }
 
-module.exports = { fit, budget, adversary };
+module.exports = { fit, centreOf, budget, adversary };

@@ -30,7 +30,7 @@ function terms({ problem: stored }, { fair, kappaP, rates, ratesFit, enlargement
     enlargement > 0 && `, each enlarged by ${enlargement}, or by 1e-12 of itself if that is less`,
     fair && `. The rates are p0 = ${stored.rates[0]} and p1 = ${stored.rates[1]}`,
     isAdjusted && `, with p1 moved by at most 1e-12 so that they sum to ${kappaP === Infinity ? "the positives' share" : "at most 1"}`,
-    rateError > 0 && `, and may be missed by ${rateError}`,
+    rateError > 0 && `, and each may be missed by ${rateError}, or by 1e-5 of itself if that is less`,
     ".",
   ].filter(Boolean).join("");
 }

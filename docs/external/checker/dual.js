@@ -1,105 +1,127 @@
 // From atoms' slopes to V and g, for every kind of problem: each model's loss plus penalty is at least V - theta . g.
 //
-// Atoms and multipliers alike are terms (see correction.js). Each also has gain(b), a lower bound on its part of V.
+// Atoms and multipliers alike are terms {weight, b, z, lo, hi, gain}. A term's *pull* is weight * b, its slope b must stay
+// in [lo, hi], and gain(b) is a lower bound on its part of V. An atom's z is (1, features, a real label).
 // A gain is concave, and not negative at 0, so multiplying all slopes by tau in [0, 1] keeps tau V.
 "use strict";
-const { entryOf, corrected } = require("./correction.js");
+const { corrected } = require("./correction.js");
 const { finite, below, list } = require("./file.js");
-const { low, high, largest, add, sub, mul, div, max, min, abs, square, sum } = require("./interval.js");
+const { between, low, high, isZero, largest, add, sub, mul, div, max, min, abs, square, sum } = require("./interval.js");
 const { range } = require("./parts.js");
 
 const SHRINKS = [1, 1 - 1e-14, 1 - 1e-12, 1 - 3e-11]; // these give room to slopes at the ends of their range
 const clip = (x, lo, hi) => Math.min(Math.max(x, lo), hi);
-const unit = (m, k) => range(m + 1).map((l) => Number(l === k));
+const listed = (entries) => entries.map((x) => [x].flat());
+const unit = (m, k) => listed(range(m + 1).map((l) => Number(l === k)));
 
-// An atom of this mass at features z, each a double or a list of doubles to be added.
-function atomTerm(loss, mass, z, y, b) {
+// An atom of this mass. Each of its features is a double, or a list of doubles to be added.
+function atomTerm(loss, mass, features, y, b) {
   return {
-    weight: loss.real ? mass : mul(mass, y), z: [1, ...z], b, lo: high(loss.ends[0]), hi: low(loss.ends[1]),
-    gain: (slope) => mul(mass, add(loss.H(slope), loss.real ? mul(slope, y) : 0)).lo,
+    weight: loss.real ? mass : mul(mass, y), z: listed([1, ...features, loss.real ? y : 0]),
+    b, lo: high(loss.ends[0]), hi: low(loss.ends[1]), gain: (slope) => mul(mass, loss.H(slope)).lo,
   };
 }
 
-function multiplierTerms({ m, l2, constraints }, witness, hints) {
+function constraintTerms({ constraints }, witness, hints) {
   const mu = witness.mu == null ? constraints.map(() => 0) : list(witness.mu, "mu", constraints.length);
-  const ridge = witness.ridge == null ? Array(m).fill(0) : list(witness.ridge, "ridge", m);
   const released = list(hints.released ?? [], "released", null, below(mu.length));
-  const ofConstraints = constraints.map(({ row, lb, ub }, k) => ({
-    weight: -1, z: [0, ...row], b: released.includes(k) ? 0 : mu[k],
+  return constraints.map(({ row, lb, ub }, k) => ({
+    weight: -1, z: listed([0, ...row]), b: released.includes(k) ? 0 : mu[k],
     lo: lb > -Infinity ? -Infinity : 0, hi: ub < Infinity ? Infinity : 0,
     gain: (b) => (b === 0 ? 0 : -mul(b, b > 0 ? ub : lb).hi),
   }));
-  const ofRidge = (l2 > 0 ? ridge : []).map((h, k) => ({
-    weight: -1, z: unit(m, k + 1), b: h, lo: -Infinity, hi: Infinity, absorbs: k + 1,
-    gain: (b) => -div(square(b), mul(2, l2)).hi,
-  }));
-  return [...ofConstraints, ...ofRidge];
 }
 
-// Scales the slopes of the heavier sign, so that g_0 is nearly 0.
-function balance(terms) {
-  const pulls = terms.map(({ weight, b, z }) => high(weight) * b * high(z[0]));
-  const [up, down] = [1, -1].map((sign) => sum(pulls.map((pull) => Math.max(sign * pull, 0))).hi);
-  const factor = (pull) => Math.min(pull > 0 ? down / up : pull < 0 ? up / down : 1, 1);
-  return terms.map((term, n) => ({ ...term, b: term.b * factor(pulls[n]) }));
+// The term with a pull that is a double, and whose exact slope, pull / weight, lies between 0 and b.
+function withPull(term) {
+  const pull = abs(mul(term.weight, term.b)).lo * Math.sign(term.b) * Math.sign(high(term.weight));
+  return { ...term, pull: Math.abs(pull) < 1e-100 ? 0 : pull };
 }
 
-// {V, g, slopes}, with g exactly 0 in the entries `zero`; or null. Its g omits the intercept, and is moved l1 toward 0.
-function evaluate({ m, l1, lenient }, given, zero, shrink, absorbed) {
-  let terms = given.map((term) => ({ ...term, b: clip(term.b, term.lo, term.hi) * shrink }));
-  if (zero.length === 1 && zero[0] === 0) terms = balance(terms);
-  const rough = (k) => entryOf(terms, terms.map(({ b }) => b), k).hi;
-  const lasso = (k) => clip(rough(k), -l1 * shrink, l1 * shrink);
-  for (const term of terms.filter(({ absorbs }) => absorbed.includes(absorbs))) {
-    term.b = 0;
-    term.b = rough(term.absorbs) - lasso(term.absorbs);
+// How freely each pull may change. The intercept alone is balanced by scaling the pulls of the heavier sign, if their range is finite.
+function rooms(terms, entries) {
+  if (String(entries) === "0" && terms[0]?.hi < Infinity) {
+    const excess = sum(terms.map(({ pull, z }) => pull * z[0][0])).hi;
+    return terms.map(({ pull, z }) => (pull * z[0][0] * Math.sign(excess) > 0 ? Math.abs(pull) : 0));
   }
-  const ofLasso = zero.filter((k) => k > 0 && l1 > 0).map((k) => ({ weight: -1, z: unit(m, k), b: lasso(k), lo: -l1, hi: l1, gain: () => 0 }));
-  terms = [...terms, ...ofLasso];
-  const isSmall = (k) => Math.abs(rough(k)) <= 1e-6 * sum(terms.map(({ weight, b, z }) => abs(mul(mul(weight, b), z[k])))).hi + 1e-9;
-  const slopes = corrected(terms, zero) ?? (lenient && zero.every(isSmall) ? terms.map(({ b }) => b) : null);
-  if (!slopes) return null;
-  const V = sum(terms.map(({ gain }, n) => Math.min(gain(low(slopes[n])), gain(high(slopes[n]))))).lo;
+  const free = ({ b, lo, hi }) => (hi - lo < Infinity ? ((b - lo) * (hi - b)) / (hi - lo) || 0 : Math.min(b - lo, hi - b, 1));
+  return terms.map((term) => Math.fround(abs(term.weight).lo * free(term))); // few digits keep the solve quick
+}
+
+// An enclosure of the term's slope at a new pull, or null if that may leave its range.
+function slopeAt({ weight, b, lo, hi, pull: old }, pull) {
+  if (isZero(pull)) return pull;
+  let slope = div(mul(pull, Math.sign(high(weight))), abs(weight));
+  if (Math.min(old, 0) <= pull.lo && pull.hi <= Math.max(old, 0)) slope = between(...[slope.lo, slope.hi].map((end) => clip(end, Math.min(b, 0), Math.max(b, 0))));
+  return lo <= slope.lo && slope.hi <= hi ? slope : null;
+}
+
+// {V, g, slopes} under the hints, or null. Its g has the intercept's entry first, and the rest moved l1 toward 0.
+function evaluate({ m, l1, l2, lenient }, given, ridge, { zero, absorbed, target, give = 0 }) {
+  const pulled = given.map(withPull);
+  const room = rooms(pulled, zero);
+  const terms = pulled.map((term, n) => ({ ...term, room: room[n] }));
+  const rough = (k, part) => sum(terms.map((term) => part(term, term.z[k].reduce((total, x) => total + x)))).hi;
+  // The correction aims at `target`, to within its `give`; or else at what h and l1 can take. Each aim is one more term.
+  const lasso = (k) => clip(rough(k, ({ pull }, z) => pull * z) - ridge[k - 1], -l1 * (1 - 1e-13), l1 * (1 - 1e-13));
+  const aims = zero.filter((k) => k > 0).map((k) => ({
+    k, z: unit(m, k), pull: -(target?.[k - 1] ?? ridge[k - 1] + lasso(k)), room: give * rough(k, (term, z) => term.room * z * z),
+  }));
+  const { pulls, g: missed } = corrected([...terms, ...aims], m + 2, zero);
+  const slopes = terms.map((term, n) => slopeAt(term, pulls[n]) ?? (lenient ? term.b : null));
+  if (slopes.includes(null)) return null;
+
+  const raw = missed.slice(1, m + 1);
+  aims.forEach(({ k }, n) => (raw[k - 1] = sub(raw[k - 1], pulls[terms.length + n])));
   const toward0 = (x) => add(max(sub(x, l1), 0), min(add(x, l1), 0));
-  return { V, slopes, g: range(m).map((k) => (zero.includes(k + 1) ? 0 : toward0(entryOf(terms, slopes, k + 1)))) };
+  const h = raw.map((x, k) => (absorbed.includes(k + 1) ? toward0(x) : ridge[k]));
+  const gains = terms.map(({ gain }, n) => Math.min(gain(low(slopes[n])), gain(high(slopes[n]))));
+  const V = sub(sum([...gains, missed[m + 1]]), l2 && div(sum(h.map(square)), mul(2, l2))).lo;
+  return { V, slopes, g: [missed[0], ...raw.map((x, k) => (absorbed.includes(k + 1) ? 0 : toward0(sub(x, h[k]))))] };
 }
 
-// The best of tau V + bonus(tau) at a few tau. `bonus` is null where tau g is more than the spare radii pay for.
-function bestScale(V, bonus, hinted = 1) {
-  let [fits, fails] = [bonus(1) === null ? 0 : 1, 1];
-  while (fails - fits > Number.EPSILON) {
-    const tau = (fits + fails) / 2;
-    if (bonus(tau) === null) fails = tau;
-    else fits = tau;
+// The better of tau V + bonus(tau) at 0 and at `scale`. `bonus` is null where tau g is more than the spare radii pay for.
+// A null scale stands for the largest tau that they do pay for.
+function bestScale(V, bonus, scale) {
+  let fits = scale ?? (bonus(1) === null ? 0 : 1);
+  for (let step = 0.5; scale === null && fits < 1 && step > Number.EPSILON; step /= 2) {
+    if (bonus(fits + step) !== null) fits += step;
   }
-  const value = (tau) => (bonus(tau) === null ? -Infinity : add(mul(tau, V), bonus(tau)).lo);
-  return largest([0, clip(hinted, 0, fits), fits].map(value));
+  return largest([0, fits].map((tau) => (bonus(tau) === null ? -Infinity : add(mul(tau, V), bonus(tau)).lo)));
 }
 
-// The best lower bound found, stopping at `goal`. `free` lists the columns in which g must be 0, and
-// `finish` turns {V, g, slopes} into a bound. With an intercept g_0 is 0, so features may be taken about any centre.
-function dualBound(problem, atoms, witness, hints, free, finish, goal) {
-  const { m, hasIntercept } = problem;
-  const centre = atoms.reduce((best, atom) => (abs(atom.weight).hi > abs(best.weight).hi ? atom : best), atoms[0])?.z.map((x) => [x].flat()[0]);
-  const dropped = new Set(list(hints.dropped ?? [], "dropped", null, below(atoms.length)));
-  const terms = atoms.map((atom, n) => ({
-    ...atom,
-    ...(dropped.has(n) && { b: 0, lo: 0, hi: 0 }),
-    z: atom.z.map((x, k) => sum([x, hasIntercept && k > 0 ? -centre[k] : 0].flat())),
-  }));
-  terms.push(...multiplierTerms(problem, witness, hints));
+// The ways to follow the hints.
+function readHints({ m, l2, rows, hasIntercept }, hints) {
   const [zero, absorbed] = ["zero", "absorbed"].map((key) => list(hints[key] ?? [], key, null, below(m + 1)));
-  const [shrink, scale] = ["shrink", "scale"].map((key) => clip(finite(hints[key] ?? 1, key), 0, 1));
-  const needed = [0, ...free.map((k) => k + 1)];
-  const counts = (k) => (k === 0 ? hasIntercept : !(problem.blind && k === m));
-  const choices = [[...needed, ...zero, ...absorbed], needed, range(m + 1)].map((some) => range(m + 1).filter((k) => counts(k) && some.includes(k)));
-  const shrinks = new Set([shrink, shrink * scale, 1].flatMap((first) => SHRINKS.map((more) => first * more)));
-  let best = finish({ V: 0, g: Array(m).fill(0), slopes: terms.map(() => 0) });
-  for (const entries of new Map(choices.map((some) => [String(some), some])).values()) {
-    for (const factor of shrinks) {
+  const [shrink, scale] = ["shrink", "scale"].map((key) => finite(hints[key] ?? 0, key));
+  if (scale < 0 || scale > 1) return [];
+  const common = { absorbed: l2 > 0 ? absorbed.filter((k) => k > 0) : [], shrink, scale };
+  if (!rows) return hasIntercept && !zero.includes(0) ? [] : [{ ...common, zero: [...new Set(zero)] }];
+  // One ball has no list: its change is in the intercept, and with a target in every column.
+  const target = hints.target == null ? null : list(hints.target, "target", m);
+  const entries = range(target ? m + 1 : 1).slice(hasIntercept ? 0 : 1);
+  return (target ? [0, 1e-14] : [0]).map((give) => ({ ...common, target, give, zero: entries }));
+}
+
+// The lower bound that the hints give, stopping at `goal`. `free` lists the columns in which g must be 0, and
+// `finish` turns {V, g, slopes, scale} into a bound. A file with no hints gets a few guesses.
+function dualBound(problem, atoms, witness, hints, free, finish, goal) {
+  const { m, l2, hasIntercept, blind } = problem;
+  let best = finish({ V: 0, g: Array(m).fill(0), slopes: atoms.map(() => 0), scale: 0 });
+  if (best >= goal) return best;
+  const dropped = new Set(list(hints.dropped ?? [], "dropped", null, below(atoms.length)));
+  const terms = [...atoms.map((atom, n) => (dropped.has(n) ? { ...atom, lo: 0, hi: 0 } : atom)), ...constraintTerms(problem, witness, hints)];
+  const ridge = witness.ridge == null || l2 === 0 ? Array(m).fill(0) : list(witness.ridge, "ridge", m);
+  const counts = (k) => (k === 0 ? hasIntercept : !(blind && k === m));
+  const needed = [0, ...free.map((k) => k + 1)].filter(counts);
+  const guesses = [needed, range(m + 1).filter(counts)].map((zero) => ({ zero, absorbed: [], shrink: 1, scale: null }));
+  for (const tried of problem.hinted ? readHints(problem, hints) : guesses) {
+    for (const more of SHRINKS) {
+      const shrunk = terms.map((term, n) => ({ ...term, b: clip(term.b, term.lo, term.hi) * (n < atoms.length ? tried.shrink : 1) * more }));
+      if (shrunk.some(({ b, lo, hi }) => b < lo || b > hi)) break;
+      const found = evaluate(problem, shrunk, ridge.map((h) => h * more), tried);
+      if (found && needed.every((k) => isZero(found.g[k]))) best = Math.max(best, finish({ ...found, g: found.g.slice(1), scale: tried.scale }));
       if (best >= goal) return best;
-      const found = evaluate(problem, terms, entries, factor, absorbed);
-      if (found) best = Math.max(best, finish(found));
     }
   }
   return best;

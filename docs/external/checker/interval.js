@@ -98,14 +98,7 @@ function dot(p, q) {
   return sum(terms);
 }
 
-// A finite double times 2^1074, which is a whole number.
-function exactly(x) {
-  let shift = 1074n;
-  for (; !Number.isInteger(x); shift--) x *= 2;
-  return BigInt(x) << shift;
-}
-
 module.exports = {
-  between, low, high, isZero, exactly, largest, least,
+  between, low, high, isZero, largest, least,
   neg, add, sub, mul, div, max, min, abs, sqrt, square, sum, minus, dot,
 };

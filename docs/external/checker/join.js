@@ -3,9 +3,10 @@
 const { demand, supported } = require("./errors.js");
 const { extended, finite, nonnegative, positive, flag, below, list, matrix, object } = require("./file.js");
 const { norm, dualOf } = require("./functions.js");
-const { between, high, add, sub, mul, div, max, min, abs, sum, minus } = require("./interval.js");
+const { between, high, add, sub, mul, div, max, min, abs, minus } = require("./interval.js");
 const { OPTIONAL, rowsOf, classes, exponent, readLoss, readCoefficients } = require("./parts.js");
 const { readPlan } = require("./plan.js");
+const { total, quotient } = require("./whole.js");
 
 const KEYS = ["kind", "labeled", "auxiliary", "norm", "fit_intercept"];
 const FAIR_KEYS = [...KEYS, "eta", "two_sided", "rates", "use_group", "l1", "l2", "constraints"];
@@ -34,8 +35,8 @@ function readSupport(join, stored) {
 
 // The mass, under the plan if there is one, of the rows of table "A" or "P" that pass `test`.
 function share(join, table, test) {
-  const rows = join.plan?.map((pair) => ({ ...join[table][table === "A" ? pair.i : pair.j], mass: pair.mass })) ?? join[table];
-  return sum(rows.filter(test).map((row) => row.mass));
+  const rows = join.plan?.map((pair) => ({ ...join[table][table === "A" ? pair.i : pair.j], weight: pair.weight })) ?? join[table];
+  return quotient(...[rows.filter(test), rows].map((some) => total(some.map((row) => row.weight))));
 }
 
 // The rates, and for each side the weight c of a negative label and of a positive one in each group.
@@ -52,10 +53,12 @@ function readFairness(join, stored) {
     negative: 1,
     positive: [add(1, div(signed, p0)), sub(1, div(signed, divisors[1]))],
   }));
+  const weights = sides.flatMap((side) => side.positive);
+  demand(weights.every((c) => c.hi > 0), "eta must keep every weight positive");
   return { fair: true, rates, divisors, ratesFit, sides, blind: !flag(stored.use_group, "use_group") };
 }
 
-function readJoin(stored, formulation, listedPairs) {
+function readJoin(stored, formulation, hinted, listedPairs) {
   object(stored, "problem", stored.kind === "fair" ? FAIR_KEYS : [...KEYS, ...OPTIONAL, "support"]);
   const labeled = object(stored.labeled, "labeled", ["x", "y", "radius", "kappa", "weights"]);
   const auxiliary = object(stored.auxiliary, "auxiliary", ["x", "a", "radius", "kappa", "weights", "norm"]);
@@ -70,7 +73,7 @@ function readJoin(stored, formulation, listedPairs) {
   const p = exponent(stored.norm, "norm");
   const join = {
     ...readCoefficients(stored, m1 + a[0].length),
-    name: formulation.name, loss, m1, p, shape: [xA.length, xP.length],
+    name: formulation.name, hinted, loss, m1, p, shape: [xA.length, xP.length],
     pA: exponent(auxiliary.norm, "auxiliary.norm"),
     A: A.map((row) => ({ ...row, x: row.values.slice(0, m1), a: row.values.slice(m1) })),
     P: P.map((row) => ({ ...row, x: row.values.slice(0, m1), y: row.values[m1] })),

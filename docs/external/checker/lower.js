@@ -19,7 +19,7 @@ function optimumLower(join, places, found, witness, hints, goal) {
     atomTerm(loss, mul(mul(lambda[side], mass), weight(join.sides[side], group, y)), point, y, slope)));
   const isFree = (k) => isZero(growth(join, k, 1)) || (k >= m1 && (join.fair || kappaA === Infinity));
 
-  const finish = ({ V, g }) => {
+  const finish = ({ V, g, scale }) => {
     const pull = g.map((x, k) => (isFree(k) ? 0 : Math.max(div(high(x), growth(join, k, 1)).hi, div(-low(x), growth(join, k, -1)).hi)));
     const [shared, own] = [norm(pull.slice(0, m1), join.p), norm(pull.slice(m1), join.pA)];
     const bonus = (tau) => {
@@ -33,7 +33,7 @@ function optimumLower(join, places, found, witness, hints, goal) {
       const z = { exact: alone, A: min(alone, both), P: both }[places[0]];
       return div(mul(loss.L, z), kappaP);
     };
-    return bestScale(V, bonus, hints.scale);
+    return bestScale(V, bonus, scale);
   };
   return dualBound(join, atoms, witness[0], hints, range(m).filter(isFree), finish, goal);
 }

@@ -3,14 +3,13 @@
 // A point lists the features and then the label. A block has its `columns` of that point, and its `holders`:
 // for each table that has it, {table, kappa, cells}, where `cells` has the block's values in each distinct row.
 "use strict";
-const { fit } = require("./adversary.js");
+const { fit, centreOf } = require("./adversary.js");
 const { atomTerm, bestScale, dualBound } = require("./dual.js");
 const { demand, supported } = require("./errors.js");
 const { nonnegative, positive, below, list, matrix, object } = require("./file.js");
 const { norm, penalty } = require("./functions.js");
 const { isZero, least, add, sub, mul, div, sum, minus, dot } = require("./interval.js");
-const { OPTIONAL, range, rowsOf, classes, readLoss, readCoefficients, readModel } = require("./parts.js");
-const { columnwise } = require("./plan.js");
+const { OPTIONAL, range, rowsOf, classes, readLoss, readCoefficients, readModel, hintsOf } = require("./parts.js");
 const { INSIDE, bestOf, together, euclidean, maximise } = require("./suprema.js");
 
 const MOST_TUPLES = 5e6;
@@ -161,7 +160,7 @@ function adversary({ m, tables, blocks, label, radii, lenient }, stored) {
   // In each block the remainder sits at the fixer's row, or else at that of the table with the least to spare.
   for (const block of lenient ? [] : blocks) {
     const home = block.fixer ?? block.holders.reduce((best, one) => (spare[one.table].lo < spare[best.table].lo ? one : best));
-    const centre = columnwise(home.cells, 0.5);
+    const centre = centreOf(home.cells, home.cells.map((_, n) => lacking(`${home.table} ${n}`)));
     const toCentre = ({ table, cells }) => sum(cells.map((cell, n) => mul(lacking(`${table} ${n}`), distance(block, cell, centre))));
     block.holders.filter((holder) => holder !== home).forEach((holder) => charge(holder, add(toCentre(holder), toCentre(home))));
   }
@@ -170,7 +169,7 @@ function adversary({ m, tables, blocks, label, radii, lenient }, stored) {
 
 function lower(problem, answer, goal) {
   const { m, loss, label, free } = problem;
-  const hints = answer.hints ?? {};
+  const hints = hintsOf(problem, answer);
   const [witness] = list(answer.witness, "witness", 1, object);
   const { atoms, spare } = adversary(problem, witness);
   // What each table keeps after moving each free block a distance tau * far; null if one cannot pay.
@@ -188,12 +187,12 @@ function lower(problem, answer, goal) {
     const given = givenAlphas(problem, answer);
     if (given) return add(mean, dot(given[0], spare)).lo;
     const far = list(hints.far ?? free.map(() => 0), "far", free.length, nonnegative);
-    return bestScale(dot(free.map((block) => steepness(problem, theta, block)), far), (tau) => keeps(far, tau) && mean);
+    return bestScale(dot(free.map((block) => steepness(problem, theta, block)), far), (tau) => keeps(far, tau) && mean, null);
   }
-  const finish = ({ V, g }) => {
+  const finish = ({ V, g, scale }) => {
     const far = free.map((block) => div(norm(partOf([...g, 0], block), 2), loss.L));
     const earned = (left) => (free.includes(label) ? mul(loss.L, least(label.holders.map(({ table, kappa }) => div(left[table], kappa).lo))) : 0);
-    return bestScale(V, (tau) => keeps(far, tau) && earned(keeps(far, tau)), hints.scale);
+    return bestScale(V, (tau) => keeps(far, tau) && earned(keeps(far, tau)), scale);
   };
   const terms = atoms.map(({ mass, point, slope }) => atomTerm(loss, mass, point.slice(0, m), point[m], slope));
   const fixed = problem.blocks.slice(0, -1).filter((block) => block.fixer).flatMap((block) => block.columns);

@@ -5,7 +5,7 @@ const { demand, supported } = require("./errors.js");
 const { finite, nonnegative, positive, list, matrix, object, entries } = require("./file.js");
 const { norm, dualOf, lossOf, penalty } = require("./functions.js");
 const { isZero, largest, neg, add, sub, mul, div, max, sqrt, square, sum, dot } = require("./interval.js");
-const { rowsOf, classes, exponent, readCoefficients, readModel } = require("./parts.js");
+const { rowsOf, classes, exponent, readCoefficients, readModel, hintsOf } = require("./parts.js");
 
 const MOST_CELLS = 4e6;
 // The squared loss's dual has a term for all slopes together, so its H is left at 0.
@@ -29,6 +29,7 @@ function read(stored) {
   supported(["logistic", "huber", "squared"].includes(stored.loss), "the loss is unknown");
   const delta = stored.loss === "huber" ? finite(positive(stored.threshold, "threshold"), "threshold") : undefined;
   const loss = stored.loss === "squared" ? SQUARED : lossOf(stored.loss, delta);
+  nonnegative(stored.l1, "l1");
   const x = dense(labeled.x);
   const y = (loss.real ? Array.from : classes)(list(labeled.y, "labeled.y", x.length));
   const rows = rowsOf(x, labeled.weights, false).map(({ values, mass, given }) => ({ x: values, y: y[given[0]], mass }));
@@ -55,20 +56,20 @@ function upper(problem, answer) {
 
 function lower(problem, answer, goal) {
   const { rows, loss, kappa, radii: [radius] } = problem;
-  const hints = answer.hints ?? {};
+  const hints = hintsOf(problem, answer);
   const [slopes, flips] = ["slopes", "flips"].map((key) => list(object(answer.witness, "witness")[key], key, rows.length));
   const atoms = rows.map(({ x, y, mass }, j) => atomTerm(loss, mass, x, y, slopes[j]));
   const canFlip = !loss.real && kappa < Infinity;
   if (canFlip) atoms.push(...rows.map(({ x, y, mass }, j) => ({ ...atomTerm(loss, mass, x, -y, flips[j]), gain: () => 0 })));
   const mean = (values) => dot(rows.map((row) => row.mass), values);
 
-  const finish = ({ V, g, slopes: b }) => {
+  const finish = ({ V, g, slopes: b, scale }) => {
     const N = norm(g, problem.p);
     if (loss === SQUARED) {
       if (isZero(radius) && !isZero(N)) return 0;
       const quadratic = div(max(mean(b.map(square)), isZero(N) ? 0 : square(div(N, radius))), 4).hi;
       const peak = Math.min(Math.max(V / (2 * quadratic) || 0, 0), 1);
-      return largest([peak, 1].map((tau) => sub(mul(tau, V), mul(square(tau), quadratic)).lo));
+      return largest((scale === null ? [peak, 1] : [scale]).map((tau) => sub(mul(tau, V), mul(square(tau), quadratic)).lo));
     }
     const spent = add(N, canFlip ? mul(kappa, mean(b.slice(rows.length))) : 0);
     const bonus = (tau) => {
@@ -76,7 +77,7 @@ function lower(problem, answer, goal) {
       if (left < 0) return null;
       return loss.real && kappa < Infinity ? div(left, kappa) : 0;
     };
-    return bestScale(V, bonus, hints.scale);
+    return bestScale(V, bonus, scale);
   };
   return Math.max(dualBound(problem, atoms, {}, hints, [], finish, goal), 0);
 }

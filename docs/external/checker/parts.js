@@ -3,7 +3,8 @@
 const { demand, supported } = require("./errors.js");
 const { extended, finite, nonnegative, positive, flag, list, matrix, object } = require("./file.js");
 const { lossOf } = require("./functions.js");
-const { sum, div, dot } = require("./interval.js");
+const { dot } = require("./interval.js");
+const { wholes, weighed } = require("./whole.js");
 
 const OPTIONAL = ["loss", "l1", "l2", "constraints"];
 const range = (count) => Array.from({ length: count }, (_, k) => k);
@@ -13,7 +14,7 @@ function compare(p, q) {
   return k < 0 ? 0 : p[k] < q[k] ? -1 : 1;
 }
 
-// The rows of positive weight: {values, weights, mass, given}, where `given` holds a row's places in the file.
+// The rows of positive weight: {values, weight, mass, given}, where `given` holds a row's places in the file.
 function rowsOf(values, storedWeights, merge = true) {
   const weights = list(storedWeights ?? values.map(() => 1), "weights", values.length, nonnegative);
   const kept = range(values.length).filter((k) => weights[k] > 0);
@@ -24,9 +25,8 @@ function rowsOf(values, storedWeights, merge = true) {
     if (merge && rows.length && compare(rows.at(-1).values, values[k]) === 0) rows.at(-1).given.push(k);
     else rows.push({ values: values[k], given: [k] });
   }
-  const total = sum(weights);
-  const weighed = rows.map((row) => ({ ...row, weights: row.given.map((k) => weights[k]) }));
-  return weighed.map((row) => ({ ...row, mass: div(sum(row.weights), total) }));
+  const exact = wholes(rows.map((row) => row.given.map((k) => weights[k]))).values;
+  return weighed(rows.map((row, k) => ({ ...row, weight: exact[k] })));
 }
 
 function classes(labels) {
@@ -69,6 +69,9 @@ function readModel(problem, stored) {
   return { theta: list(stored.theta, "theta", problem.m), intercept: finite(stored.intercept, "intercept") };
 }
 
+// Files of versions 1 and 2 have none.
+const hintsOf = (problem, answer) => (problem.hinted ? object(answer.hints, "hints") : {});
+
 // A bound on the optimum needs a model that the problem allows.
 function demandAllowed(problem, { theta, intercept }) {
   demand(problem.hasIntercept || intercept === 0, "the intercept must be 0");
@@ -80,4 +83,4 @@ function demandAllowed(problem, { theta, intercept }) {
   }
 }
 
-module.exports = { OPTIONAL, range, rowsOf, classes, exponent, readLoss, readCoefficients, readModel, demandAllowed };
+module.exports = { OPTIONAL, range, rowsOf, classes, exponent, readLoss, readCoefficients, readModel, hintsOf, demandAllowed };

@@ -1,8 +1,9 @@
-// The plan of "matched": a list of {i, j, mass} on the distinct rows.
+// The plan of "matched": a list of {i, j, weight, mass} on the distinct rows.
 "use strict";
 const { demand, supported } = require("./errors.js");
-const { below, list, entries } = require("./file.js");
-const { sum, mul, div } = require("./interval.js");
+const { below, list, object, entries } = require("./file.js");
+const { least } = require("./interval.js");
+const { wholes, weighed } = require("./whole.js");
 
 const ROUNDING = 1e-13; // a distance within this share of a reach may be listed or not
 
@@ -31,8 +32,8 @@ function nearest(join, k, stored) {
   const reachA = d.map((row) => reach(row, P));
   const reachP = P.map((_, j) => reach(d.map((row) => row[j]), A));
   let listed = null;
-  if (stored) {
-    const i = list(stored.i, "pairs.i", null, below(A.length));
+  if (join.hinted) {
+    const i = list(object(stored, "hints.pairs").i, "pairs.i", null, below(A.length));
     listed = new Set(list(stored.j, "pairs.j", i.length, below(P.length)).map((j, l) => i[l] * P.length + j));
   }
   const pairs = [];
@@ -43,9 +44,16 @@ function nearest(join, k, stored) {
     supported(listed || isClear, "only rounding decides whether a pair is matched, and the file does not list its pairs");
     const isMatched = listed ? listed.has(i * P.length + j) : isNear;
     demand(isMatched === isNear || !isClear, "the listed pairs are not the nearest");
-    if (isMatched) pairs.push({ i, j, mass: mul(left.mass, right.mass) });
+    if (isMatched) pairs.push({ i, j, weight: left.weight * right.weight });
   }));
-  demand(new Set(pairs.map(({ i }) => i)).size === A.length && new Set(pairs.map(({ j }) => j)).size === P.length, "a row has no listed pair");
+  // Rounding may decide which rows are nearest, but not how many are within a row's own reach.
+  const [partnersA, partnersP] = [A, P].map((rows) => rows.map(() => 0));
+  for (const { i, j } of pairs) {
+    if (d[i][j] <= reachA[i] * (1 + ROUNDING)) partnersA[i] += P[j].given.length;
+    if (d[i][j] <= reachP[j] * (1 + ROUNDING)) partnersP[j] += A[i].given.length;
+  }
+  const enough = (partners, others) => least(partners) >= Math.min(k, others.flatMap((row) => row.given).length);
+  demand(enough(partnersA, P) && enough(partnersP, A), "a row has too few listed pairs");
   return pairs;
 }
 
@@ -57,16 +65,16 @@ function given({ A, P, shape }, stored) {
     if (mass === 0) continue;
     const [i, j] = [inA.get(row), inP.get(column)];
     demand(i !== undefined && j !== undefined, "the plan uses a row of weight 0");
-    pairs.set(`${i} ${j}`, { i, j, mass: sum([mass, pairs.get(`${i} ${j}`)?.mass ?? 0]) });
+    pairs.set(`${i} ${j}`, { i, j, masses: [mass, ...(pairs.get(`${i} ${j}`)?.masses ?? [])] });
   }
-  return [...pairs.values()];
+  const exact = wholes([...pairs.values()].map(({ masses }) => masses)).values;
+  return [...pairs.values()].map(({ i, j }, k) => ({ i, j, weight: exact[k] }));
 }
 
 function readPlan(join, formulation, listed) {
   const pairs = formulation.plan == null ? nearest(join, formulation.k, listed) : given(join, formulation.plan);
   demand(pairs.length > 0, "the plan is empty");
-  const total = sum(pairs.map((pair) => pair.mass));
-  return pairs.map((pair) => ({ ...pair, mass: div(pair.mass, total) }));
+  return weighed(pairs);
 }
 
 module.exports = { readPlan, columnwise };

@@ -7,11 +7,15 @@ const { lossOf, penalty } = require("./functions.js");
 const { high, largest, add, mul, div, min, sum } = require("./interval.js");
 const { cone, raise } = require("./join.js");
 const { optimumLower, modelLower } = require("./lower.js");
-const { readModel } = require("./parts.js");
+const { readModel, hintsOf } = require("./parts.js");
 const { INSIDE } = require("./suprema.js");
 const { sideUpper, transportBound } = require("./upper.js");
 
-const readSides = (join, answer) => list(answer.sides, "sides", join.sides.length, object);
+function readSides(join, answer) {
+  const sides = list(answer.sides, "sides", join.sides.length, object);
+  return sides.map((side) => ({ ...side, alpha: list(side.alpha, "alpha", 2) }));
+}
+
 const orderOf = (alpha) => (alpha[0] <= alpha[1] ? "A" : "P");
 
 // The branches that count: all, or those whose order a given alpha has.
@@ -37,7 +41,7 @@ function givenAlphas(join, answer) {
     const place = placesOf(join, answer)[side];
     const raised = raise(given, limits, place);
     if (place !== "exact" || String(raised) === String(given)) return raised;
-    const own = list(readSides(join, answer)[side].alpha, "alpha", 2);
+    const own = readSides(join, answer)[side].alpha;
     const widest = raise(given, limits.map((limit) => mul(limit, 1 + 1e-12)), place);
     return own.every((entry, k) => given[k] <= entry && entry <= widest[k]) ? raise(own, limits, place) : raised;
   });
@@ -49,33 +53,47 @@ function upper(join, answer) {
   const values = readSides(join, answer).map((stored, k) => {
     const [side, place] = [join.sides[k], places[k]];
     const limits = cone(join, side, model.theta).map((limit) => mul(limit, INSIDE));
-    return sideUpper(join, side, place, model, given?.[k] ?? raise(list(stored.alpha, "alpha", 2), limits, place), stored);
+    return sideUpper(join, side, place, model, given?.[k] ?? raise(stored.alpha, limits, place), stored);
   });
   return add(largest(values), penalty(join, model.theta)).hi;
 }
 
 function lower(join, answer, goal) {
   supported(join.name === "exact" || answer.branch, "a witness outside a branch");
-  const hints = answer.hints ?? {};
+  const hints = hintsOf(join, answer);
   const places = placesOf(join, answer);
   const witness = list(answer.witness, "witness", places.length, object);
-  const found = witness.map((stored, side) => adversary(join, places[side], stored, hints.sides?.[side] ?? {}));
+  const marks = join.hinted && join.name === "exact" ? list(hints.sides, "hints.sides", places.length, object) : [];
+  const found = witness.map((stored, side) => adversary(join, places[side], stored, marks[side], hints.rate_error > 0));
   if (!answer.task) return found.every(Boolean) ? optimumLower(join, places, found, witness, hints, goal) : -Infinity;
   const [model, given] = [readModel(join, answer.model), givenAlphas(join, answer)];
   const best = largest(found.map((one, k) => (one ? modelLower(join, join.sides[k], places[k], one, model, given?.[k]) : -Infinity)));
   return best === -Infinity ? best : add(best, penalty(join, model.theta)).lo;
 }
 
+// The rounding error of W, which is the most that a radius may grow. It decides no bound's truth, so plain doubles do.
+function roundingOfW({ A, P, plan, m1, p, radii, distance }) {
+  const total = sum(radii).hi;
+  const centre = P[0].x.map((_, k) => sum(P.map(({ mass, x }) => mul(mass, x[k]))).hi);
+  const size = plan ? total : sum([...A, ...P].map(({ mass, x }) => mul(mass, distance(x, centre)))).hi;
+  const steps = m1 + (plan ? 184 : 64) + (m1 > 1 && ![1, 2, Infinity].includes(p) ? 128 : 0);
+  return Math.min(1.01 * (steps + 2) * 2 ** -53 * size, 1e-12 * total);
+}
+
 // The problem as the hints of these answers widen it.
 function widened(join, answers) {
-  const most = (key) => largest(answers.map(({ hints }) => nonnegative(hints?.[key] ?? 0, key)));
+  const { A, P, plan, radii } = join;
+  const most = (key) => largest(answers.map((answer) => nonnegative(hintsOf(join, answer)[key] ?? 0, key)));
   const [enlargement, rateError] = [most("enlargement"), most("rate_error")];
-  demand(rateError <= Math.min(1e-12, 1e-5 * Math.min(...join.rates.map(high))), "rate_error is too large");
-  for (const { hints } of answers.filter((answer) => answer.hints?.enlargement > 0)) {
-    const apart = -transportBound(join, hints.potential, (i, j) => -join.distance(join.A[i].x, join.P[j].x).lo).hi;
-    demand(apart >= (1 - 1.001e-10) * sum(join.radii).lo, "the radii are enlarged, but the slack is not shown to be 0");
+  demand(rateError <= (join.fair ? 1e-12 : 0), "rate_error is too large");
+  for (const { hints } of answers.filter((answer) => hintsOf(join, answer).enlargement > 0)) {
+    const error = roundingOfW(join);
+    demand(hints.enlargement <= 1.001 * error, "the enlargement is more than the rounding error of W");
+    const apart = -transportBound(join, hints.potential, (i, j) => -join.distance(A[i].x, P[j].x).lo).hi;
+    const allowed = Math.min((2 + (plan ? 0 : A.length + P.length)) * error, 1e-10 * sum(radii).hi);
+    demand(sum([...radii, -apart]).lo <= 1.001 * allowed, "the radii are enlarged, but the slack is not shown to be 0");
   }
-  return { ...join, enlargement, rateError, radii: join.radii.map((r) => add(r, min(enlargement, mul(r, 1e-12)))) };
+  return { ...join, enlargement, rateError, radii: radii.map((r) => add(r, min(enlargement, mul(r, 1e-12)))) };
 }
 
 // The problem that one end of an audit bounds.

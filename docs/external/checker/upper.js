@@ -5,6 +5,7 @@ const { norm, dualOf, step } = require("./functions.js");
 const { high, isZero, neg, add, sub, mul, div, max, sum, minus, dot } = require("./interval.js");
 const { weight } = require("./join.js");
 const { range } = require("./parts.js");
+const { columnwise } = require("./plan.js");
 const { stop, bestOf, together, euclidean, maximise, minimise } = require("./suprema.js");
 
 // The 1-norm moves each column, or categorical block, alone. Only within a support does a move too.
@@ -29,14 +30,14 @@ function columnMoves(join, theta, [alphaA, alphaP]) {
 // Any other norm has only the file's splits, and the bound max(0, q . span).
 function splitMoves(join, theta, [alphaA, alphaP], stored) {
   const { A, P } = join;
-  const splits = stored && list(stored, "splits", A.length, (row) => list(row, "splits", P.length, (two) => matrix(two, "splits", 2, join.m1)));
+  const splits = list(stored, "splits", A.length, (row) => list(row, "splits", P.length, (two) => matrix(two, "splits", 2, join.m1)));
   const fits = (q, alpha) => norm(q, dualOf(join.p)).hi <= alpha;
   return (i, j) => (s) => {
     const span = minus(A[i].x, P[j].x);
     const q = theta.map((entry) => mul(s, entry));
     if (q.every(isZero)) return neg(mul(Math.min(alphaA, alphaP), norm(span, join.p))).hi;
-    const split = splits?.[i][j][s.hi > 0 ? 1 : 0];
-    const isFeasible = split && fits(split, alphaA) && fits(minus(q, split), alphaP);
+    const split = splits[i][j][s.hi > 0 ? 1 : 0];
+    const isFeasible = fits(split, alphaA) && fits(minus(q, split), alphaP);
     return Math.min(max(dot(q, span), 0).hi, isFeasible ? dot(split, span).hi : Infinity);
   };
 }
@@ -68,8 +69,9 @@ function supremum({ loss, metric }, c, t, way, move, steepest, floor) {
 function pairCosts(join, side, place, { theta, intercept }, { alpha, gamma, splits }) {
   const { A, P, m1, loss, fair, kappaA, kappaP } = join;
   const [shared, own] = [theta.slice(0, m1), theta.slice(m1)];
-  const [scoresA, scoresP] = [A, P].map((rows) => rows.map(({ x }) => dot([...shared, intercept], [...x, 1])));
-  const ownScores = A.map(({ a }) => dot(own, a));
+  const centre = fair ? [0] : columnwise(A.map(({ a }) => a), 0.5); // so that an offset in a costs no digits
+  const [scoresA, scoresP] = [A, P].map((rows) => rows.map(({ x }) => dot([...theta, intercept], [...x, ...centre, 1])));
+  const ownScores = A.map(({ a }) => dot([...own, ...own], [...a, ...centre.map((entry) => -entry)]));
   const moves = place === "exact" && movesOf(join, theta, alpha, splits);
   const steepest = shared.every(isZero) ? Infinity : div(add(...alpha), Math.max(norm(shared, dualOf(join.p)).hi, 1e-30)).lo;
   return (i, j, floor) => {

@@ -2,7 +2,7 @@
 "use strict";
 const { solutionClaim, auditClaim, infeasibilityClaim } = require("./claims.js");
 const { Failed, Unsupported, demand, supported } = require("./errors.js");
-const { parse, extended, finite, list, object, digest } = require("./file.js");
+const { parse, extended, finite, nonnegative, list, object, digest } = require("./file.js");
 const { low, high, add } = require("./interval.js");
 const { readJoin } = require("./join.js");
 const manyTables = require("./many-tables.js");
@@ -19,13 +19,14 @@ const ROUNDING = "needs finer rounding or a finer repair than this checker has";
 const same = (x, y) => JSON.stringify(x ?? null) === JSON.stringify(y ?? null);
 const doubt = (bound) => DOUBT * Math.max(1, Math.abs(bound));
 
-function readProblem({ problem: stored, formulation, hints }) {
+function readProblem({ version, problem: stored, formulation, hints }) {
   const kind = KINDS.get(object(stored, "problem").kind);
   supported(kind, "the kind of problem is unknown");
   const { name } = object(formulation, "formulation");
   supported((kind === twoTables ? ["exact", "relaxed", "matched"] : ["exact"]).includes(name), "the formulation is unknown");
   object(formulation, "formulation", name === "matched" ? ["name", "k", "plan"] : ["name"]);
-  return { ...(kind === twoTables ? readJoin(stored, formulation, hints?.pairs) : kind.read(stored)), kind, name };
+  const hinted = version >= 3;
+  return { ...(kind === twoTables ? readJoin(stored, formulation, hinted, hints?.pairs) : kind.read(stored)), kind, name, hinted };
 }
 
 const widened = (problem, answers) => problem.kind.widened?.(problem, answers) ?? problem;
@@ -57,20 +58,19 @@ function proveUpper(problem, answer, upper, branches = [answer.branch]) {
 
 // Proves `goal`, or else any finite bound if `goal` is -Number.MAX_VALUE.
 function proveLower(problem, answer, goal) {
-  if (goal === -Infinity || (goal <= 0 && problem.kind === oneBall)) return;
+  if (goal === -Infinity) return;
   demand(answer.witness != null, "there is no witness");
   const proved = problem.kind.lower(problem, answer, goal);
   if (proved >= goal) return;
   // A second, lenient pass proves nothing. It only tells evidence that is wrong from evidence that is too delicate.
   const lenient = { ...problem, lenient: true, radii: problem.radii.map((r) => add(r, 1e-12 * (1 + high(r)))) };
   const hoped = problem.kind.lower(lenient, answer, goal);
-  supported(!answer.hints?.target, "the lower bound needs hints.target, which this checker does not follow");
   demand(hoped > -Infinity, "the witness is not a distribution that the radii allow");
   demand(hoped + doubt(goal) >= goal, `the evidence gives the lower bound ${proved}, not ${goal}`);
   throw new Unsupported(`the lower bound ${ROUNDING}`);
 }
 
-const branchesOf = (answer) => Object.entries(object(answer.branches ?? {}, "branches"));
+const branchesOf = (answer) => Object.entries(object(answer.branches, "branches"));
 
 function proveBranches(problem, whole, widest) {
   const { lower, upper } = stated(whole);
@@ -98,11 +98,11 @@ function solution(document, problem) {
     supported(problem.kind !== oneBall, "a given model in a one-ball problem");
     supported(object(task, "task", ["metric", "sign", "alpha"]).metric === "loss" && task.sign === 1, "one end of an audit, alone");
   }
-  supported(!problem.fair || problem.sides.every((side) => side.positive.every((c) => low(c) >= 0)), "eta makes a weight negative");
+  supported(!problem.fair || problem.sides.every((side) => side.positive.every((c) => low(c) >= 0)), "rounding hides whether eta makes a weight negative");
   demand(!problem.fair || problem.ratesFit, "the rates do not fit the labels");
   demand(problem.name !== "exact" || (branch == null && !branches.length), "an exact answer has no branches");
   demand(branch == null || (!branches.length && twoTables.branchNames(problem, task).includes(branch)), "a branch is misnamed");
-  const widest = widened(problem, [document, ...branches]);
+  const widest = widened(problem, branches.length ? branches : [document]);
   demand(branches.every((one) => same(one.task, task) && (!task || same(one.model, document.model))), "a branch answers another question");
   const alphas = task?.alpha == null ? null : (branches.length ? branches : [document]).map((one) => problem.kind.givenAlphas(problem, one));
   const prove = () => {
@@ -127,7 +127,8 @@ function audit(document, problem) {
   const problems = ends.map((end) => twoTables.audited(widest, end.task));
   const limit = metric === "true_positive_rate" ? 1 : Infinity;
   const implied = [Math.max(-stated(ends[0]).upper, -limit), Math.min(stated(ends[1]).upper, limit)];
-  const [bottom, top] = ["low", "high"].map((key, k) => (key in document ? extended(document[key], key) : implied[k]));
+  const [bottom, top] = ["low", "high"].map((key, k) => (problem.hinted ? extended(document[key], key) : implied[k]));
+  demand(nonnegative(document.slack, "slack") <= add(...widest.radii).hi, "the slack does not fit the radii");
   const prove = () => {
     const needed = [-bottom, top].map((bound) => (bound >= limit ? Infinity : bound));
     ends.forEach((end, k) => proveUpper(problems[k], end, Math.min(stated(end).upper, needed[k])));
