@@ -10,11 +10,14 @@ from tests.verification.javascript import EXTERNAL, needs_node, node
 
 SCRIPT = """
 const [folder, call, file] = process.argv.slice(1);
-const scope = { ...require(`${folder}/interval.js`), ...require(`${folder}/functions.js`) };
+const parts = ["interval", "functions", "whole", "correction"];
+const scope = Object.assign({}, ...parts.map((part) => require(`${folder}/${part}.js`)));
 const f = new Function(...Object.keys(scope), `return (x, y) => ${call}`)(...Object.values(scope));
 console.log(JSON.stringify(require(file).map(([x, y]) => f(x, y))));
 """
 LOGISTIC = "lossOf('logistic')"
+# Two pulls, x and y. The second changes so that entry 0 of g, x + 3y, is 0.
+CORRECTED = "corrected([{pull:x, room:0, z:[[1], [y, 1]]}, {pull:y, room:1, z:[[3]]}], 2, [0])"
 # For each call: the largest power of ten in its inputs, and the exact result.
 CASES = {
     "add(x, y)": (300, lambda x, y: x + y),
@@ -26,6 +29,9 @@ CASES = {
     "sqrt(abs(x))": (300, lambda x, y: abs(x).sqrt()),
     "sum([x, y, -x])": (20, lambda x, y: y),
     "dot([x, y, 0.1], [y, -x, y])": (5, lambda x, y: arb(0.1) * y),
+    "quotient(...wholes([[x], [Math.abs(y)]]).values)": (150, lambda x, y: x / abs(y)),
+    f"{CORRECTED}.pulls[1]": (300, lambda x, y: -x / 3),
+    f"{CORRECTED}.g[1]": (150, lambda x, y: x * (y + 1)),
     "exp(div(x, 3))": (3, lambda x, y: (x / 3).exp()),
     f"{LOGISTIC}.f(div(x, 3))": (4, lambda x, y: (x / 3).exp().log1p()),
     "norm([x, y], 2)": (200, lambda x, y: (x * x + y * y).sqrt()),
