@@ -30,7 +30,7 @@ CASES = {
     "sum([x, y, -x])": (20, lambda x, y: y),
     "dot([x, y, 0.1], [y, -x, y])": (5, lambda x, y: arb(0.1) * y),
     "quotient(...wholes([[x], [Math.abs(y)]]).values)": (150, lambda x, y: x / abs(y)),
-    f"{CORRECTED}.pulls[1]": (300, lambda x, y: -x / 3),
+    f"{CORRECTED}.pulls[1]": (150, lambda x, y: -x / 3),
     f"{CORRECTED}.g[1]": (150, lambda x, y: x * (y + 1)),
     "exp(div(x, 3))": (3, lambda x, y: (x / 3).exp()),
     f"{LOGISTIC}.f(div(x, 3))": (4, lambda x, y: (x / 3).exp().log1p()),
