@@ -43,6 +43,7 @@ class Record(ABC):
         self.status: Status | None = None
         self.steps: list[dict[str, float]] = []
         self._turns: list[tuple[str, float]] = []  # the name and seconds of each finished stage
+        self.reserve: tuple[float, Model, Array | None] | None = None  # the answer to fall back on
         self._running = False
         self._credit: dict[str, int | None] = {"lower": None, "upper": None}
 
@@ -88,16 +89,18 @@ class Record(ABC):
         """Add a row to the history. ``objective`` is that of the latest point, good or not, and
         ``estimate`` a lower bound that the stage has not yet made a witness for."""
         step = len(self.steps) if step is None else step
+        if self.reserve is not None:
+            columns["answer"] = min(self.upper, self.reserve[0])
         row = step, objective, max(self.lower, estimate), self.upper, self.monitor.seconds
         self.steps.append(dict(zip(HISTORY, row, strict=True), **columns))
 
     def report(self) -> None:
         """Show the last row of the history."""
         if self.monitor.watched:
-            row = self.steps[-1]
-            self.monitor.report(
-                self.label, int(row["step"]), row["lower"], self.upper, *self.answer()
-            )
+            row, answer = self.steps[-1], (self.upper, *self.answer())
+            if self.reserve is not None and self.reserve[0] < self.upper:
+                answer = self.reserve
+            self.monitor.report(self.label, int(row["step"]), row["lower"], *answer)
 
     def history(self) -> dict[str, Array]:
         """The history by columns."""
@@ -155,6 +158,8 @@ class Schedule(Generic[R]):
             try:
                 _in_turn(self.warm_up, record, tol)
             finally:
+                if self.fall_back and self.warm_up:
+                    record.reserve = record.upper, *record.answer()
                 record.hand_over(keep_bounds=not self.exclusive)
             record.status = _in_turn(self.stages, record, tol)
         finally:

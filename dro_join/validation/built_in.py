@@ -40,8 +40,15 @@ class BuiltIn:
 def traced_solve(problem: Any, formulation: Any, solver: Any, tol: float | None = None) -> Answer:
     """The answer of ``solve``, whose trace has the answers of that solve stopped at each step."""
     states: list[Progress] = []
+
+    def keep(state: Progress) -> None:
+        """The count starts again after a warm-up, which is then part of the first step."""
+        if states and states[-1].label == state.label and state.step < states[-1].step:
+            states[:] = [one for one in states if one.label != state.label]
+        states.append(state)
+
     with constant_expected():
-        solution = solve(problem, formulation, solver=solver, tol=tol, progress=states.append)
+        solution = solve(problem, formulation, solver=solver, tol=tol, progress=keep)
     if solution.interrupted:
         raise KeyboardInterrupt
     keys = ("label", "step", "seconds", "upper")

@@ -1,5 +1,6 @@
 """Recording iterates, scoring them later, and the time to each tolerance."""
 
+import itertools
 import math
 from dataclasses import replace
 
@@ -10,6 +11,8 @@ from matplotlib.figure import Figure
 import dro_join as dj
 from dro_join import plots
 from dro_join.validation import traces
+from dro_join.validation.answers import as_answer
+from dro_join.validation.judging import score
 from tests.problems import small_join
 from tests.validation.solvers import best_answer, stored
 
@@ -167,6 +170,58 @@ def test_each_point_of_a_built_in_curve_is_a_run_stopped_there(problem, solver):
         assert drawn == pytest.approx(stopped.upper - best.lower, abs=1e-8)
     ends = [part.history["seconds"][-1] for part in run.branches.values()]
     assert by_time[-1, 0] == pytest.approx(max(ends))
+
+
+def stopped(best, solver, step):
+    """The best of the answers that the branches give if Ctrl-C stops each at that step."""
+    states, answers = [], []
+    dj.solve(best.problem, best.formulation, solver=solver, progress=states.append)
+    for label, last in {state.label: state.step for state in states}.items():
+        wanted = label, min(step, last)
+        place = max(k for k, state in enumerate(states) if (state.label, state.step) == wanted)
+        calls = itertools.count()
+
+        def stop(_, calls=calls, place=place):
+            if next(calls) == place:
+                raise KeyboardInterrupt
+
+        run = dj.solve(best.problem, best.formulation, solver=solver, progress=stop)
+        answers.append(run.branches.get(label.split()[-1], run))
+    return min(answers, key=lambda answer: answer.upper)
+
+
+@pytest.mark.filterwarnings("ignore::dro_join.ConvergenceWarning")
+@pytest.mark.parametrize(
+    ("solver", "name"),
+    [
+        ("fast", "join-exact-teaching"),
+        ("conic", "join-exact-teaching"),  # after a warm-up, on which it can fall back
+        ("fast", NAME),
+        ("admm", NAME),
+        ("conic", NAME),
+        *(
+            pytest.param(solver, name, marks=pytest.mark.slow)
+            for solver in ("fast", "conic", dj.Conic(backend="clarabel"))
+            for name in ("join-relaxed-plain", "fair-matched-two-sided", "tables-triangle")
+        ),
+    ],
+)
+def test_each_point_of_any_built_in_curve_is_a_run_stopped_there(solver, name):
+    best = stored(name)
+    traced = dj.cross_validate_solver(best.problem, best.formulation, solver)
+    own = dj.solve(best.problem, best.formulation, solver=solver)
+    runs = {"trace": traced, "own": own}
+    lines = plots.plot_convergence(runs, reference=best, ax=Figure().gca()).lines
+    steps, unit = lines[0].get_xdata(), max(1, best.upper)
+    assert list(steps) == list(lines[1].get_xdata())
+    for k in range(0, len(steps), 1 + len(steps) // 8):
+        run = stopped(best, solver, steps[k])
+        scored, estimate = (best.lower + unit * line.get_ydata()[k] for line in lines)
+        assert scored == pytest.approx(score(best, as_answer(run)).objective.upper, abs=2e-8)
+        if solver == "fast" and name != NAME:  # it skips pairs far below their row's bound
+            assert estimate >= run.upper - 1e-8
+        else:
+            assert estimate == pytest.approx(run.upper, abs=2e-8)
 
 
 def test_a_step_takes_the_time_of_every_branch():
