@@ -1,6 +1,7 @@
 """``solution.gradient()`` against central differences of the optimal value.
 
     python -m tests.benchmarks.gradient [--problems 50] [--kind join|fair|general]
+                                        [--tol 1e-6] [--first-seed 0]
 
 Each problem is moved along one random direction in all of its cells. It is at a tie, and is left
 out, if its forward and backward differences disagree.
@@ -44,9 +45,9 @@ def direction(problem, seed):
     return [move / (length or 1.0) for move in moves]
 
 
-def error(solve, problem, seed=0, hold="radii"):
+def error(solve, problem, seed=0, hold="radii", tol=1e-6):
     """The gradient's error along a direction, as a share of its length; None at a tie."""
-    found, moves = solve(problem, 1e-6).gradient(hold=hold), direction(problem, seed)
+    found, moves = solve(problem, tol).gradient(hold=hold), direction(problem, seed)
     parts = found.auxiliary_x, found.auxiliary_a, found.labeled_x
     claimed = sum(np.sum(part * move) for part, move in zip(parts, moves, strict=True))
     length = max(np.sqrt(sum(np.sum(part**2) for part in parts)), 1e-2)
@@ -56,8 +57,8 @@ def error(solve, problem, seed=0, hold="radii"):
     return abs((ahead - back) / (2 * STEP) - claimed) / length
 
 
-def problems(kind, formulation):
-    for seed in itertools.count():
+def problems(kind, formulation, first_seed=0):
+    for seed in itertools.count(first_seed):
         rng = np.random.default_rng(seed)
         n_a, n_p, m1, m2 = (*rng.integers(8, 20, 2), rng.integers(1, 4), rng.integers(0, 3))
         if kind == "general":
@@ -78,6 +79,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--problems", type=int, default=50)
     parser.add_argument("--kind", choices=["join", "fair", "general"], default="join")
+    parser.add_argument("--tol", type=float, default=1e-6, help="of the solve that is asked")
+    parser.add_argument("--first-seed", type=int, default=0)
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     for formulation in ("exact", "relaxed", "matched"):
@@ -86,8 +89,8 @@ def main():
         def solve(problem, tol, formulation=formulation):
             return dj.solve(problem, formulation, tol=tol, progress=False)
 
-        for seed, problem in enumerate(problems(args.kind, formulation)):
-            found = error(solve, problem, seed)
+        for seed, problem in enumerate(problems(args.kind, formulation, args.first_seed)):
+            found = error(solve, problem, seed, tol=args.tol)
             errors, ties = (errors, ties + 1) if found is None else ([*errors, found], ties)
             if len(errors) == args.problems:
                 break

@@ -44,7 +44,7 @@ function rooms(terms, entries) {
     const excess = sum(terms.map(({ pull, z }) => pull * z[0][0])).hi;
     return terms.map(({ pull, z }) => (pull * z[0][0] * Math.sign(excess) > 0 ? Math.abs(pull) : 0));
   }
-  const free = ({ b, lo, hi }) => (hi - lo < Infinity ? ((b - lo) * (hi - b)) / (hi - lo) || 0 : Math.min(b - lo, hi - b, 1));
+  const free = ({ b, lo, hi }) => Math.min(b - lo, hi - b, hi - lo < Infinity ? Infinity : 1);
   return terms.map((term) => Math.fround(abs(term.weight).lo * free(term))); // few digits keep the solve quick
 }
 

@@ -14,4 +14,14 @@ function supported(holds, otherwise) {
   if (!holds) throw new Unsupported(otherwise);
 }
 
-module.exports = { Failed, Unsupported, demand, supported };
+// For evidence that a proof can do without.
+function nullIfFailed(read) {
+  try {
+    return read();
+  } catch (error) {
+    if (error instanceof Failed) return null;
+    throw error;
+  }
+}
+
+module.exports = { Failed, Unsupported, demand, supported, nullIfFailed };

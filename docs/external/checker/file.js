@@ -26,14 +26,15 @@ function extended(value, name) {
   return finite(value, name);
 }
 
+// true and false count as 1 and 0.
 function finite(value, name) {
-  demand(Number.isFinite(value), `${name} must be a finite number`);
-  return value;
+  demand(Number.isFinite(value) || typeof value === "boolean", `${name} must be a finite number`);
+  return Number(value);
 }
 
 function nonnegative(value, name) {
   demand(finite(value, name) >= 0, `${name} must not be negative`);
-  return value;
+  return Number(value);
 }
 
 function positive(value, name) {
@@ -47,8 +48,8 @@ function flag(value, name) {
 }
 
 const below = (count) => (value, name) => {
-  demand(Number.isInteger(value) && value >= 0 && value < count, `${name} must hold whole numbers from 0 to ${count - 1}`);
-  return value;
+  demand(Number.isInteger(finite(value, name)) && value >= 0 && value < count, `${name} must hold whole numbers from 0 to ${count - 1}`);
+  return Number(value);
 };
 
 // A null `length` allows any.

@@ -21,7 +21,7 @@ function inSupport({ lower, upper, categorical }, values) {
 
 function readSupport(join, stored) {
   const { m, m1, A, P } = join;
-  if (stored === undefined) return { lower: Array(m).fill(-Infinity), upper: Array(m).fill(Infinity), categorical: [] };
+  if (stored == null) return { lower: Array(m).fill(-Infinity), upper: Array(m).fill(Infinity), categorical: [] };
   object(stored, "support", ["lower", "upper", "categorical"]);
   demand(join.name === "exact" && join.p === 1 && (join.pA === 1 || m - m1 <= 1), "a support needs exact and 1-norms");
   const [lower, upper] = [stored.lower, stored.upper].map((ends) => list(ends, "a support's limits", m, extended));

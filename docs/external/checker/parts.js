@@ -40,7 +40,8 @@ function exponent(value, name) {
   return extended(value, name);
 }
 
-function readLoss(stored = { name: "logistic" }) {
+function readLoss(given) {
+  const stored = given ?? { name: "logistic" };
   const { name } = object(stored, "loss");
   supported(["logistic", "hinge", "absolute", "quantile", "huber"].includes(name), "the loss is unknown");
   const key = { quantile: "level", huber: "threshold" }[name];
@@ -53,7 +54,7 @@ function readLoss(stored = { name: "logistic" }) {
 // What a problem asks of its m coefficients.
 function readCoefficients(stored, m) {
   let constraints = [];
-  if (stored.constraints !== undefined) {
+  if (stored.constraints != null) {
     const { A, lb, ub } = object(stored.constraints, "constraints", ["A", "lb", "ub"]);
     const rows = matrix(A, "constraints.A", null, m);
     const [lower, upper] = [lb, ub].map((ends) => list(ends, "a constraint's limits", rows.length, extended));

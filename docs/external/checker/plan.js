@@ -1,7 +1,7 @@
 // The plan of "matched": a list of {i, j, weight, mass} on the distinct rows.
 "use strict";
 const { demand, supported } = require("./errors.js");
-const { below, list, object, entries } = require("./file.js");
+const { finite, below, list, object, entries } = require("./file.js");
 const { least } = require("./interval.js");
 const { wholes, weighed } = require("./whole.js");
 
@@ -72,7 +72,7 @@ function given({ A, P, shape }, stored) {
 }
 
 function readPlan(join, formulation, listed) {
-  const pairs = formulation.plan == null ? nearest(join, formulation.k, listed) : given(join, formulation.plan);
+  const pairs = formulation.plan == null ? nearest(join, finite(formulation.k, "k"), listed) : given(join, formulation.plan);
   demand(pairs.length > 0, "the plan is empty");
   return weighed(pairs);
 }

@@ -1,13 +1,14 @@
 // What the evidence of a join or a fair problem proves.
 "use strict";
 const { adversary } = require("./adversary.js");
-const { demand, supported } = require("./errors.js");
+const { demand, supported, nullIfFailed } = require("./errors.js");
 const { nonnegative, list, matrix, object } = require("./file.js");
 const { lossOf, penalty } = require("./functions.js");
 const { high, largest, add, mul, div, min, sum } = require("./interval.js");
 const { cone, raise } = require("./join.js");
 const { optimumLower, modelLower } = require("./lower.js");
 const { readModel, hintsOf } = require("./parts.js");
+const { columnwise } = require("./plan.js");
 const { INSIDE } = require("./suprema.js");
 const { sideUpper, transportBound } = require("./upper.js");
 
@@ -64,33 +65,40 @@ function lower(join, answer, goal) {
   const places = placesOf(join, answer);
   const witness = list(answer.witness, "witness", places.length, object);
   const marks = join.hinted && join.name === "exact" ? list(hints.sides, "hints.sides", places.length, object) : [];
-  const found = witness.map((stored, side) => adversary(join, places[side], stored, marks[side], hints.rate_error > 0));
-  if (!answer.task) return found.every(Boolean) ? optimumLower(join, places, found, witness, hints, goal) : -Infinity;
+  const ofSide = (side) => adversary(join, places[side], witness[side], marks[side], hints.rate_error > 0);
+  if (!answer.task) {
+    const found = places.map((_, side) => ofSide(side));
+    return found.every(Boolean) ? optimumLower(join, places, found, witness, hints, goal) : -Infinity;
+  }
+  const found = places.map((_, side) => (places.length === 1 ? ofSide(side) : nullIfFailed(() => ofSide(side)))); // either side will do
   const [model, given] = [readModel(join, answer.model), givenAlphas(join, answer)];
   const best = largest(found.map((one, k) => (one ? modelLower(join, join.sides[k], places[k], one, model, given?.[k]) : -Infinity)));
   return best === -Infinity ? best : add(best, penalty(join, model.theta)).lo;
 }
 
-// The rounding error of W, which is the most that a radius may grow. It decides no bound's truth, so plain doubles do.
-function roundingOfW({ A, P, plan, m1, p, radii, distance }) {
+// The most that a radius may grow, and the most slack at which it may. They decide no bound's truth, so plain doubles do.
+function enlargementLimits({ A, P, plan, m1, p, radii, distance }) {
   const total = sum(radii).hi;
+  const rows = [...A, ...P];
   const centre = P[0].x.map((_, k) => sum(P.map(({ mass, x }) => mul(mass, x[k]))).hi);
-  const size = plan ? total : sum([...A, ...P].map(({ mass, x }) => mul(mass, distance(x, centre)))).hi;
+  const size = plan ? total : sum(rows.map(({ mass, x }) => mul(mass, distance(x, centre)))).hi;
+  const corners = [0, 1].map((q) => columnwise(rows.map(({ x }) => x), q));
+  const extent = plan ? 2 * total : (2 + rows.length) * distance(...corners).hi;
   const steps = m1 + (plan ? 184 : 64) + (m1 > 1 && ![1, 2, Infinity].includes(p) ? 128 : 0);
-  return Math.min(1.01 * (steps + 2) * 2 ** -53 * size, 1e-12 * total);
+  const share = 1.01 * (steps + 2) * 2 ** -53;
+  return [Math.min(share * size, 1e-12 * total), Math.min(share * extent, 1e-10 * total)];
 }
 
 // The problem as the hints of these answers widen it.
 function widened(join, answers) {
-  const { A, P, plan, radii } = join;
+  const { radii } = join;
   const most = (key) => largest(answers.map((answer) => nonnegative(hintsOf(join, answer)[key] ?? 0, key)));
   const [enlargement, rateError] = [most("enlargement"), most("rate_error")];
   demand(rateError <= (join.fair ? 1e-12 : 0), "rate_error is too large");
   for (const { hints } of answers.filter((answer) => hintsOf(join, answer).enlargement > 0)) {
-    const error = roundingOfW(join);
+    const [error, allowed] = enlargementLimits(join);
     demand(hints.enlargement <= 1.001 * error, "the enlargement is more than the rounding error of W");
-    const apart = -transportBound(join, hints.potential, (i, j) => -join.distance(A[i].x, P[j].x).lo).hi;
-    const allowed = Math.min((2 + (plan ? 0 : A.length + P.length)) * error, 1e-10 * sum(radii).hi);
+    const apart = -transportBound(join, hints.potential, (i, j) => -join.distance(join.A[i].x, join.P[j].x).lo).hi;
     demand(sum([...radii, -apart]).lo <= 1.001 * allowed, "the radii are enlarged, but the slack is not shown to be 0");
   }
   return { ...join, enlargement, rateError, radii: radii.map((r) => add(r, min(enlargement, mul(r, 1e-12)))) };

@@ -90,13 +90,15 @@ function proveBranches(problem, whole, widest) {
 
 // Each of these three reads a document, and gives its claim and a function that proves it or throws.
 
-function solution(document, problem) {
-  const { task, branch } = document;
-  const bounds = stated(document);
-  const branches = branchesOf(document).map(([, one]) => object(one, "a branch"));
+function solution(stored, problem) {
+  const { task, branch } = stored;
+  const bounds = stated(stored);
+  const branches = branchesOf(stored).map(([, one]) => object(one, "a branch"));
+  const [best] = branches.toSorted((p, q) => stated(p).upper - stated(q).upper);
+  const document = best && stored.model == null ? { ...stored, model: best.model, sides: best.sides } : stored;
   if (task != null) {
     supported(problem.kind !== oneBall, "a given model in a one-ball problem");
-    supported(object(task, "task", ["metric", "sign", "alpha"]).metric === "loss" && task.sign === 1, "one end of an audit, alone");
+    supported(object(task, "task", ["metric", "sign", "alpha"]).metric === "loss" && finite(task.sign, "sign") === 1, "one end of an audit, alone");
   }
   supported(!problem.fair || problem.sides.every((side) => side.positive.every((c) => low(c) >= 0)), "rounding hides whether eta makes a weight negative");
   demand(!problem.fair || problem.ratesFit, "the rates do not fit the labels");
@@ -120,7 +122,7 @@ function audit(document, problem) {
   const { metric } = object(ends[0].task, "task");
   supported(metric === "log_probability" || metric === "true_positive_rate", "the metric is unknown");
   ends.forEach(({ task, model, branch }, k) => {
-    const isThatEnd = task?.metric === metric && task.sign === 2 * k - 1 && task.alpha == null && branch == null;
+    const isThatEnd = task?.metric === metric && finite(task.sign, "sign") === 2 * k - 1 && task.alpha == null && branch == null;
     demand(isThatEnd && same(model, ends[0].model) && !branchesOf(ends[k]).length, "the two ends do not ask one question");
   });
   const widest = widened(problem, ends);
