@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from dro_join import proof
+from dro_join.api.documents import of_solution
 from dro_join.api.solution import Solution
 from dro_join.arrays import Array, frozen
 from dro_join.errors import InputError
+from dro_join.evidence.hints import find_hints, guess_hints
 from dro_join.evidence.witness import Hints
 from dro_join.problem.documents import question
 from dro_join.problem.formulations import Exact
@@ -27,10 +29,15 @@ def certified(draft: Solution) -> Solution:
     The draft's own bounds are ignored, and its status says why the solver stopped. With branches,
     each is certified, and the model, sides and history become those of the best.
     """
-    document = _unclaimed(draft).document()
-    if draft.branches:  # the checker names the best
-        document["model"] = None
-    verdict = proof.check(document)
+    # The search for hints runs the lower bound too. Evidence that seems optimal rarely needs it.
+    hopeful = all(one.status is Status.OPTIMAL for one in draft.branches.values() or [draft])
+    for find in [guess_hints] * hopeful + [find_hints]:
+        document = of_solution(_unclaimed(draft), find)
+        if draft.branches:  # the checker names the best
+            document["model"] = None
+        verdict = proof.check(document)
+        if all(one.optimal for one in [verdict, *verdict.branches.values()]):
+            break
     if draft.branches and verdict.best is None:
         raise InputError(f"The checker refuses the solution: {'; '.join(verdict.reasons)}.")
     if not draft.branches:

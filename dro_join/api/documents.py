@@ -1,7 +1,7 @@
 """Answers as the documents that the checker reads. docs/format.md describes them."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import is_dataclass
 from functools import cache
 from typing import Any
@@ -15,20 +15,22 @@ from dro_join.proof.question import Question
 OPTIONAL = ("a_move", "ridge", "mu", "splits")  # written only where they are used
 
 
-def of_solution(solution: Any) -> dict[str, Any]:
+def of_solution(solution: Any, find: Callable[..., Any] = find_hints) -> dict[str, Any]:
     head = question("solution", solution.problem, solution.formulation)
-    (answer,) = _answers(head, solution, [solution])
+    (answer,) = _answers(head, solution, [solution], find)
     return head | answer
 
 
 def of_audit(audit: Any) -> dict[str, Any]:
     head = question("audit", audit.highest.problem, audit.highest.formulation)
-    lowest, highest = _answers(head, audit.highest, [audit.lowest, audit.highest])
+    lowest, highest = _answers(head, audit.highest, [audit.lowest, audit.highest], find_hints)
     interval = {"low": audit.low, "high": audit.high, "slack": audit.slack}
     return head | interval | {"lowest": lowest, "highest": highest}
 
 
-def _answers(head: dict[str, Any], whole: Any, solutions: list[Any]) -> list[dict[str, Any]]:
+def _answers(
+    head: dict[str, Any], whole: Any, solutions: list[Any], find: Callable[..., Any]
+) -> list[dict[str, Any]]:
     """The solutions as answers to the question of ``whole``, with their own hints or new ones."""
     problem, formulation = whole.problem, whole.formulation
 
@@ -51,7 +53,7 @@ def _answers(head: dict[str, Any], whole: Any, solutions: list[Any]) -> list[dic
             with contextlib.suppress(ArithmeticError):  # the checker says what is wrong
                 if solution.witness is not None:
                     asked = Question.of(statement(), formulation.name, body)
-                    body["hints"] = find_hints(asked, body, lambda: problem.rows.closest()[1])
+                    body["hints"] = find(asked, body, lambda: problem.rows.closest()[1])
         return body | {"branches": {name: answer(one) for name, one in solution.branches.items()}}
 
     return [body | {"hints": body["hints"] | pairs} for body in map(answer, solutions)]

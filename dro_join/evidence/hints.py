@@ -19,12 +19,14 @@ from dro_join.evidence.hints_for_slopes import (
     Candidate,
     Hints,
     ball_hints,
+    likely_hints,
     slope_hints,
 )
 from dro_join.evidence.points import farthest
 from dro_join.proof import evidence
 from dro_join.proof.adversary import Adversary, adversary
 from dro_join.proof.arithmetic import U
+from dro_join.proof.cone import growth
 from dro_join.proof.leeway import (
     Leeway,
     has_no_room,
@@ -62,6 +64,19 @@ def find_hints(question: Question, answer: Body, potential: Callable[[], Array])
             return _many_tables(question, question.problem, answer, aim)
         hints["sides"] = [_marks(question.join, side) for side in items(answer, "witness")]
         hints |= _Search(question, {**answer, "hints": hints}, aim).best(potential)
+    return hints
+
+
+@np.errstate(all="ignore")
+def guess_hints(question: Question, answer: Body, potential: Callable[[], Array]) -> Hints:
+    """For two tables, the hints that a good witness most often needs. They are not tried."""
+    join = question.problem
+    if not isinstance(join, Join):
+        return find_hints(question, answer, potential)
+    hints: Hints = {"sides": [_marks(join, side) for side in answer["witness"]]}
+    if question.task is None:
+        assert join.loss is not None
+        hints |= likely_hints(join, growth(join, join.loss.inner)[0] == 0)
     return hints
 
 
@@ -144,12 +159,12 @@ class _Search:
 
     def _price(self, hints: Hints) -> float:
         """What the hints' leeway adds to the upper bound."""
-        growth = np.array(Leeway(hints.get("enlargement", 0.0)).growth(self.join), dtype=float)
+        more = np.array(Leeway(hints.get("enlargement", 0.0)).growth(self.join), dtype=float)
         error, sides = hints.get("rate_error", 0.0), items(self.answer, "sides")
         prices = [
-            array(side, "alpha", 2) @ growth + abs(array(side, "gamma", 2)).sum() * error
+            array(side, "alpha", 2) @ more + abs(array(side, "gamma", 2)).sum() * error
             for side in sides
-            if growth.any() or error
+            if more.any() or error
         ]
         return float(max(prices, default=0.0))
 

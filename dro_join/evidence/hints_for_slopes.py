@@ -13,8 +13,10 @@ from dro_join.arrays import Array
 from dro_join.proof.arithmetic import Interval, U, Unproved
 from dro_join.proof.correction import ENTRIES, Pulls, changed
 from dro_join.proof.lower import Dual, Growth, Witness
+from dro_join.proof.many.statement import ManyTables
 from dro_join.proof.one_ball import BallDual, OneBall
 from dro_join.proof.reading import Body, entry
+from dro_join.proof.statement import Join
 
 Hints = dict[str, Any]
 Holds = Callable[[Growth], bool]  # whether the proof still holds if the radii grow by only so much
@@ -48,6 +50,14 @@ class Aim(NamedTuple):
         return value >= min(self.goal, hoped - max(self.loss, NEGLIGIBLE) * max(1.0, abs(hoped)))
 
 
+def likely_hints(problem: Join, unpaid: Array) -> Hints:
+    """What ``slope_hints`` finds for a witness that needs no more repair than rounding does."""
+    zero, absorbed = next(_choices(problem, [unpaid]))
+    sets = {"zero": np.flatnonzero(zero), "absorbed": np.flatnonzero(absorbed)}
+    hints = {"shrink": 1 - MARGINS[0], **sets, "scale": SAFELY * SCALES[0]}
+    return {key: value for key, value in hints.items() if np.size(value)}
+
+
 def slope_hints(witness: Witness, unpaid: Sequence[Array], more: Growth, aim: Aim) -> Candidate:
     """The best hints for a free model's witness, whose atoms are within the radii.
 
@@ -60,7 +70,7 @@ def slope_hints(witness: Witness, unpaid: Sequence[Array], more: Growth, aim: Ai
         return np.asarray(witness.weight.lo * witness.gain(slope).lo)
 
     best, hoped, first_scale = Candidate(0.0, {}), math.inf, 0.0
-    for choice, (zero, absorbed) in enumerate(_choices(witness, unpaid)):
+    for choice, (zero, absorbed) in enumerate(_choices(witness.problem, unpaid)):
         # Margins serve Lemma 12. Past the first choice, they are for radii that have no room.
         corrected = zero[1:].any()
         for margin in MARGINS if corrected and (choice == 0 or first_scale < 0.5) else MARGINS[:1]:
@@ -120,12 +130,11 @@ def dependent(matrix: Array, tolerance: float = U**0.5) -> Array:
     return np.asarray(np.linalg.norm(right[sigma <= tolerance * sigma[0]], axis=0) > U**0.5)
 
 
-def _choices(witness: Witness, unpaid: Sequence[Array]) -> Iterator[tuple[Array, Array]]:
+def _choices(join: Join | ManyTables, unpaid: Sequence[Array]) -> Iterator[tuple[Array, Array]]:
     """(the entries of g that are made 0, those that λ₂ absorbs). The radii pay for neither.
 
     A penalty takes all but the intercept's, unless it is a λ₁ too small for rounding.
     """
-    join = witness.problem
     free, index = join.free, np.arange(len(join.free))
     sets = [*(free & (unpaid[0] | one) for one in unpaid), free]
     if not (join.l1 or join.l2):

@@ -68,6 +68,7 @@ def test_with_slack():
     assert dj.feasibility(matched, "matched").slack == pytest.approx(0.2)
 
 
+@pytest.mark.filterwarnings("ignore::dro_join.ConvergenceWarning")
 def test_light_rows_get_their_own_weights_to_a_rounding():
     u, v = [3.1e-6, 1.0], [1.46e-5, 8.87e-5, 1.0]
     tables = dj.Auxiliary([-1, 1], None, weights=u), dj.Labeled([0, 0.1, 1], [-1, 1, 1], weights=v)
