@@ -18,8 +18,7 @@ ROUNDS = 60
 FEW = 2000  # pairs, on which a step costs little more than on one
 GRID = np.linspace(0, 1, 5)[:, None]
 EVERY = slice(None)
-# A few open intervals are split at these shares of the way from the peak to each end; many, at 0.
-LADDER = np.array([-1 / 3, -1 / 12, -1 / 64, 0, 1 / 64, 1 / 12, 1 / 3])[:, None]
+NODES = 15  # the most at which an interval is split on each side of its peak
 
 
 class RowMaxima(NamedTuple):
@@ -85,10 +84,14 @@ def maximise(pairs: Candidates, loss: LossBounds, phi: Curve) -> None:
         live = pairs.settle(bound, k, size, last=False)
         if not len(live):
             return
-        steps = LADDER if len(LADDER) * len(live) <= FEW else np.zeros((1, 1))
-        nodes = peak[live] + steps * np.where(steps < 0, (peak - left)[live], (right - peak)[live])
+        # Few intervals are split at many nodes, which are closest together near the peak.
+        half = min(FEW // (8 * len(live)), NODES)
+        steps = np.arange(-half, half + 1)[:, None] / (half + 1)
+        nodes = peak[live] + steps**2 * np.where(
+            steps < 0, (left - peak)[live], (right - peak)[live]
+        )
         at_nodes = phi(nodes.ravel(), np.tile(k[live], len(steps))).reshape(nodes.shape)
-        pairs.estimate(f[live] - peak[live] * s[live] + at_nodes[len(steps) // 2], k[live])
+        pairs.estimate(f[live] - peak[live] * s[live] + at_nodes[half], k[live])
         size[(peak <= left) | (peak >= right)] = np.inf  # an interval that cannot be split is done
         last = turn == ROUNDS - 1 or len(live) > 8 * len(pairs.row) + 1000
         still = pairs.settle(bound[live], k[live], size[live], last)
