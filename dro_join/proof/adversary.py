@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arithmetic import TINY, Array, Interval, U, exact_sums, rational, require
+from .arithmetic import TINY, Array, Interval, U, exact_sums, rational, require, sum_above
 from .cone import RAYS, ZERO
 from .elementary import norm
 from .evidence import AT_AUXILIARY_ROW, AT_LOWER_LIMIT, AT_UPPER_LIMIT, MOVED, Atoms, Moves
@@ -137,11 +137,10 @@ def features(join: Join, sides: Sequence[Adversary], *, centred: bool) -> Featur
 
 
 def mean_above(mass: Array, price: Array) -> Fraction:
-    """An upper bound on Σ mass·price."""
-    paying = np.flatnonzero(price)
-    if not len(paying):
+    """An upper bound on Σ mass·price, where neither is negative. Each product rounds once."""
+    if not np.logical_and(mass, price).any():
         return ZERO
-    return rational((Interval.of(mass[paying]) * price[paying].astype(float)).sum().hi)
+    return rational(sum_above(Interval.of(mass * price).sum().hi))
 
 
 def _marginals(join: Join, atoms: Atoms) -> list[Family]:

@@ -30,9 +30,8 @@ class Unproved(ArithmeticError):
 
 
 def all_true(condition: Any) -> bool:
-    if isinstance(condition, bool | np.bool_):
-        return bool(condition)
-    return bool(np.count_nonzero(condition) == np.size(condition))
+    entries = np.asarray(condition)
+    return bool(np.count_nonzero(entries) == entries.size)
 
 
 def require(condition: Any, otherwise: str = "a number is out of range") -> None:
@@ -215,14 +214,15 @@ class Interval:
         def add(values: Array) -> Real:
             return values.sum(axis=0) if groups is None else np.bincount(groups, values, count)
 
-        x, radius = (self.lo, 0.0) if self.lo is self.hi else self.centred()
+        x, radius = (self.lo, None) if self.lo is self.hi else self.centred()
         size = add(abs(x))
         sigma = np.ldexp(4.0, np.frexp(size)[1]) + 0 * size  # NaN if the size overflowed
         sigma = sigma if groups is None else sigma[groups]
         high = (sigma + x) - sigma
         low = x - high
-        error = gamma(len(x) + 1)  # n − 1 additions, and in ``rest`` two more for each term
-        rest = add(error * abs(low) + TINY * (low != 0) + radius) * (1 + error)
+        error = gamma(len(x) + 1)  # n − 1 additions, and two more in ``rest``
+        small, wide = add(abs(low)), 0.0 if radius is None else add(radius)
+        rest = (error * small + TINY * (small != 0) + wide) * (1 + error)
         exact, near = add(high), Interval.around(add(low), rest)
         return Interval.outward(near.lo + exact, near.hi + exact)
 
