@@ -36,7 +36,6 @@ KEYS = {
     "tables": COMMON - {"labeled"} | {"tables", "label", "l2", "constraints", "loss"},
 }
 TABLE_KEYS = {"x", "radius", "kappa", "weights"}
-NOT_CLASSES = "the labels are neither ±1 nor 0 and 1"
 DENSE_ENTRIES = 10**6  # a sparse x this small is made dense, so that it can be centred
 
 
@@ -124,9 +123,8 @@ def _many_tables(problem: Body) -> ManyTables:
         )
         insist(kappa > 0, "'kappa' is not positive")
         if label in names and not loss.real_label:
-            x, y = x.copy(), x[:, names.index(label)]
-            insist(np.isin(y, (-1, 1)).all() or np.isin(y, (0, 1)).all(), NOT_CLASSES)
-            x[:, names.index(label)] = np.where(y == 1, 1.0, -1.0)
+            x, column = x.copy(), names.index(label)
+            x[:, column] = _as_signs(x[:, column])
         tables.append(Table.merged(x, x[:, :0], _weights(body, len(x))))
         kappas.append(dict(zip(names, kappa.tolist(), strict=True)))
     insist(any(label in own for own in kappas), "no table has the label")
@@ -183,11 +181,17 @@ def _weights(table: Body, rows: int) -> Array:
 
 def _signs(table: Body, weights: Array) -> Array:
     """The labels as ±1. The cone of Lemma 5 needs both among the rows."""
-    y = array(table, "y", len(weights))
-    others = y[y != 1]
-    insist((others == -1).all() or (others == 0).all(), NOT_CLASSES)
-    insist(weights[y == 1].any() and weights[y != 1].any(), "the labels hold one class only")
-    return np.where(y == 1, 1.0, -1.0)
+    y = _as_signs(array(table, "y", len(weights)))
+    insist(
+        [((y == sign) & (weights > 0)).any() for sign in (-1, 1)], "the labels hold one class only"
+    )
+    return y
+
+
+def _as_signs(y: Array) -> Array:
+    signs = 2.0 * (y == 1) - 1
+    insist((y == signs).all() or (y == (signs > 0)).all(), "the labels are neither ±1 nor 0 and 1")
+    return signs
 
 
 def _loss(problem: Body) -> LossBounds:

@@ -78,7 +78,7 @@ def array(body: Body, key: str, *shape: int | None, infinite: bool = False) -> A
     )
     if not fits:
         raise Malformed(f"{key!r} has the shape {values.shape}, not {shape}".replace("None", "n"))
-    if not math.isfinite(values.sum()):  # only then can an entry be at fault
+    if not math.isfinite(np.vdot(values, values)):  # only then can an entry be at fault
         insist(~np.isnan(values) if infinite else np.isfinite(values), f"{key!r} is not finite")
     return values
 
