@@ -91,8 +91,9 @@ class Block:
         height = RUN * max(1, CHUNK // (RUN * len(centre) or 1))
         whole = rows - rows % RUN
         starts = sorted({*range(0, whole, height), whole} - {rows})
-        for part in map(slice, starts, [*starts[1:], rows]):
-            yield part, self.table[part][:, columns] - centre
+        centres = centre[None].repeat(min(height, rows), axis=0)  # quicker than broadcasting
+        for start, stop in zip(starts, [*starts[1:], rows], strict=True):
+            yield slice(start, stop), self.table[start:stop, columns] - centres[: stop - start]
 
 
 class Features(NamedTuple):

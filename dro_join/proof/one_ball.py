@@ -95,7 +95,10 @@ def objective(ball: OneBall, theta: Array, alpha: float | None, both: bool) -> t
             if ball.labels_move:
                 least = least.at_least(Interval.of(ball.loss.outer[1]) / ball.kappa)
             price = least.at_least(alpha or 0.0)
-            losses = Interval(ball.loss.below(t) if both else 0 * t.lo, ball.loss.above(t))
+            above = ball.loss.above(t)
+            losses = Interval(
+                ball.loss.below(t) if both else above, above
+            )  # or only its top counts
             value = ball.mean(losses) + _price_of_moves(ball, -t, price, best=alpha is None)
         value += norm(theta[1:], 1) * ball.l1
         require(np.isfinite(value.hi))

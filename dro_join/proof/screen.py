@@ -15,6 +15,7 @@ from .losses import LossBounds
 
 # Slopes are closer together near the ends of their range, where H bends most.
 SPACING = np.sin(np.linspace(0, np.pi / 2, 9)) ** 2
+PART = 2**10  # pairs in one product, whose result then needs no new memory
 
 
 @lru_cache(maxsize=1)
@@ -64,7 +65,8 @@ class Screen:
         numbers = np.empty((8, *d.shape))
         for row, values in zip(numbers, (1.0, t_lo, t_hi, *spans, d), strict=True):
             row[...] = values
-        numbers = numbers.reshape(8, -1)
-        at_corner, at_centre = np.split(self.matrix @ numbers, 2)
-        largest = np.minimum(at_corner, at_centre, out=at_corner).max(axis=0)
+        numbers, largest = numbers.reshape(8, -1), np.empty(d.size)
+        for part in (slice(start, start + PART) for start in range(0, d.size, PART)):
+            at_corner, at_centre = (self.matrix @ numbers[:, part]).reshape(2, len(SPACING), -1)
+            largest[part] = np.minimum(at_corner, at_centre, out=at_corner).max(axis=0)
         return np.reshape(largest + self.rounding @ np.abs(numbers, out=numbers), d.shape)
