@@ -54,7 +54,7 @@ def likely_hints(problem: Join, unpaid: Array) -> Hints:
     """What ``slope_hints`` finds for a witness that needs no more repair than rounding does."""
     zero, absorbed = next(_choices(problem, [unpaid]))
     sets = {"zero": np.flatnonzero(zero), "absorbed": np.flatnonzero(absorbed)}
-    hints = {"shrink": 1 - MARGINS[0], **sets, "scale": SAFELY * SCALES[0]}
+    hints: Hints = {"shrink": 1 - MARGINS[0], **sets, "scale": SAFELY * SCALES[0]}
     return {key: value for key, value in hints.items() if np.size(value)}
 
 

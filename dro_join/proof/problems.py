@@ -189,7 +189,7 @@ def _signs(table: Body, weights: Array) -> Array:
 
 
 def _as_signs(y: Array) -> Array:
-    signs = 2.0 * (y == 1) - 1
+    signs: Array = 2.0 * (y == 1) - 1
     insist((y == signs).all() or (y == (signs > 0)).all(), "the labels are neither ±1 nor 0 and 1")
     return signs
 
