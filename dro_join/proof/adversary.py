@@ -10,6 +10,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from .arithmetic import TINY, Array, Interval, U, exact_sums, rational, require, sum_above
 from .cone import RAYS, ZERO
@@ -19,6 +20,7 @@ from .features import Block, Features, middle, weighted_middle
 from .statement import Join, distinct
 
 Family = tuple[Array, Interval]  # equalities: the class of each atom, and the mass that each needs
+COSTLY = 1e-13  # a remainder that costs more of a radius is worth the search for a better coupling
 
 
 class Located(NamedTuple):
@@ -90,8 +92,10 @@ def adversary(join: Join, atoms: Atoms, placement: str, *, exact_rates: bool) ->
     # If it must meet the rates with no flip at all, they dictate which of its rows pair up.
     dictated = meets_rates and keeps_groups and not join.labels_flip
     require(not (dictated and join.plan), "the plan fixes other rates")
-    if dictated or join.plan or (x_i != x_j).any() or not _alike(join):
-        spent[payer] += _remainder_distance(join, missing)
+    way = _remainder_distance(join, missing)
+    if not (dictated or join.plan) and way > COSTLY * join.radii[payer]:
+        way = min(way, _distance_in_clusters(join, atoms, missing))
+    spent[payer] += way
     flipping = rational(remainder) if meets_rates else ZERO
     if join.groups_flip and not keeps_groups:
         spent[0] += rational(join.kappas[0]) * (mean_above(mass, group_flips) + flipping)
@@ -199,27 +203,38 @@ def _rate_errors(join: Join, atoms: Atoms, mass: Array, missing: Sequence[Array]
     return np.asarray((positives - Interval.joined(join.rates)).magnitude)
 
 
-def _alike(join: Join) -> bool:
-    """Whether both tables give each x exactly the same weight.
-
-    If the atoms pair only equal x, the remainder can then do so too, for nothing.
-    """
-    left, right = join.tables
-    first, site = distinct(np.vstack([left.x, right.x]))
-    signed = np.append(left.counts * right.counts.sum(), -right.counts * left.counts.sum())
-    return not exact_sums(signed, site, len(first)).any()
-
-
 def _remainder_distance(join: Join, missing: Sequence[Array]) -> Fraction:
-    """A bound on the remainder's Σ mass·dᵢⱼ, from what each row or pair is missing."""
+    """A bound on the remainder's Σ mass·dᵢⱼ under any coupling, from what rows or pairs lack."""
     if join.plan:
         i, j, _ = join.pairs
-        spans = [join.auxiliary.x.take(i, axis=0) - join.labeled.x.take(j, axis=0)]
+        spans = join.auxiliary.x.take(i, axis=0) - join.labeled.x.take(j, axis=0)
     else:  # dᵢⱼ ≤ ‖xᵢ − centre‖ + ‖xⱼ − centre‖
-        centre = weighted_middle(np.vstack([table.x for table in join.tables]), np.hstack(missing))
-        spans = [table.x - centre for table in join.tables]
-    lengths = [norm(span, join.norms[0], roundings=1).hi for span in spans]
-    return sum(map(mean_above, missing, lengths), ZERO)
+        rows = np.vstack([table.x for table in join.tables])
+        spans = rows - weighted_middle(rows, np.hstack(missing))
+    return mean_above(np.hstack(missing), norm(spans, join.norms[0], roundings=1).hi)
+
+
+def _distance_in_clusters(join: Join, atoms: Atoms, missing: Sequence[Array]) -> Fraction:
+    """The same bound, for a coupling that stays within *clusters*, each with its own centre.
+
+    No atom leaves a cluster, and both tables give it exactly the same weight. So they lack the same
+    mass there. Rows are linked by atoms and by equal x, and all that do not balance form one.
+    """
+    from scipy.sparse.csgraph import connected_components
+
+    (left, right), (i, j) = join.tables, atoms.rows
+    rows = np.vstack([left.x, right.x])
+    first, site = distinct(rows)
+    links = sparse.coo_array((np.ones(len(i)), (site[i], site[len(left.x) + j])), (len(first),) * 2)
+    count, component = connected_components(links, directed=False)
+    cluster = component[site]
+    require(cluster[i] == cluster[len(left.x) + j])
+    signed = np.append(left.counts * right.counts.sum(), -right.counts * left.counts.sum())
+    cluster = np.where(exact_sums(signed, cluster, count)[cluster] == 0, cluster, count)
+    order, centre = np.argsort(np.hstack(missing)), np.zeros(count + 1, dtype=int)
+    centre[cluster[order]] = order  # a hint: the row that lacks most
+    lengths = norm(rows - rows[centre[cluster]], join.norms[0], roundings=1).hi
+    return mean_above(np.hstack(missing), lengths)
 
 
 def _located(join: Join, moves: Moves, start: Array, auxiliary: Array, first: int) -> Located:

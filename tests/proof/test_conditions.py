@@ -360,3 +360,21 @@ def test_the_missing_mass_is_charged_about_the_rows_that_miss_it():
     )
     atoms = witness([0, 1, 2], [0, 1, 2], y, weights / weights.sum())
     assert check(document(dj.JoinProblem(*tables), atoms)).lower > -1e-9
+
+
+@pytest.mark.parametrize("apart", [2.0**-10, 2.0**-40])
+def test_the_missing_mass_stays_in_clusters_that_both_tables_weigh_alike(apart):
+    def lower(radius, mass=0.25, weights=None, **options):
+        left = dj.Auxiliary(np.add(FOUR, apart), None, weights=weights, radius=radius)
+        problem = dj.JoinProblem(left, dj.Labeled(FOUR, LABELS, radius=0))
+        return check(document(problem, witness(FOUR, FOUR, LABELS, mass), **options)).lower
+
+    assert lower(apart) > -1e-9
+    assert lower(0.75 * apart, mass=0.125) == -INF
+    assert lower(apart, weights=[1 + 1e-12, 1, 1, 1]) == -INF
+
+
+def test_under_a_fixed_plan_the_missing_mass_stays_on_its_pairs():
+    plan = dj.Matched(plan=np.full((2, 2), 0.25))
+    atoms = witness(BOTH, BOTH, [-1, 1], 0.25, move=None)
+    assert check(document(join(), atoms, formulation=plan, branch="A")).lower == -INF
