@@ -8,7 +8,8 @@ def slow(*values):
     return [pytest.param(value, marks=pytest.mark.slow) for value in values]
 
 
-def first_is_quick(name, values):
-    """Parametrise so that only the first value runs by default."""
-    first, *others = values
-    return pytest.mark.parametrize(name, [first, *slow(*others)])
+def first_is_quick(names, values, **options):
+    """Parametrise, by one name or a tuple of them, so that only the first case runs by default."""
+    first, *others = ((value,) if isinstance(names, str) else value for value in values)
+    cases = [pytest.param(*first), *(pytest.param(*c, marks=pytest.mark.slow) for c in others)]
+    return pytest.mark.parametrize(names, cases, **options)

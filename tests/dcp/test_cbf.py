@@ -134,6 +134,7 @@ def test_a_failed_write_changes_nothing(tmp_path, monkeypatch):
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "before")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("read", [read_plainly, read_with_mosek])
 @pytest.mark.parametrize(
     ("name", "formulation", "changes"),

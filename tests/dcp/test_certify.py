@@ -10,10 +10,12 @@ import dro_join as dj
 from dro_join.dcp.exact import Pieces, problem_1
 from dro_join.dcp.fair import problem_10
 from dro_join.dcp.pairs import Pairs
+from tests.core.marks import first_is_quick
 from tests.dcp.problems import CASES, build
 from tests.problems import small_fair, small_join
 
 pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
+QUICK = ("repeated rows", "fair", "logistic", "huber", "squared")
 
 
 def solved(name="join", formulation="matched", solver="CLARABEL", **options):
@@ -25,7 +27,7 @@ def solved(name="join", formulation="matched", solver="CLARABEL", **options):
 
 @pytest.mark.parametrize(
     ("name", "formulation"),
-    [pytest.param(*case, marks=[pytest.mark.slow] * ("two-sided" in case)) for case in CASES],
+    [pytest.param(*case, marks=[pytest.mark.slow] * (case[0] not in QUICK)) for case in CASES],
 )
 def test_every_branch_closes_around_the_solvers_value(name, formulation, tmp_path):
     programs = solved(name, formulation, max_step_fraction=0.8)
@@ -70,14 +72,14 @@ def test_a_replaced_program_is_named_as_edited():
 
 
 FAIR = [
+    {"use_group": True, "kappa_p": math.inf},
     {},
     {"two_sided": True},
-    {"use_group": True, "kappa_p": math.inf},
     {"eta": -0.05, "norm": 1, "l2": 0.05, "fit_intercept": False},
 ]
 
 
-@pytest.mark.parametrize("options", FAIR, ids=str)
+@first_is_quick("options", FAIR, ids=str)
 def test_the_fair_exact_program_brackets_the_optimum(options):
     problem = small_fair(0, n_a=6, n_p=4, **{"eta": 0.05} | options)
     programs = dj.programs(problem, "exact", slopes=17)
@@ -92,7 +94,7 @@ def test_the_fair_exact_program_brackets_the_optimum(options):
     assert program._repr_latex_().isascii()
 
 
-@pytest.mark.parametrize("formulation", ["exact", "relaxed", "matched"])
+@first_is_quick("formulation", ["relaxed", "exact", "matched"])
 def test_a_group_that_cannot_flip(formulation):
     given = small_fair(0, n_a=8, n_p=6, eta=0.03, two_sided=formulation == "matched")
     fixed = replace(given, auxiliary=replace(given.auxiliary, kappa=math.inf))
@@ -112,6 +114,7 @@ def linear_value(problem, transcribe, solver):
     return transcribe(problem, pairs, Pieces.of(problem, pairs, 5)).cvxpy.solve(solver)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::RuntimeWarning")  # CVXPY's, where it infers a bound of NaN
 def test_highs_gets_the_two_sided_program_right():
     problem = small_fair(0, n_a=6, n_p=4, eta=0.05, two_sided=True, norm=1).with_rates()
@@ -119,7 +122,7 @@ def test_highs_gets_the_two_sided_program_right():
     assert found == pytest.approx(expected, abs=1e-6)
 
 
-@pytest.mark.parametrize("unit", [1e-10, 1e15])
+@first_is_quick("unit", [1e-10, 1e15])
 def test_highs_gets_a_constraint_in_any_units(unit):
     def value(unit, solver):
         rule = LinearConstraint([[unit, unit]], 3 * unit, np.inf)

@@ -13,6 +13,7 @@ from dro_join import proof
 from dro_join.proof.many.lower import adversary
 from dro_join.proof.many.upper import objective
 from dro_join.proof.problems import read_problem
+from tests.core.marks import first_is_quick
 
 LOSSES = {
     "logistic": ({}, lambda s, y: max(-y * s, 0) + (1 + (-abs(s)).exp()).ln()),
@@ -93,7 +94,7 @@ def true_objective(tables, loss, theta, alpha, beta):
 
 
 @pytest.mark.parametrize("loss", LOSSES)
-@pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1e-3, 1e7), (1e11, 0)])
+@first_is_quick(("scale", "offset"), [(1, 0), (1e-3, 1e7), (1e11, 0)])
 def test_the_upper_bound_is_just_above_the_objective(loss, scale, offset, monkeypatch):
     rng = np.random.default_rng(0)
     for tuples_at_once in (8, 3) * 5:
@@ -110,7 +111,7 @@ def test_the_upper_bound_is_just_above_the_objective(loss, scale, offset, monkey
         assert 0 <= excess <= 1e-10 + 1e-12 * max(scale, offset)
 
 
-@pytest.mark.parametrize("kappas", [(1.0, 2.0), (2.0, 1.0), (math.inf, 0.5), (0.5, math.inf)])
+@first_is_quick("kappas", [(1.0, 2.0), (2.0, 1.0), (math.inf, 0.5), (0.5, math.inf)])
 def test_a_block_of_two_tables_costs_what_its_best_point_on_a_grid_does(kappas):
     rng = np.random.default_rng(2)
     for _ in range(5):

@@ -15,6 +15,7 @@ from dro_join.problem.documents import question
 from dro_join.proof.many.lower import TupleWitness, adversary
 from dro_join.proof.many.upper import _Costs, objective
 from dro_join.proof.problems import read_problem
+from tests.core.marks import first_is_quick
 from tests.many.problems import NAMES, load_case, random_tables
 
 pytestmark = pytest.mark.filterwarnings("ignore::dro_join.ConstantModelWarning")
@@ -63,7 +64,7 @@ def test_transplanted_evidence_proves_nothing_false(name):
         assert upper >= at_model.lower
 
 
-@pytest.mark.parametrize("name", NAMES)
+@first_is_quick("name", NAMES)
 def test_prices_below_the_cone_and_steeper_slopes_prove_nothing_false(name):
     solution = dj.solve(load_case(name)[0], "exact")
     assert solution.upper == pytest.approx(load_case(name)[1]["exact"], abs=5e-6)

@@ -9,6 +9,7 @@ import pytest
 from scipy.optimize import Bounds, LinearConstraint
 
 import dro_join as dj
+from tests.core.marks import first_is_quick
 from tests.many.problems import NAMES, as_tables, complete_rows, load_case, random_tables, sample
 from tests.problems import small_join
 
@@ -50,7 +51,7 @@ def test_known_answers(name, tmp_path):
     assert len(solution.prices) == len(problem.tables)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@first_is_quick("name", NAMES)
 def test_the_adversary_is_within_every_radius_and_attains_the_bound(name):
     problem = replace(load_case(name)[0], l1=0, l2=0)
     best = dj.solve(problem, "exact")
@@ -80,7 +81,7 @@ def test_atoms_name_the_rows_as_given():
     assert sorted(table.rows[table.mass > 0.4].tolist()) == [[1, 1, 1], [2, 0, 0]]
 
 
-@pytest.mark.parametrize(("norm", "loss"), [(1, "logistic"), (2, "logistic"), (2, dj.Huber(0.5))])
+@first_is_quick(("norm", "loss"), [(1, "logistic"), (2, "logistic"), (2, dj.Huber(0.5))])
 def test_the_papers_pattern_gives_the_joins_optimum_in_any_order(norm, loss):
     join = small_join(3)
     limits = LinearConstraint([[1, 0, 0, -2]], ub=-0.1)
@@ -134,6 +135,7 @@ def test_one_table_gives_the_sparse_problems_optimum(norm, loss):
     assert dj.solve(problem, "exact").upper == optimum(ball)
 
 
+@pytest.mark.slow
 def test_a_further_table_never_raises_the_optimum_and_a_wide_one_changes_nothing():
     three = complete_rows(1, (10, 8, 6), slack=0.3)
     two = dj.solve(replace(three, tables=three.tables[:2]), "exact")
@@ -143,6 +145,7 @@ def test_a_further_table_never_raises_the_optimum_and_a_wide_one_changes_nothing
         assert (wide.status, wide.upper) == ("optimal", pytest.approx(two.upper, abs=2e-6))
 
 
+@pytest.mark.slow
 def test_prices_are_the_slopes_of_the_optimum():
     problem, step = load_case("triangle")[0], 1e-3
     prices = dj.solve(problem, "exact").prices
@@ -153,7 +156,7 @@ def test_prices_are_the_slopes_of_the_optimum():
         assert (high.upper - low.upper) / (2 * step) == pytest.approx(prices[k], abs=5e-3)
 
 
-@pytest.mark.parametrize("name", ["four_tables", "real_label", "two_labeled"])
+@first_is_quick("name", ["four_tables", "real_label", "two_labeled"])
 def test_the_least_radii_are_certified(name):
     assert dj.solve(load_case(name)[0].with_slack(0), "exact").status == "optimal"
 
@@ -169,6 +172,7 @@ def test_exactly_tight_radii_get_a_remedy_that_works(radius, slack):
     assert dj.solve(problem.with_slack(float(slack)), "exact").status == "optimal"
 
 
+@pytest.mark.slow
 def test_the_harness_scores_answers_for_many_tables():
     def solver(problem, formulation, scale=1.0):
         found = dj.solve(problem, formulation)
@@ -187,6 +191,7 @@ def test_a_large_offset_costs_no_digits():
     assert optimum(replace(problem, tables=moved)) == expected["exact"]
 
 
+@pytest.mark.slow
 def test_a_path_of_slacks_keeps_the_proportions():
     problem, slacks = load_case("complete_rows")[0], [0.0, 0.01, 0.04, 0.09, 0.16]
     for slack, found in zip(slacks, dj.solve_path(problem, "exact", slacks), strict=True):
@@ -195,7 +200,7 @@ def test_a_path_of_slacks_keeps_the_proportions():
         assert (found.status, found.upper) == ("optimal", optimum(problem.with_slack(slack)))
 
 
-@pytest.mark.parametrize("name", ["complete_rows", "triangle", "real_label"])
+@first_is_quick("name", ["complete_rows", "triangle", "real_label"])
 def test_a_radius_of_zero_fixes_its_table(name):
     problem = load_case(name)[0]
     first = replace(problem.tables[0], kappa=dict.fromkeys(problem.tables[0].data, np.inf))
@@ -229,7 +234,7 @@ def test_infeasibility_names_the_tables_at_odds(tmp_path):
         dj.solve(replace(problem, tables=tables[::2]), "exact")
 
 
-@pytest.mark.parametrize("seed", range(12))
+@first_is_quick("seed", range(12))
 def test_random_problems_agree_with_their_programs(seed):
     problem = random_tables(seed, most_rows=4)
     solution, smooth = dj.solve(problem, "exact"), problem.loss.smooth
@@ -243,7 +248,7 @@ def test_random_problems_agree_with_their_programs(seed):
     assert solution.lower <= certified.upper
 
 
-@pytest.mark.parametrize("name", ["chain", "triangle"])
+@first_is_quick("name", ["chain", "triangle"])
 def test_cvxpy_alone_reaches_the_optimum(name):
     problem, expected = load_case(name, constraints=Bounds(-9, 9))
     assert optimum(problem, solver="clarabel") == expected["exact"]
@@ -258,6 +263,7 @@ def test_every_tuple_is_priced_across_batches_and_threads(monkeypatch):
     assert dj.solve(problem, "exact").upper == expected
 
 
+@pytest.mark.slow
 def test_the_order_of_tables_changes_nothing():
     problem, expected = load_case("chain")
     for tables in itertools.permutations(problem.tables):

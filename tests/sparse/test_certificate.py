@@ -54,7 +54,7 @@ def test_the_logistic_objective_is_the_worst_case_over_distributions():
 
 
 @pytest.mark.parametrize("loss", LOSSES)
-@pytest.mark.parametrize(("radius", "l1"), [(0.05, 0.02), (0, 0.02), (0.05, 0), (0, 0)])
+@first_is_quick(("radius", "l1"), [(0.05, 0.02), (0, 0.02), (0.05, 0), (0, 0)])
 @first_is_quick("intercept", [True, False])
 def test_no_changed_witness_passes_the_optimum(loss, radius, l1, intercept):
     solution = solved(build(loss, *table(loss), radius=radius, l1=l1, fit_intercept=intercept))
@@ -117,7 +117,7 @@ def test_an_alpha_outside_the_cone_is_raised(loss):
     assert dj.verify(replace(solution, sides=(side,))).upper >= solution.lower
 
 
-@pytest.mark.parametrize("loss", LOSSES)
+@first_is_quick("loss", LOSSES)
 @pytest.mark.parametrize("form", [np.array, sparse.csr_array])
 def test_a_saved_solution_verifies_until_it_is_edited(loss, form, tmp_path):
     x, y = table(loss)
@@ -137,7 +137,7 @@ def test_a_saved_solution_verifies_until_it_is_edited(loss, form, tmp_path):
 
 
 @pytest.mark.parametrize("solver", ["conic", "admm", "fast"])
-@pytest.mark.parametrize("loss", LOSSES)
+@first_is_quick("loss", LOSSES)
 @pytest.mark.parametrize(("radius", "l1"), [(0.05, 0.02), (0, 0)])
 def test_large_offsets_change_nothing(loss, solver, radius, l1):
     x, y = (np.round(part * 64) / 64 for part in table(loss))  # so that the offsets add exactly
@@ -162,7 +162,7 @@ def test_the_upper_bound_holds_in_exact_arithmetic():
 
 @pytest.mark.filterwarnings("ignore::dro_join.ConvergenceWarning")
 @pytest.mark.parametrize("solver", ["conic", dj.ADMM(steps=100), "fast"])
-@pytest.mark.parametrize("loss", LOSSES)
+@first_is_quick("loss", LOSSES)
 @first_is_quick("bits", [10, 20, 30, 40])
 def test_a_signal_hidden_between_near_copies_keeps_the_bounds_true(loss, solver, bits):
     x, y = (np.round(part * 64) / 64 for part in table(loss, p=3))
@@ -198,8 +198,8 @@ def test_a_sample_of_the_rows_vouches_for_no_other(loss, entries, monkeypatch):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("loss", LOSSES)
-@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
-@pytest.mark.parametrize("penalty", [0, 0.01])
+@first_is_quick("form", [np.array, sparse.csr_array])
+@first_is_quick("penalty", [0, 0.01])
 @first_is_quick("fill", [1e16, 1e6, 1e13, 1e20, 9.97e36])
 def test_fill_values_cannot_hide_the_best_model(loss, form, penalty, fill):
     x, y = table(loss, p=3)
@@ -221,7 +221,7 @@ def test_fill_values_cannot_hide_the_best_model(loss, form, penalty, fill):
 
 
 @pytest.mark.parametrize("loss", LOSSES)
-@pytest.mark.parametrize("l1", [0, 1e-12, 1e-3])
+@first_is_quick("l1", [0, 1e-12, 1e-3])
 def test_raw_units_and_dependent_columns_are_certified(loss, l1):
     x, y = table(loss, 300, 3)
     x = np.round(x * 2**20) / 2**20  # so that the sum is exact
@@ -231,7 +231,7 @@ def test_raw_units_and_dependent_columns_are_certified(loss, l1):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("solver", [*slow("conic", dj.ADMM(steps=20)), "fast"])
-@pytest.mark.parametrize("loss", LOSSES)
+@first_is_quick("loss", LOSSES)
 @pytest.mark.parametrize("size", [1e-300, 1e-99, 1e99])
 def test_extreme_numbers_give_bounds_and_no_crash(loss, solver, size):
     x, y = table(loss, 12, 3)

@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 
 import dro_join as dj
+from tests.core.marks import first_is_quick
 from tests.sparse.problems import LOSSES, build, known, overlap, solved, table
 
 
-@pytest.mark.parametrize("solver", ["fast", "admm", "conic"])
+@first_is_quick("solver", ["fast", "admm", "conic"])
 @pytest.mark.parametrize("loss", LOSSES)
 def test_each_point_is_the_cold_answer(loss, solver):
     x, y = table(loss)
@@ -22,7 +23,7 @@ def test_each_point_is_the_cold_answer(loss, solver):
 
 
 @pytest.mark.parametrize("loss", LOSSES)
-@pytest.mark.parametrize("intercept", [True, False])
+@first_is_quick("intercept", [True, False])
 def test_the_default_path_starts_where_the_first_column_enters(loss, intercept):
     problem = build(loss, *table(loss), radius=0, fit_intercept=intercept)
     path = dj.sparse_path(problem, steps=5)
@@ -32,6 +33,7 @@ def test_the_default_path_starts_where_the_first_column_enters(loss, intercept):
     assert dj.sparse_path(problem, l1=0.99 * largest)[0].model.theta.any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("solver", "work"),
     [("fast", "newton_steps"), pytest.param("admm", None, marks=pytest.mark.slow)],

@@ -12,6 +12,7 @@ import dro_join as dj
 from dro_join.errors import ConstantModelWarning
 from dro_join.solvers.sparse import newton
 from dro_join.solvers.sparse import table as tables
+from tests.core.marks import first_is_quick
 from tests.sparse.problems import LOSSES, build, known, overlap, random_problem, solved, table
 
 SOLVERS = ("conic", "admm", "fast")
@@ -33,7 +34,7 @@ def test_known_value_and_support(loss, solver):
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
-@pytest.mark.parametrize("intercept", [True, False])
+@first_is_quick("intercept", [True, False])
 def test_radius_zero_is_the_lasso(solver, intercept):
     x, y = table("squared", 50, 80)
     weights = np.random.default_rng(1).random(50)
@@ -59,8 +60,8 @@ def test_radius_zero_is_l1_logistic_regression(solver):
 
 
 @pytest.mark.parametrize("norm", [1, 2, np.inf])
-@pytest.mark.parametrize("kappa", [0.5, np.inf])
-@pytest.mark.parametrize("loss", LOSSES)
+@first_is_quick("kappa", [0.5, np.inf])
+@first_is_quick("loss", LOSSES)
 def test_the_solvers_agree(loss, kappa, norm):
     weights = np.random.default_rng(2).integers(0, 4, 60)
     problem = build(loss, *table(loss), kappa=kappa, norm=norm, weights=weights)
@@ -94,7 +95,7 @@ def test_random_problems_never_give_a_false_bound(seeds):
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
-@pytest.mark.parametrize("loss", LOSSES)
+@first_is_quick("loss", LOSSES)
 def test_a_weight_is_a_repeated_row(loss, solver):
     x, y = table(loss)
     counts = np.random.default_rng(0).integers(0, 3, len(y))
@@ -104,7 +105,7 @@ def test_a_weight_is_a_repeated_row(loss, solver):
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
-@pytest.mark.parametrize("unit", [1e-8, 1e8])
+@first_is_quick("unit", [1e-8, 1e8])
 def test_the_units_of_x_and_y_do_not_matter(solver, unit):
     x, y = table("squared")
     plain = solved(build("squared", x, y, l1=0.2), solver).model.theta
@@ -124,7 +125,7 @@ def test_a_ball_that_can_flip_half_the_labels_leaves_a_coin(solver):
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
-@pytest.mark.parametrize("loss", LOSSES)
+@first_is_quick("loss", LOSSES)
 @pytest.mark.parametrize("options", [{"l1": 50}, {"l1": 0, "radius": 50, "kappa": np.inf}])
 def test_a_large_penalty_or_radius_gives_exactly_zero(loss, solver, options):
     assert not solved(build(loss, *table(loss), **options), solver).model.theta.any()
@@ -166,7 +167,7 @@ def test_working_sets_find_the_reference_optimum(loss, norm):
 
 @pytest.mark.parametrize("largest", [0, 1000], ids=["gradients", "factors"])
 @pytest.mark.parametrize("shape", [(90, 30), (20, 90)])
-@pytest.mark.parametrize("loss", LOSSES)
+@first_is_quick("loss", LOSSES)
 def test_every_linear_solver_reaches_the_optimum(loss, shape, largest, monkeypatch):
     x, y = table(loss, *shape)
     problem = build(loss, x + 1, y)
@@ -178,7 +179,7 @@ def test_every_linear_solver_reaches_the_optimum(loss, shape, largest, monkeypat
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
-@pytest.mark.parametrize("loss", LOSSES)
+@first_is_quick("loss", LOSSES)
 def test_sparse_and_dense_tables_agree(loss, solver):
     x, y = table(loss)
     x[np.abs(x) < 0.8] = 0
@@ -261,7 +262,7 @@ def test_an_interrupted_solve_can_be_resumed(solver):
     assert overlap(first, solved(problem, solver, start=first))
 
 
-@pytest.mark.parametrize("solver", SOLVERS)
+@first_is_quick("solver", SOLVERS)
 def test_any_start_of_the_right_width_will_do(solver):
     problem = build("huber", *table("huber"), fit_intercept=False)
     starts = [
