@@ -117,6 +117,13 @@ class Features(NamedTuple):
         parts = (block.scores(theta) for block in (*self.blocks, *self.moves))
         return sum(parts, self.offset(theta, less))
 
+    def argument(self, theta: Array, y: Array, real_label: bool) -> Interval:
+        """The loss's t at the scores s: −y·s, or for a real label y − s, with y centred too."""
+        if not real_label:
+            return self.scores(theta) * -y
+        centre = float(middle(y))
+        return Interval.of(y) - centre - self.scores(theta, centre)
+
     def total(self, pull: Interval) -> Interval:
         """Σ pull·(z − c)."""
         g = Interval.joined([pull.sum(), *(block.total(pull) for block in self.blocks)])

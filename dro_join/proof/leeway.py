@@ -87,7 +87,6 @@ def _share(join: Join) -> float:
     return gamma(3 * (57 if join.plan else 17) + distance)
 
 
-@np.errstate(all="ignore")
 def has_no_room(join: Join, potential: Array | None) -> bool:
     """Whether r_A + r_P exceeds every allowed plan's mean distance by at most ``largest_slack``.
 

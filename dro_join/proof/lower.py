@@ -34,7 +34,6 @@ class Lower(NamedTuple):
     cause: str = ""
 
 
-@np.errstate(all="ignore")
 def lower_bound(join: Join, placements: Sequence[str], answer: Body, leeway: Leeway) -> Lower:
     """A bound on the least objective of any model."""
     require(min(map(min, join.weights)) >= 0, "a weight c is negative")
@@ -55,7 +54,6 @@ def dual_bound(witness: Callable[[], "Witness"], answer: Body, more: Growth) -> 
         return Lower(0.0, str(error))  # the set is not empty, and no loss is negative
 
 
-@np.errstate(all="ignore")
 def given_lower_bound(
     join: Join,
     placements: Sequence[str],
@@ -249,15 +247,14 @@ def _weighted(join: Join, s: int, side: Adversary, share: Fraction) -> Interval:
 
 def _mean_loss(join: Join, s: int, side: Adversary, theta: Array) -> Fraction:
     """A lower bound on the mean of c·loss over the atoms and the remainder."""
-    atoms, loss = side.atoms, join.loss
-    centre = middle(join.labeled.own)[0] if join.real_label else 0.0
-    score = features(join, [side], centred=True).scores(theta, centre)
+    atoms, loss, z = side.atoms, join.loss, features(join, [side], centred=True)
     if loss is None:
+        score = z.scores(theta)
         if not theta[join.shared].any():  # the sign of a rounded sum of two doubles is exact
             score = Interval.of(theta[0] + theta[-1] * atoms.group)
         values = Interval(np.where(score.hi <= 0, 1.0, 0.0), np.where(score.lo > 0, 0.0, 1.0))
     else:
-        t = Interval.of(atoms.y) - centre - score if join.real_label else score * -atoms.y
+        t = z.argument(theta, atoms.y, join.real_label)
         values = Interval(loss.below(t), loss.above(t))
     total = rational((_weighted(join, s, side, Fraction(1)) * values).sum().lo)
     least = min(join.weights[s])

@@ -52,21 +52,12 @@ class OneBall:
         return (-math.inf, math.inf) if self.loss is None else self.loss.inner
 
     @cached_property
-    def y_centre(self) -> float:
-        return float(middle(self.y[:, None])[0]) if self.intercept and not self.classifies else 0.0
-
-    @cached_property
     def features(self) -> Features:
         centre = middle(self.x) if self.intercept else np.zeros(self.x.shape[1])
         return Features([Block(self.x, None, 1, centre)])
 
     def mean(self, values: Interval | Array) -> Interval:
         return (self.v * values).sum()
-
-    def argument(self, theta: Array) -> Interval:
-        """t = −y·s, or y − s."""
-        score = self.features.scores(theta, self.y_centre)
-        return score * -self.y if self.classifies else Interval.of(self.y) - self.y_centre - score
 
     def pulls(self, witness: Body, hints: Body) -> tuple[Pulls, Array]:
         """(g, φ). With a ``target``, it is g less that vector, whose entries are multipliers."""
@@ -86,7 +77,8 @@ class OneBall:
 def objective(ball: OneBall, theta: Array, alpha: float | None, both: bool) -> tuple[float, float]:
     """Bounds at α, raised into its cone, or at the best α. The lower needs ``both`` to be set."""
     try:
-        t, size = ball.argument(theta), norm(theta[1:], dual_exponent(ball.norm))
+        t = ball.features.argument(theta, ball.y, real_label=not ball.classifies)
+        size = norm(theta[1:], dual_exponent(ball.norm))
         if ball.loss is None:
             root = ball.mean(t * t).sqrt() + size * ball.radius
             value = root * root
@@ -164,7 +156,8 @@ class BallDual:
         ball = self.ball
         if ball.classifies:
             return Fraction(0)
-        return rational(ball.mean(self.u * (Interval.of(ball.y) - ball.y_centre)).lo)
+        centre = middle(ball.y) if ball.intercept else 0.0
+        return rational(ball.mean(self.u * (Interval.of(ball.y) - centre)).lo)
 
     @cached_property
     def squares(self) -> Fraction:

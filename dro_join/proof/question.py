@@ -118,7 +118,6 @@ class Question:
                 found.append(cone.raised(own))
         return found
 
-    @np.errstate(all="ignore")
     def upper(self, answer: Body, branch: str | None) -> Upper:
         """The bound that the answer's model and sides prove; ∞ if none."""
         try:
@@ -136,7 +135,6 @@ class Question:
         except ArithmeticError as error:
             return Upper(cause=str(error))
 
-    @np.errstate(all="ignore")
     def lower(self, answer: Body, branch: str | None, leeway: Leeway) -> Lower:
         """The bound that the answer's witness and hints prove; −∞ if none."""
         try:
@@ -182,7 +180,6 @@ def _one_ball_lower(ball: OneBall, answer: Body) -> Lower:
         return Lower(0.0, str(error))
 
 
-@np.errstate(all="ignore")
 def zero_model_bound(join: Join | ManyTables, side: Body) -> float:
     """An upper bound on the zero model's objective, with the logistic loss and every c = 1.
 

@@ -44,7 +44,6 @@ class Upper(NamedTuple):
         return float(Interval.of(rational(self.value) + more).hi)
 
 
-@np.errstate(all="ignore")
 def upper_bound(
     join: Join,
     placements: Sequence[str],
@@ -81,7 +80,6 @@ def allows(join: Join | ManyTables, theta: Array) -> bool:
     return within and not theta[~join.free].any()
 
 
-@np.errstate(all="ignore")
 def relaxation_bound(join: Join, upper: Upper) -> float:
     """A branch's bound plus 2·min(α)·max dᵢⱼ bounds the worst case (the paper's Theorem 3.5)."""
     diameter = np.max([distances(join, i, j).hi.max() for i, j in pair_blocks(join)])

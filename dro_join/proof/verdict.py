@@ -111,7 +111,7 @@ def check(document: Any) -> Verdict:
 
 def loss_bound(document: Body) -> float:
     """A bound on the true worst-case loss of a "relaxed" solution's model, plus any penalty."""
-    with contextlib.suppress(ArithmeticError):
+    with contextlib.suppress(ArithmeticError), np.errstate(all="ignore"):
         question = Question.of(_read(document), document["formulation"]["name"], document)
         insist(question.formulation == "relaxed", "only 'relaxed' has this bound")
         names = [name for name in question.branches if document["branch"] in (None, name)]

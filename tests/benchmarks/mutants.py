@@ -133,7 +133,10 @@ IN_THE_PROOF = {
         ("price * left for", "price * max(left, ZERO) for"),
         ("room[k] -= kappa * distance", "room[k] -= distance"),
     ],
-    "one_ball.py": [(" - rational(scale) * self.spent", "")],
+    "one_ball.py": [
+        (" - rational(scale) * self.spent", ""),
+        ("middle(ball.y) if ball.intercept else 0.0", "middle(ball.y)"),
+    ],
     "leeway.py": [
         ("min(rational(self.enlargement), GROWTH * rational(r))", "rational(self.enlargement)"),
         ("insist(0 < enlargement <= rounding_error(join),", "insist(True,"),

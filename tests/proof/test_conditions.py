@@ -10,6 +10,7 @@ from scipy.optimize import Bounds
 
 import dro_join as dj
 from dro_join.evidence.witness import SparseWitness, Task
+from dro_join.problem.documents import encode_problem
 from dro_join.proof import check
 from tests.proof.documents import document, witness
 
@@ -378,3 +379,11 @@ def test_under_a_fixed_plan_the_missing_mass_stays_on_its_pairs():
     plan = dj.Matched(plan=np.full((2, 2), 0.25))
     atoms = witness(BOTH, BOTH, [-1, 1], 0.25, move=None)
     assert check(document(join(), atoms, formulation=plan, branch="A")).lower == -INF
+
+
+def test_without_an_intercept_one_balls_label_is_not_centred():
+    table = dj.Labeled([1, 2], [1, 2], radius=0, kappa=INF)
+    problem = dj.SparseProblem(table, l1=1e-9, loss="huber", fit_intercept=False)
+    answer = document(join()) | {"problem": encode_problem(problem), "sides": []}
+    answer["witness"] = {"slopes": [-0.8, 0.4], "flips": [0, 0]}
+    assert -1e-9 < hinted(answer, shrink=1.0, scale=1.0).lower <= 1e-9

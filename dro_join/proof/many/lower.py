@@ -108,11 +108,9 @@ def given_bound(
 
     No α in the cone is cheaper than the gain from moving each block as ``far`` as the hints say.
     """
-    y, loss = atoms.points[:, -1], problem.loss
-    centre = float(middle(y)) if problem.real_label else 0.0
-    score = atoms.features(centred=True).scores(theta, centre)
-    t = Interval.of(y) - centre - score if problem.real_label else score * -y
-    total = rational((Interval.of(atoms.mass) * loss.below(t)).sum().lo) + penalty(problem, theta)
+    t = atoms.features(centred=True).argument(theta, atoms.points[:, -1], problem.real_label)
+    losses = Interval.of(atoms.mass) * problem.loss.below(t)
+    total = rational(losses.sum().lo) + penalty(problem, theta)
     if alpha is not None:
         return total + sum(price * left for price, left in zip(alpha, atoms.spare, strict=True))
     cone, room = problem.cone(theta, inside=False), list(atoms.spare)
