@@ -9,12 +9,10 @@ from dro_join.monitor import Monitor
 from dro_join.problem.balls import AnyJoin, any_join, feasible_flow
 from dro_join.problem.documents import arguments
 from dro_join.problem.formulations import Formulation, as_formulation
-from dro_join.problem.many.balls import separating_side, slack_of
+from dro_join.problem.many.balls import separating_side
 from dro_join.problem.many.problem import MultiJoinProblem
 from dro_join.problem.problems import FairProblem
 from dro_join.problem.separation import infeasibility_document, separating_prices
-
-FEASIBLE = "The problem is feasible, so there is nothing to prove. Solve it."
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,21 +54,15 @@ def prove_infeasible(problem: AnyJoin, formulation: str | Formulation = "exact")
     Infeasibility
         Prices at which the objective is negative, as no loss can be.
     """
-    problem, settings, monitor = (
-        any_join(problem, "prove_infeasible"),
-        as_formulation(formulation),
-        Monitor(),
-    )
+    problem, settings = any_join(problem, "prove_infeasible"), as_formulation(formulation)
     if isinstance(problem, MultiJoinProblem):
         problem.check_request(settings)
-        if slack_of(problem) < 0:
-            return Infeasibility(problem, settings, Side(**separating_side(problem)))
-        raise InputError(FEASIBLE)
     problem = problem.with_rates(settings) if isinstance(problem, FairProblem) else problem
     try:
-        feasible_flow(problem, settings, monitor)
+        feasible_flow(problem, settings, monitor := Monitor())
     except InfeasibleError:
-        return Infeasibility(
-            problem, settings, Side(**separating_prices(problem, settings, monitor))
-        )
-    raise InputError(FEASIBLE)
+        if isinstance(problem, MultiJoinProblem):
+            return Infeasibility(problem, settings, Side(**separating_side(problem)))
+        prices = separating_prices(problem, settings, monitor)
+        return Infeasibility(problem, settings, Side(**prices))
+    raise InputError("The problem is feasible, so there is nothing to prove. Solve it.")

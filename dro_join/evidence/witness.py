@@ -95,13 +95,6 @@ class Atoms:
         """The option taken, as 2·group + 1[y = +1]."""
         return np.asarray(2 * self.group + (self.y > 0))
 
-    def pairs(self, columns: int) -> Array:
-        return np.asarray(self.i * columns + self.j)
-
-    def keys(self, columns: int) -> Array:
-        """A number for each pair and option."""
-        return np.asarray(4 * self.pairs(columns) + self.cell)
-
 
 @dataclass(frozen=True, eq=False)
 class Witness:
@@ -124,27 +117,10 @@ class Witness:
         both = {"ridge": self.ridge, "mu": self.mu}
         return {name: value for name, value in both.items() if value is not None}
 
-    def scaled(self, *, mass: float = 1.0, slope: float = 1.0) -> "Witness":
-        """With its masses or slopes scaled. That scales g, so the shared multipliers follow."""
-        shared = {name: mass * slope * value for name, value in self.shared.items()}
-        return replace(self, mass=mass * self.mass, slope=slope * self.slope, **shared)
-
     def __getitem__(self, index: Array) -> "Witness":
         return replace(
             self, atoms=self.atoms[index], mass=self.mass[index], slope=self.slope[index]
         )
-
-    def __add__(self, other: "Witness") -> "Witness":
-        return Witness.joined([self, other])
-
-    @staticmethod
-    def joined(parts: Sequence["Witness"]) -> "Witness":
-        atoms = Atoms.joined([part.atoms for part in parts])
-        mass, slope = (np.concatenate([getattr(p, n) for p in parts]) for n in ("mass", "slope"))
-        shared: dict[str, Any] = {}
-        for part in parts:
-            shared |= {name: shared.get(name, 0.0) + value for name, value in part.shared.items()}
-        return Witness(atoms, mass, slope, parts[0].weight, **shared)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """``save`` and ``load``. The format is described in docs/format.md."""
 
 import platform
+from contextlib import suppress
 from importlib import metadata
 from typing import Any, TypeGuard
 
@@ -25,7 +26,7 @@ LIBRARIES = ("numpy", "scipy", "pot", "cvxpy", "clarabel", "ecos", "scs", "numba
 
 def save(item: Any, path: PathLike, *, notes: dict[str, Any] | None = None) -> None:
     """``dj.save`` for all but estimators, which the layers below ``learn`` do not know."""
-    write_json(path, encode(item, notes))
+    write_json(path, _document(item, notes))
 
 
 def load(path: PathLike) -> Any:
@@ -43,6 +44,10 @@ def decode_file(document: Any, path: PathLike) -> Any:
 
 def encode(item: Any, notes: dict[str, Any] | None = None) -> dict[str, Any]:
     """The item as a JSON object."""
+    return dict(plain(_document(item, notes)))
+
+
+def _document(item: Any, notes: dict[str, Any] | None) -> dict[str, Any]:
     body: dict[str, Any]
     if isinstance(item, Model):
         body = {"version": VERSION, "type": "model"} | arguments(item)
@@ -59,7 +64,7 @@ def encode(item: Any, notes: dict[str, Any] | None = None) -> dict[str, Any]:
             f"Cannot save a {type(item).__name__}. Give a problem, a Model, a Solution or an Audit."
         )
     head = {"format": FORMAT, "version": body["version"], "type": body["type"]}
-    return dict(plain(head | ({"notes": notes} if notes else {}) | body))
+    return head | ({"notes": notes} if notes else {}) | body
 
 
 def is_version(entry: Any) -> TypeGuard[float]:
@@ -119,8 +124,6 @@ def _decode(kind: str, body: dict[str, Any], *, hinted: bool) -> Any:
 def _versions() -> dict[str, str]:
     versions = {"dro_join": __version__, "python": platform.python_version()}
     for name in LIBRARIES:
-        try:
+        with suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)
-        except metadata.PackageNotFoundError:
-            continue
     return versions

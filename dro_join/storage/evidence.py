@@ -22,7 +22,7 @@ def _optional(body: dict[str, Any], name: str) -> Any:
 
 def decode_side(body: dict[str, Any], problem: Any) -> Side:
     beta, splits = _optional(body, "beta"), _optional(body, "splits")
-    return Side(_alpha(body["alpha"], problem), _pair(body["gamma"], "gamma"), beta, splits)
+    return Side(_alpha(body["alpha"], problem), _numbers(body["gamma"], "gamma", 2), beta, splits)
 
 
 def decode_answer(body: dict[str, Any], context: dict[str, Any], hinted: bool) -> Solution:
@@ -83,19 +83,14 @@ def _bound(value: Any, name: str) -> float:
     return float(value) if value in ("inf", "-inf") else number(value, name)
 
 
-def _alpha(value: Any, problem: Any) -> tuple[float, ...]:
-    if problem.kind != "tables":
-        return _pair(value, "alpha")
-    if (alpha := finite_array(value, "alpha")).shape != (len(problem.tables),):
-        raise InputError("alpha must hold a number for each table. Restore the file.")
-    return tuple(alpha.tolist())
+def _alpha(value: Any, problem: Any) -> Any:
+    return _numbers(value, "alpha", len(problem.tables) if problem.kind == "tables" else 2)
 
 
-def _pair(value: Any, name: str) -> tuple[float, float]:
-    pair = finite_array(value, name)
-    if pair.shape != (2,):
-        raise InputError(f"{name} must hold two numbers. Restore the file.")
-    return float(pair[0]), float(pair[1])
+def _numbers(value: Any, name: str, count: int) -> Any:
+    if (numbers := finite_array(value, name)).shape != (count,):
+        raise InputError(f"{name} must hold {count} numbers. Restore the file.")
+    return tuple(numbers.tolist())
 
 
 def _witness(body: Any, kind: str) -> Any:

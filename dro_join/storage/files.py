@@ -49,11 +49,11 @@ def write_atomically(path: PathLike, content: str | bytes) -> None:
         target = Path(os.path.realpath(path))
         with _draft(target) as draft:
             with open(draft, "xb") as file:
+                if target.is_file():  # first, so that a private file's content is never readable
+                    shutil.copymode(target, draft)
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())
-            if target.is_file():
-                shutil.copymode(target, draft)
             os.replace(draft, target)
     except OSError as error:
         raise type(error)(error.errno, error.strerror or str(error), str(path)) from error
