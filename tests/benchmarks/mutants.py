@@ -3,6 +3,8 @@
 IN_THE_PROOF = {
     "arithmetic.py": [
         ("return 1.01 * (n + 2) * U", "return 0.25 * (n + 2) * U"),
+        (" + wide) * (1 + error)", ") * (1 + error)"),
+        ("rest = (error * small + ", "rest = ("),
         ("return Interval.outward(math.fsum", "return Interval(math.fsum"),
     ],
     "elementary.py": [("(1 / 8) / 24 / 512**4 + 4 * SERIES_ERROR", "4 * SERIES_ERROR")],
@@ -19,6 +21,11 @@ IN_THE_PROOF = {
         ("np.minimum(b, 0.0), np.maximum(b, 0.0)", "np.maximum(b, 0.0), np.minimum(b, 0.0)"),
         ("(centre, zero, centre.any_direction)", "(centre, zero, centre.across)"),
     ],
+    "search.py": [
+        ("np.append(nodes, right[live])", "np.append(nodes, peak[live])"),
+        ("np.append(at_nodes, at_right[live])", "np.append(at_nodes, at_left[live])"),
+    ],
+    "features.py": [("- centre - self.scores(theta, centre)", "- centre - self.scores(theta)")],
     "cells.py": [
         ("part.hi + 2.5 * U * abs(part.hi)", "part.hi"),
         ("(prices.gamma[group]) if positive", "(prices.gamma[group]) if True"),
@@ -64,6 +71,7 @@ IN_THE_PROOF = {
         ("scaled_to_fit(atoms.mass, marginals + rates)", "scaled_to_fit(atoms.mass, marginals)"),
         ("require(move[:, block - first] == 0", "require(True"),
         ("require(base[:, block - first].sum(axis=1) == 1", "require(True"),
+        ("sum_above(Interval.of(mass * price).sum().hi)", "Interval.of(mass * price).sum().lo"),
         ("require(inside,", "require(True,"),
         ("require(keys[pair] == own", "require(True"),
         ("require(join.labels_flip or p0 + p1 == join.positives", "require(True"),
@@ -111,6 +119,8 @@ IN_THE_PROOF = {
         ("np.maximum(q * s.lo[k], q * s.hi[k])", "np.minimum(q * s.lo[k], q * s.hi[k])"),
         ("rational(covered.sum().hi)", "rational(covered.sum().lo)"),
         ("min(start + BLOCK, tuples)", "min(start + BLOCK - 1, tuples)"),
+        ("- point, 2, roundings=1).lo", "- point, 2, roundings=1).hi"),
+        ("[home][j], 2, roundings=1).lo", "[home][j], 2, roundings=1).hi"),
         ("else chosen[k]", "else np.arange(len(chosen))[k]"),
     ],
     "many/lower.py": [
@@ -131,6 +141,7 @@ IN_THE_PROOF = {
         ("norm(g.magnitude[block.columns], 2)", "norm(g.magnitude[block.columns], np.inf)"),
         ("if label.moves else ZERO", "if label.kappa else ZERO"),
         ("price * left for", "price * max(left, ZERO) for"),
+        ("theta, inside=False)", "theta, inside=True)"),
         ("room[k] -= kappa * distance", "room[k] -= distance"),
     ],
     "one_ball.py": [
@@ -171,7 +182,12 @@ IN_STATING = {
         ("np.resize(support.upper, width)", "np.resize(support.upper.flat[0], width)"),
     ],
     "problem/constraints.py": [("np.resize(ub, len(matrix))", "np.resize(ub, len(matrix))[::-1]")],
-    "problem/documents.py": [("if key in used or key not in VERSION_2", "if key not in VERSION_2")],
+    "problem/documents.py": [
+        ("if key in used or key not in VERSION_2", "if key not in VERSION_2"),
+        ("table.kappa[name] for name in table.data", "table.kappa[n] for n in sorted(table.data)"),
+        ('"weights": table.weights', '"weights": None'),
+    ],
+    "problem/many/table.py": [("dict.fromkeys(names, 1.0)", "dict.fromkeys(names, 2.0)")],
     "storage/problems.py": [("v in body.items()})", 'v in body.items() if name != "weights"})')],
     "api/given_model.py": [("np.append(short.theta, 0.0)", "np.append(0.0, short.theta)")],
 }

@@ -133,3 +133,9 @@ def test_the_format_pages_table_for_audits_gives_the_stored_bound(metric, end):
     bound = alpha @ [left["radius"], right["radius"]] + gamma @ rates
     bound += np.average(beta, weights=right["weights"]) + (costs - beta).max(axis=1).mean()
     assert bound == pytest.approx(part["upper"], abs=1e-4)
+
+
+def test_paired_tables_with_no_slack_verify_with_no_growth():
+    """Their x are 10⁻⁵ apart, and the release that wrote this let the radii grow by 4·10⁻¹⁰."""
+    check = dj.verify(dj.load(Path(__file__).parent / "v1" / "worst_case_paired.json"))
+    assert (check.valid, check.optimal, check.enlargement) == (True, True, 0)

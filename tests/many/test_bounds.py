@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from dro_join import proof
-from dro_join.proof.many.lower import adversary
+from dro_join.proof.many.lower import Adversary, adversary, given_bound
 from dro_join.proof.many.upper import objective
 from dro_join.proof.problems import read_problem
 from tests.core.marks import first_is_quick
@@ -276,6 +276,26 @@ def test_the_cone_is_rounded_to_the_safe_side(level):
     problem = read_problem(document)
     below, above = (problem.cone(theta, inside=side)[0][1] for side in (False, True))
     assert below**2 < 2 * (1 - Fraction(level)) ** 2 < above**2
+
+
+@pytest.mark.parametrize("kappa", [1.0, math.inf])
+def test_a_distance_that_is_paid_is_rounded_down(kappa):
+    """In 400 columns its enclosure is wider than all later margins. With no loss it is the cost."""
+    names, ball = [f"x{k}" for k in range(400)], {"radius": 0.0, "weights": None}
+    tables = [
+        {"columns": [*names, "y"], "values": [[0.0] * 400 + [1.0]], "kappa": [kappa] * 401} | ball,
+        {"columns": names, "values": [[1.0] * 400], "kappa": [1.0] * 400} | ball,
+    ]
+    problem = read_problem(stated(tables, norm=2))
+    assert -20 <= objective(problem, None, [Fraction(1)] * 2, {"beta": [0.0]}) < -20 + 1e-11
+
+
+def test_the_gain_of_far_mass_is_rounded_down():
+    table = {"columns": [*"xay"], "values": [[1, 1, 1]], "kappa": [1] * 3, "radius": 1}
+    problem = read_problem(stated([table], norm=2))
+    no_atoms = Adversary(np.ones((1, 4)), np.zeros(1), np.zeros(1), [Fraction(1)])
+    gain = given_bound(problem, no_atoms, np.array([0.0, 1, 1]), None, {"far": [1.0]})
+    assert 2 - 1e-15 < gain**2 <= 2
 
 
 def test_a_negative_price_is_raised_and_proves_no_infeasibility():

@@ -46,6 +46,20 @@ CASES = {
     "fair": lambda: (
         dj.FairProblem(*tables(GROUPS), norm=3, **FAIR), stated(GROUPS, kind="fair", norm=3, **FAIR)
     ),
+    "tables": lambda: (
+        dj.MultiJoinProblem(
+            [dj.Table({"y": REAL, "x": [2, 0, 1]}, radius=3.5, weights=V, kappa={"y": 2.5})],
+            label="y", norm=2, loss="absolute",
+        ),
+        {
+            "kind": "tables", "label": "y", "norm": 2, "fit_intercept": True,
+            "loss": {"name": "absolute"},
+            "tables": [{
+                "columns": ["y", "x"], "values": [[1.5, 2], [-2, 0], [7, 1]], "kappa": [2.5, 1],
+                "radius": 3.5, "weights": V,
+            }],
+        },
+    ),
 }  # fmt: skip
 
 
