@@ -22,28 +22,22 @@ from dro_join.solvers.sparse.extremes import largest_l1, separated
 from dro_join.solvers.sparse.table import DesignMatrix
 from dro_join.solvers.status import Status
 
+ANY_CAUSE = "Try another solver, larger radii or better scaled columns."
 CONSTANT_SCORES = 1e-3  # scores that differ by less than this are those of a constant model
 
 
 def warn_if_open(solution: Solution) -> Solution:
     """The solution, after a ``ConvergenceWarning`` if it missed its tolerance."""
     if solution.status is not Status.OPTIMAL:
-        remedy = {
-            Status.TIME_LIMIT: "Raise time_limit.",
-            Status.INTERRUPTED: "" if solution.task else "Pass this solution as start to go on.",
-        }.get(solution.status)
-        if remedy is None:
-            remedy = (
-                open_gap_cause(solution)
-                or "Try another solver, larger radii or better scaled columns."
-            )
-        standing, task = "Its bounds are true.", solution.task
-        if (
-            task
-            and not task.alpha
-            and solution.formulation.name == "exact"
-            and solution.lower == -math.inf
-        ):
+        task, standing = solution.task, "Its bounds are true."
+        if solution.status is Status.TIME_LIMIT:
+            remedy = "Raise time_limit."
+        elif solution.status is Status.INTERRUPTED:
+            remedy = "" if task else "Pass this solution as start to go on."
+        else:
+            remedy = open_gap_cause(solution) or ANY_CAUSE
+        worst_case = task and not task.alpha and solution.formulation.name == "exact"
+        if worst_case and solution.lower == -math.inf:
             standing = (
                 "Nothing shows that any distribution lies within both radii, so it proves nothing."
             )

@@ -10,7 +10,7 @@ import numpy as np
 from dro_join.arrays import Array, count, number
 from dro_join.errors import InputError
 from dro_join.problem.inputs import Auxiliary, Labeled
-from dro_join.problem.problems import Problem
+from dro_join.problem.problems import Problem, pair_limit
 from dro_join.problem.transport.blocks import distances, map_blocks
 from dro_join.problem.transport.plans import dense_plan
 
@@ -101,11 +101,8 @@ def suggest_radii(
         )
     if not 0 < number(confidence, "confidence") < 1:
         raise InputError(f"confidence must lie between 0 and 1, such as 0.9, not {confidence!r}.")
-    resamples, rng = (
-        count(resamples, "resamples"),
-        np.random.default_rng(count(seed, "seed", low=0)),
-    )
-    limit = number(max_pairs, "max_pairs", low=0, infinite=True)
+    resamples, limit = count(resamples, "resamples"), pair_limit(max_pairs, MAX_DENSE_PAIRS)
+    rng = np.random.default_rng(count(seed, "seed", low=0))
     tables = _samples(problem, problem.auxiliary, problem.labeled)
     if target is not None:
         targets = _samples(problem, *_target_tables(problem, target))

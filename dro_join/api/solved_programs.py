@@ -136,10 +136,8 @@ def _sides(program: Program, count: int) -> list[Side]:
         alpha_a, alpha_p, gamma, beta_prime = values
         beta = None
         if beta_prime is not None:  # equal rows are merged; at the optimum they have equal β′
-            index, weights = problem.rows.labeled.index, problem.labeled.mass
-            beta = (
-                np.bincount(index[index >= 0], (weights * beta_prime)[index >= 0]) / problem.rows.v
-            )
+            index, weighted = problem.rows.labeled.index, problem.labeled.mass * beta_prime
+            beta = np.bincount(index[index >= 0], weighted[index >= 0]) / problem.rows.v
         sides.append(Side((alpha_a, alpha_p), (0.0, 0.0) if gamma is None else gamma, beta))
     return sides
 

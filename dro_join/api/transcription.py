@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from dro_join.arrays import count, number
+from dro_join.arrays import count
 from dro_join.dcp.exact import Pieces, labels_flip, problem_1
 from dro_join.dcp.fair import problem_10, problem_15
 from dro_join.dcp.join import problem_5, problem_9
@@ -18,7 +18,7 @@ from dro_join.monitor import Monitor
 from dro_join.problem.balls import AnyJoin, feasible_flow
 from dro_join.problem.formulations import Exact, Formulation, Matched, as_formulation
 from dro_join.problem.many.problem import MultiJoinProblem
-from dro_join.problem.problems import FairProblem
+from dro_join.problem.problems import FairProblem, pair_limit
 from dro_join.problem.sparse import SparseProblem
 from dro_join.solvers.methods import count_pairs
 
@@ -136,11 +136,8 @@ def _check_size(
         size, unit = count_pairs(problem, formulation), "pairs"
     else:
         size, unit = len(problem.auxiliary.x) * len(problem.labeled.x), "pairs"
-    if max_pairs is not None:
-        limit = number(max_pairs, "max_pairs", low=0, infinite=True)
-    else:
-        limit = min(MAX_PAIRS, MAX_SPLITS // (tangents * _splits(problem))) if exact else MAX_PAIRS
-    if size > limit:
+    most = min(MAX_PAIRS, MAX_SPLITS // (tangents * _splits(problem))) if exact else MAX_PAIRS
+    if size > (limit := pair_limit(max_pairs, most)):
         fewer = "take fewer slopes; " if exact and problem.loss.smooth else ""
         raise InputError(
             f"The problem has {size:,} {unit} of rows, past the limit of {limit:,.0f} for "

@@ -55,10 +55,11 @@ def problem_in(item: Any, args: argparse.Namespace, formulation: Any = "exact") 
     problem = getattr(item, "problem", item)
     if not hasattr(problem, "kind"):
         raise InputError(f"{path} holds no problem. Give a file that dj.save wrote from one.")
-    if slack is not None and problem.kind == "sparse":
+    if slack is None:
+        return problem
+    if problem.kind == "sparse":
         raise InputError("--slack is for two tables. A sparse problem's radius is in its file.")
-    limit = {} if args.max_pairs is None else {"max_pairs": args.max_pairs}
-    return problem if slack is None else problem.with_slack(slack, formulation=formulation, **limit)
+    return problem.with_slack(slack, formulation=formulation, max_pairs=args.max_pairs)
 
 
 def summary(solution: "Solution") -> dict[str, Any]:

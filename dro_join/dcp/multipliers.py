@@ -45,11 +45,8 @@ def choices(program: Program, side: int) -> Choices:
         rule = program.constraints.get(name + SUFFIXES[side])
         return np.zeros(1) if rule is None else np.atleast_2d(rule.dual_value)
 
-    y, mu, flipped = (
-        np.stack([pairs.y, -pairs.y])[:, None],
-        multiplier("margin"),
-        multiplier("flipped"),
-    )
+    y = np.stack([pairs.y, -pairs.y])[:, None]
+    mu, flipped = multiplier("margin"), multiplier("flipped")
     groups = pairs.groups(problem)
     if isinstance(problem, FairProblem):
         kept, c = multiplier("kept"), weight(problem, (problem.eta, -problem.eta)[side], groups, y)

@@ -49,9 +49,8 @@ def one_ball(problem: SparseProblem) -> Transcription:
 
     if problem.fit_intercept:  # for reading only: the score of the mean row, less the median y
         b = variables["centred_intercept"] = cp.Variable(name="centred_intercept")
-        middle = np.quantile(y, 0.5, weights=v, method="inverted_cdf")
-        constraints["offset"] = b == (v @ x) @ theta + theta_0 - middle * (
-            problem.loss != "logistic"
-        )
+        median = np.quantile(y, 0.5, weights=v, method="inverted_cdf")
+        middle = 0.0 if problem.loss == "logistic" else median
+        constraints["offset"] = b == (v @ x) @ theta + theta_0 - middle
     penalty = problem.l1 * cp.norm1(theta) if problem.l1 else 0.0
     return minimise(risk + penalty, variables, constraints)

@@ -99,11 +99,9 @@ def of_exact(problem: Problem, pairs: Pairs, pieces: Pieces, names: Collection[s
         "pairs": f"{cost} ≤ β_i + β′_j",
     }
     loss = loss_formula(problem.loss)
-    title = f"Problem ({10 if fair else 1}): {len(pairs.d):,} pairs of rows"
+    title = f"Problem ({10 if fair else 1}): {len(pairs.d):,} pairs of rows{_tangents(pieces)}"
     slopes = f"b = {loss.lo:.6g}, {loss.hi:.6g}"
     if pieces.error:
-        error = up(pieces.error, ".3g")
-        title += f", {pieces.tangents} tangents, at most {error} below the optimum"
         slopes = f"{loss.lo:.6g} ≤ b ≤ {loss.hi:.6g}"
     labels = "" if real else ",  y = −1, 1" if labels_flip(problem) else ",  y = y_j"
     own = ", ".join(["q_A", "q_P", *["μ"] * x_limited, *["q_2", "ν"] * a_limited])
@@ -128,13 +126,8 @@ def of_many(problem: MultiJoinProblem, pieces: Pieces, names: Collection[str]) -
         "price": "‖q_kB‖_* ≤ κ_kB·α_k",
         "tuples": cost + " − Σ_k α_k·κ_ky·1[y ≠ y_k]" * (not real) + " ≤ Σ_k β_k(i_k)",
     }
-    title = (
-        f"Join of {len(shape)} table{'s' * (len(shape) > 1)}: {math.prod(shape):,} tuples of rows"
-    )
-    if pieces.error:
-        title += (
-            f", {pieces.tangents} tangents, at most {up(pieces.error, '.3g')} below the optimum"
-        )
+    tables = f"{len(shape)} table{'s' * (len(shape) > 1)}"
+    title = f"Join of {tables}: {math.prod(shape):,} tuples of rows{_tangents(pieces)}"
     definitions = [
         f"{_loss(problem)},  f(t) = max_b (b·t + H(b)),  {loss.lo:.6g} ≤ b ≤ {loss.hi:.6g}",
         "z_kB “is row” i_k “of table” k “in block” B"
@@ -170,6 +163,12 @@ def _whole(
         numbers += ",  " + _numbers(η=problem.eta, p_0=problem.rates[0], p_1=problem.rates[1])
     constraints = {name: formulas[name] for name in names if name in formulas}
     return Statement(title, objective + _penalty(problem), constraints, [*definitions, numbers])
+
+
+def _tangents(pieces: Pieces) -> str:
+    if not pieces.error:
+        return ""
+    return f", {pieces.tangents} tangents, at most {up(pieces.error, '.3g')} below the optimum"
 
 
 def _group_flip(problem: Problem) -> str:

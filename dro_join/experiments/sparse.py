@@ -64,8 +64,8 @@ class ShiftedSplit:
     tests: dict[str, tuple[Array, Array]]
 
 
-def synthetic(loss: str, seed: int, columns: int, rows: int = 100) -> ShiftedSplit:
-    """Gaussian columns with correlation 0.7^|j − k|, of which five evenly spaced have weight ±1.
+def synthetic(loss: str, seed: int, columns: int) -> ShiftedSplit:
+    """100 Gaussian rows with correlation 0.7^|j − k|; five evenly spaced columns have weight ±1.
 
     y is the score plus standard Gaussian noise, or the sign of twice the score plus logistic
     noise. "covariate shift" makes the columns independent with mean 0.5; "noisy columns" adds
@@ -81,7 +81,7 @@ def synthetic(loss: str, seed: int, columns: int, rows: int = 100) -> ShiftedSpl
             return x, x @ theta + rng.standard_normal(len(x))
         return x, np.sign(2 * x @ theta + rng.logistic(size=len(x)))
 
-    x, y = label(rng.standard_normal((rows, columns)) @ root.T)
+    x, y = label(rng.standard_normal((100, columns)) @ root.T)
     same = label(rng.standard_normal((5000, columns)) @ root.T)
     shifted = label(0.5 + rng.standard_normal((5000, columns)))
     noisy = same[0] + rng.standard_normal(same[0].shape), same[1]

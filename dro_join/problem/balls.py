@@ -12,7 +12,7 @@ from dro_join.monitor import Monitor
 from dro_join.problem.formulations import Formulation, Matched, as_formulation
 from dro_join.problem.many.balls import at_odds, feasible_plan, slack_of
 from dro_join.problem.many.problem import MultiJoinProblem
-from dro_join.problem.problems import MAX_PAIRS, FairProblem, Problem
+from dro_join.problem.problems import FairProblem, Problem
 from dro_join.problem.rates import Flow, RateProgram
 from dro_join.problem.rows import Merged
 from dro_join.problem.separation import SHORT, confirm_infeasible
@@ -86,7 +86,7 @@ def feasibility(
         problem.check_request(formulation, max_pairs)
         return _of_many(problem)
     settings = as_formulation(formulation)
-    plan = problem.limited_plan(settings, MAX_PAIRS if max_pairs is None else max_pairs)
+    plan = problem.limited_plan(settings, max_pairs)
     distance, matrix = problem.rows.mean_distance(plan), _on_given_rows(problem, plan)
     rates = None
     if isinstance(problem, FairProblem):

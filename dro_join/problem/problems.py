@@ -119,10 +119,10 @@ class Problem:
             return self.rows.matched(formulation)
         return self.rows.closest(monitor)[0]
 
-    def limited_plan(self, formulation: str | Formulation, max_pairs: float) -> TransportPlan:
-        """``own_plan``, unless W would take more than ``max_pairs`` pairs to find."""
+    def limited_plan(self, formulation: str | Formulation, limit: float | None) -> TransportPlan:
+        """``own_plan``, unless W would take more pairs to find than the ``limit``."""
         settings, pairs = as_formulation(formulation), self.rows.n_a * self.rows.n_p
-        limit = number(max_pairs, "max_pairs", low=0, infinite=True)
+        limit = pair_limit(limit, MAX_PAIRS)
         if pairs > limit and not isinstance(settings, Matched):
             raise InputError(
                 f"W needs {pairs:,} pairs of rows, past the limit of {limit:,.0f}. Use "
@@ -135,7 +135,7 @@ class Problem:
         slack: float,
         *,
         formulation: str | Formulation = "exact",
-        max_pairs: float = MAX_PAIRS,
+        max_pairs: float | None = None,
     ) -> Self:
         """The problem with r_A + r_P = W + slack, the radii in their present ratio or else equal.
 
@@ -167,6 +167,11 @@ class Problem:
         assign(left, names=self.auxiliary.names)
         assign(right, names=self.labeled.names)
         return with_same_rows(self, auxiliary=left, labeled=right)
+
+
+def pair_limit(max_pairs: float | None, default: float) -> float:
+    """The user's ``max_pairs``, checked, or else the default."""
+    return default if max_pairs is None else number(max_pairs, "max_pairs", low=0, infinite=True)
 
 
 P = TypeVar("P", bound=Any)

@@ -3,13 +3,12 @@
 import math
 from dataclasses import replace
 
-from dro_join.arrays import number
 from dro_join.errors import InputError
 from dro_join.problem.balls import AnyJoin
 from dro_join.problem.formulations import Exact, Formulation, Matched
 from dro_join.problem.losses import LOGISTIC
 from dro_join.problem.many.problem import MultiJoinProblem
-from dro_join.problem.problems import Problem
+from dro_join.problem.problems import Problem, pair_limit
 from dro_join.problem.sparse import SparseProblem
 from dro_join.solvers.settings import SIZE_LIMITS, SOLVERS, SPLIT_ENTRIES, Capabilities, Settings
 
@@ -33,7 +32,7 @@ def count_pairs(problem: Problem, formulation: Formulation) -> int:
 
 def check_size(pairs: int, route: str, max_pairs: float | None) -> None:
     """Refuse more pairs than ``max_pairs``, or by default than ``SIZE_LIMITS[route]``."""
-    limit = _limit(route, max_pairs)
+    limit = pair_limit(max_pairs, SIZE_LIMITS[route])
     if pairs > limit:
         other = "solver='fast' or the 'matched' formulation"
         if route == "fast":
@@ -49,7 +48,8 @@ def check_tuples(
 ) -> None:
     """The same for many tables, whose own limit is that of "fast"."""
     problem.check_request(formulation, max_pairs)
-    if route != "fast" and math.prod(problem.rows.shape) > (limit := _limit(route, max_pairs)):
+    limit = pair_limit(max_pairs, SIZE_LIMITS[route])
+    if route != "fast" and math.prod(problem.rows.shape) > limit:
         raise InputError(
             f"The tables have more than {limit:,.0f} tuples of rows, the limit for {route!r}. Use "
             "solver='fast', or raise max_pairs."
@@ -91,18 +91,12 @@ def check_formulation(problem: Problem, formulation: Formulation) -> None:
 
 def check_entries(problem: SparseProblem, route: str, max_pairs: float | None) -> None:
     """The same limit for a one-ball problem's stored entries. Only CVXPY copies them."""
-    entries, limit = problem.labeled.x.size, _limit(route, max_pairs)
+    entries, limit = problem.labeled.x.size, pair_limit(max_pairs, SIZE_LIMITS[route])
     if route == "conic" and entries > limit:
         raise InputError(
             f"x has {entries:,} entries, past the conic solvers' limit of {limit:,.0f}. "
             "Use solver='fast', which has none, or raise max_pairs."
         )
-
-
-def _limit(route: str, max_pairs: float | None) -> float:
-    if max_pairs is None:
-        return SIZE_LIMITS[route]
-    return number(max_pairs, "max_pairs", low=0, infinite=True)
 
 
 def check_support(

@@ -21,10 +21,10 @@ RIVALS = ["logistic regression", "regression imputation", "self-training"]
 NEIGHBOURS = "nearest-neighbour imputation"
 
 
-def run(name, seed, data_dir, options):
+def run(name, seed, data_dir):
     split = synthetic_split(seed) if name == "synthetic" else paper_split(name, seed, data_dir)
     auxiliary, labeled, test = split.problem.auxiliary, split.problem.labeled, split.test
-    classifier = dj.DataJoinClassifier(**options)
+    classifier = dj.DataJoinClassifier()
     classifier.fit_tables(labeled.x, labeled.signs(), np.hstack([auxiliary.x, auxiliary.a]))
     board = classifier.compare(np.hstack([test.x, test.a]), test.y)
     about = {"task": name, "seed": seed, "certified": classifier.solution_.status == "optimal"}
@@ -40,9 +40,7 @@ def main():
     first, last = map(int, args.seeds.split("-"))
     tasks = [*SETTINGS, "synthetic"]
     runs = Parallel(args.jobs)(
-        delayed(run)(name, seed, args.data_dir, {})
-        for name in tasks
-        for seed in range(first, last + 1)
+        delayed(run)(name, seed, args.data_dir) for name in tasks for seed in range(first, last + 1)
     )
     rows = pd.DataFrame([row for found in runs for row in found])
     table = rows.pivot_table("accuracy", "method", "task", sort=False)[tasks]

@@ -33,10 +33,8 @@ def run(args: argparse.Namespace) -> int:
 
     check_outputs([args.out], [args.problem])
     item = stored.read(args.problem)
-    only_exact = getattr(item, "kind", None) in ("sparse", "tables") or getattr(
-        item, "support", None
-    )
-    default = "exact" if only_exact else "relaxed"
+    one_formulation = getattr(item, "kind", None) in ("sparse", "tables")
+    default = "exact" if one_formulation or getattr(item, "support", None) else "relaxed"
     formulation = args.formulation or getattr(item, "formulation", default)
     if args.neighbours is not None:
         if str(formulation) != "matched":

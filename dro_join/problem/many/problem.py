@@ -17,7 +17,7 @@ from dro_join.problem.formulations import Exact, Formulation, as_formulation
 from dro_join.problem.losses import as_loss
 from dro_join.problem.many.blocks import BlockedRows
 from dro_join.problem.many.table import Table
-from dro_join.problem.problems import with_same_rows
+from dro_join.problem.problems import pair_limit, with_same_rows
 
 MAX_TUPLES = 2e8
 MAX_TABLES = 30  # a tuple is numbered as a cell of an array, whose axes NumPy limits
@@ -124,7 +124,7 @@ class MultiJoinProblem:
                 f"There are {len(self.tables)} tables, past the limit of {MAX_TABLES}. Stack "
                 "tables that have the same columns."
             )
-        limit = MAX_TUPLES if limit is None else number(limit, "max_pairs", low=0, infinite=True)
+        limit = pair_limit(limit, MAX_TUPLES)
         if (tuples := math.prod(self.rows.shape)) > min(limit, 2**53):
             raise InputError(
                 f"The tables' {' x '.join(map(str, self.rows.shape))} distinct rows make "
