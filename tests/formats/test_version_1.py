@@ -13,6 +13,7 @@ from dro_join.storage.documents import encode
 from dro_join.storage.files import read_json
 from dro_join.validation.answers import read_answer
 from dro_join.validation.checking import proved
+from tests.core.marks import first_is_quick
 
 V1 = Path(__file__).parent / "v1"
 ITEMS = sorted(path.name for path in V1.glob("*.json*") if path.name != "report.json")
@@ -93,8 +94,8 @@ def test_a_newer_or_truncated_file_is_refused(name, tmp_path):
         dj.load(path)
 
 
-@pytest.mark.parametrize("metric", ["log_probability", "true_positive_rate"])
-@pytest.mark.parametrize("end", ["lowest", "highest"])
+@first_is_quick("metric", ["log_probability", "true_positive_rate"])
+@first_is_quick("end", ["lowest", "highest"])
 def test_the_format_pages_table_for_audits_gives_the_stored_bound(metric, end):
     """The file has one shared column and sorted, distinct rows. b runs over a fine grid."""
     document = read_json(V1 / f"audit_{metric}.json")

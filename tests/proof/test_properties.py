@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 import dro_join as dj
+from tests.core.marks import first_is_quick
 from tests.modeling.problems import GENERAL, load_general, random_general
 from tests.proof import by_hand
 from tests.proof.awkward import KINDS
@@ -103,9 +104,7 @@ def test_evidence_made_by_hand_closes_on_the_known_answer(name, formulation, pla
     assert known - KNOWN_TO <= found.upper < known + 1e-4
 
 
-@pytest.mark.parametrize(
-    "seed", [*range(5), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(5, 45))]
-)
+@first_is_quick("seed", range(45))
 def test_other_losses_penalties_constraints_and_supports_get_true_bounds(seed):
     problem, formulation = random_general(seed, most_rows=4)
     placement = "exact" if formulation == "exact" else "AP"[seed % 2]

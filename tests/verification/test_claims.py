@@ -10,6 +10,7 @@ import pytest
 
 import dro_join as dj
 from dro_join.cli import main
+from tests.core.marks import first_is_quick
 from tests.problems import small_join
 
 X = [-2, -1, 1, 2]
@@ -56,7 +57,7 @@ CLAIMS = {
 }
 
 
-@pytest.mark.parametrize("words", CLAIMS)
+@first_is_quick("words", CLAIMS)
 def test_the_claim_names_its_subject_and_the_command_prints_it(words, tmp_path, capsys):
     item = CLAIMS[words]()
     check = dj.verify(item)
@@ -143,6 +144,7 @@ def test_an_enlargement_is_reported_everywhere(tmp_path):
     assert "enlarged" not in repr(relaxed())
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::dro_join.ConvergenceWarning")
 def test_missed_rates_are_reported_everywhere(tmp_path, capsys):
     """At this κ the missed 10⁻¹³ would cost more than the radius."""

@@ -11,6 +11,7 @@ import dro_join as dj
 from dro_join import proof
 from dro_join.evidence.witness import Side
 from dro_join.problem.rows import DistinctRows
+from tests.core.marks import first_is_quick
 from tests.proof.documents import document, witness
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -27,7 +28,7 @@ def test_an_alpha_on_the_cones_boundary_is_not_raised(k):
     assert (found.alpha, dj.verify(found.solution).valid) == ((2.5, 2.5), True)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@first_is_quick("seed", range(6))
 def test_a_given_model_keeps_its_lower_bound_in_every_branch(seed):
     rng = np.random.default_rng(seed)
     auxiliary = dj.Auxiliary(rng.normal(size=4), rng.normal(size=4), kappa=rng.uniform(0.3, 2))
@@ -40,7 +41,7 @@ def test_a_given_model_keeps_its_lower_bound_in_every_branch(seed):
         assert part.upper - 1e-7 <= part.lower <= at_equal.branches[name].upper
 
 
-@pytest.mark.parametrize("size", [1e-15, 1e-14, 1e-13])
+@first_is_quick("size", [1e-15, 1e-14, 1e-13])
 def test_columns_that_differ_in_their_last_bits_may_separate_the_classes(size):
     y, z = np.tile([1, -1], 6), np.random.default_rng(0).normal(size=12)
     x, columns = np.arange(12.0), np.column_stack([z, z + size * y])

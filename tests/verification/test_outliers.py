@@ -7,7 +7,7 @@ import pytest
 
 import dro_join as dj
 from dro_join.evidence.witness import Atoms, Witness
-from tests.core.marks import slow
+from tests.core.marks import first_is_quick, slow
 
 pytestmark = pytest.mark.filterwarnings("ignore::dro_join.ConvergenceWarning")
 FILLS = [1e16, *slow(1e6, 1e10, 1e13, 1e20, 9.97e36)]
@@ -28,8 +28,8 @@ def same_rows(x, a, y, radius, kappa_a=np.inf, kappa_p=np.inf):
 
 
 @pytest.mark.parametrize("fill", FILLS)
-@pytest.mark.parametrize("kappa", [3, np.inf])
-@pytest.mark.parametrize("cells", [np.s_[0, 0], np.s_[:2], np.s_[:11]], ids=["one", "few", "most"])
+@pytest.mark.parametrize("kappa", [np.inf, *slow(3)])
+@first_is_quick("cells", [np.s_[:2], np.s_[0, 0], np.s_[:11]], ids=["few", "one", "most"])
 def test_fill_values_cannot_hide_the_best_model(cells, kappa, fill):
     x, a, y = table()
     a[cells] = fill
@@ -62,7 +62,7 @@ def test_a_far_row_makes_no_ties(p, fill):
     assert plan.toarray() == pytest.approx(np.eye(16) / 16)
 
 
-@pytest.mark.parametrize("formulation", ["matched", "exact"])
+@first_is_quick("formulation", ["matched", "exact"])
 def test_exactly_dependent_columns_are_certified(formulation):
     x, a, y = table(60)
     kinds = np.eye(3)[np.arange(60) % 3]

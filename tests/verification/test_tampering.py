@@ -66,7 +66,7 @@ def fields_of(kind):
 @pytest.mark.parametrize(
     ("kind", "field"),
     [
-        pytest.param(kind, field, marks=[pytest.mark.slow] * ("fair" in kind or kind == "audit"))
+        pytest.param(kind, field, marks=[pytest.mark.slow] * (kind != "exact"))
         for kind in KINDS
         for field in fields_of(kind)
     ],
@@ -81,7 +81,7 @@ def test_tampering_never_excludes_the_optimum(kind, field):
     assert max(gaps) > solution.gap + 1e-9  # so the edits reached the checker
 
 
-@pytest.mark.parametrize("kind", [*KINDS[:3], KINDS[5], *slow(*KINDS[3:5], KINDS[6])])
+@pytest.mark.parametrize("kind", [KINDS[0], *slow(*KINDS[1:])])
 def test_verify_recomputes_the_claim(kind):
     solution = solved(kind)
     check = dj.verify(solution)
@@ -166,7 +166,7 @@ def test_infeasibility_has_a_proof(problem, formulation):
 
 
 @pytest.mark.filterwarnings("ignore::dro_join.ConvergenceWarning")
-@pytest.mark.parametrize("formulation", ["relaxed", "exact"])
+@pytest.mark.parametrize("formulation", ["relaxed", *slow("exact")])
 @pytest.mark.parametrize("radius", [0.0, 0.02])
 @pytest.mark.parametrize("offset", [1e5, *slow(1e9, 1.7e12)])
 def test_nearly_dependent_columns_cannot_hide_the_best_model(offset, radius, formulation):
