@@ -16,9 +16,9 @@ from dro_join.cli.streams import say
 from dro_join.errors import InputError
 
 if TYPE_CHECKING:
+    from dro_join.learn.files.columns import Table
     from dro_join.learn.files.grids import ReadOptions
     from dro_join.learn.files.outcomes import Kind
-    from dro_join.learn.files.reading import Table
     from dro_join.learn.fit.matching import Match
     from dro_join.learn.fit.model_file import TableModel
     from dro_join.learn.fit.roles import Roles

@@ -31,12 +31,12 @@ def read_all(path: Path) -> dict[str | None, Any]:
         return {None: decode_file(document, path)}
     from dro_join.learn.fit.model_file import from_document, stored_solutions
 
-    label = from_document(document, path).label  # its coefficients must be the certified ones
+    from_document(document, path)  # its coefficients must be the certified ones
     if not (solutions := stored_solutions(document, path)):
         raise InputError(
             f"{path} holds no certificate, since that needs the tables' rows. Fit it with --rows."
         )
-    return dict(zip(getattr(label, "classes", [None]), solutions, strict=True))
+    return dict(zip(document["label"].get("classes", [None]), solutions, strict=True))
 
 
 def read(path: Path) -> Any:

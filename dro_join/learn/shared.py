@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from dro_join.errors import InputError
-from dro_join.learn.files.reading import Table
+from dro_join.learn.files.columns import Table
 from dro_join.learn.fit.matching import Match, match_tables
 from dro_join.learn.fit.roles import Roles
 
@@ -24,9 +24,7 @@ def match_shared(
     if clash := [name for name in roles.shared or () if key(name) not in used]:
         raise InputError(f"{clash[0]!r} has another role here. Take it out of the shared columns.")
     match = match_tables(labeled, auxiliary, replace(roles, ignore=[*roles.ignore, *others]))
-    notices = (  # they are worded for a model
-        _UNUSED.sub(" is not matched on: ", notice)
-        for notice in match.notices
-        if "adds no column" not in notice
-    )
-    return replace(match, notices=tuple(notices))
+    # The notices are worded for a model.
+    kept = [notice for notice in match.notices if "adds no column" not in notice]
+    reworded = (_UNUSED.sub(" is not matched on: ", n) if _UNUSED.search(n) else n for n in kept)
+    return replace(match, notices=tuple(reworded))

@@ -10,7 +10,6 @@ import pytest
 
 import dro_join as dj
 from dro_join.learn.files.reading import read_table
-from dro_join.learn.fit.model_file import load_model
 from dro_join.learn.fit.roles import Roles
 from dro_join.learn.report import sensitivity
 from tests.benchmarks.populations import Population, true_gap
@@ -52,7 +51,7 @@ def test_the_audit_holds_the_truth_where_the_group_affects_the_label():
     write(*draw())
     ok(f"{FIT} --ignore group")
     people = PEOPLE.people(np.random.default_rng(99), 50_000)
-    people["approved"] = load_model("m.json").predictor.scores(people) > 0
+    people["approved"] = dj.load("m.json").table_model_.predictor.scores(people) > 0
     found = ok(f"audit m.json {FILES} --group group --json")
     assert list(found) == ["disparity"]
     for metric in found["disparity"]["gaps"]:
@@ -89,7 +88,7 @@ def test_a_rare_group_keeps_every_row_and_a_tiny_one_is_not_named():
     assert "Handful" not in Path("r.html").read_text() + Path("m.json").read_text()
     assert "Handful" in ok(f"audit m.json {FILES}").out
 
-    model, tables = load_model("m.json"), (read_table("l.csv"), read_table("a.csv"))
+    model, tables = dj.load("m.json").table_model_, (read_table("l.csv"), read_table("a.csv"))
     roles = Roles(group="group", group_value="Minority")
     problem, _, about = sensitivity.subject(model, tables, roles)
     assert "23 of the 23 with Minority" in about["basis"]
@@ -125,7 +124,7 @@ def test_a_model_that_neither_table_determines_is_said_to_be():
 def test_the_analysed_model_is_the_one_that_predicts():
     write(*draw(rows=(60, 80)))
     ok(FIT)
-    model, tables = load_model("m.json"), (read_table("l.csv"), read_table("a.csv"))
+    model, tables = dj.load("m.json").table_model_, (read_table("l.csv"), read_table("a.csv"))
     problem, audited, _ = sensitivity.subject(model, tables, Roles(group="GROUP"))
     assert problem.use_group
     np.testing.assert_allclose(

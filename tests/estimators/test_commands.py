@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 import os
+import re
 import subprocess
 import sys
 from html.parser import HTMLParser
@@ -15,7 +16,6 @@ import pytest
 
 import dro_join as dj
 from dro_join.digits import down, up
-from dro_join.learn.fit.model_file import load_model
 from dro_join.storage.documents import decode
 from tests.commands.running import run
 from tests.files.people import auxiliary, labeled, people
@@ -237,5 +237,6 @@ def test_errors(line, message):
 )
 def test_a_damaged_model_is_refused(change, message):
     Path("bad.json").write_text(json.dumps(json.loads(Path("m.json").read_text()) | change))
-    with pytest.raises(dj.InputError, match=message):
-        load_model("bad.json")
+    result = run("predict bad.json l.csv")
+    assert result.code == 2
+    assert re.search(message, result.err)

@@ -16,7 +16,7 @@ import dro_join as dj
 from dro_join.learn.fit import plans
 from dro_join.learn.fit.folds import people as same_people
 from dro_join.learn.fit.samples import Sample
-from dro_join.learn.fit.suspects import are_beyond_doubt, missing_codes
+from dro_join.learn.fit.suspects import UNLIKELY, missing_codes
 from tests.commands.running import run
 from tests.files.people import people
 
@@ -143,10 +143,9 @@ def test_the_command_stops_too_and_inspect_only_reports(command, labeled, flags,
     assert command(labeled, flags=flags, line="inspect").code == 0
 
 
-def test_a_lone_neighbour_of_a_real_value_stops_nothing():
-    hours = L.assign(age=np.select([L.index < 6, L.index == 6], [99, 98], L.age))
-    with pytest.warns(UserWarning, match="'98' at the edge"):
-        fit(hours, not_missing={"age": 99})
+def test_a_rare_top_code_gets_only_a_warning():
+    with pytest.warns(UserWarning, match="'99' at the edge"):
+        fit(L.assign(age=L.age.mask(L.index < 3, 99)))
 
 
 def test_refusals_are_left_out_once_named():
@@ -178,9 +177,30 @@ def test_the_tails_of_ordinary_columns_seldom_stop_a_fit():
         for rows in (30, 100, 400, 3000)
         for _ in range(50)
     ]
-    noticed = [(column, codes) for column in draws if (codes := missing_codes(column))]
-    assert len(noticed) > 30
-    assert sum(are_beyond_doubt(*each) for each in noticed) <= 3
+    draws += [rng.integers(1, 10, 30) * 1.0 for _ in range(500)]
+    assert sum(map(stops, draws)) <= 4
+
+
+def stops(column):
+    return min(missing_codes(np.asarray(column, dtype=float)).values(), default=1) <= UNLIKELY
+
+
+@pytest.mark.parametrize(
+    ("rows", "stopped"),
+    [
+        ({199: 30, 299: 30, 499: 30, 999: 30}, False),
+        ({1.99: 30, 4.99: 30, 9.99: 30}, False),
+        ({1: 30, 3: 30, 5: 30, 7: 30, 9: 30}, False),
+        ({-2: 30, -1: 30, 1: 30, 2: 30}, False),
+        ({10: 40, 20: 90, 38: 50, 40: 900, 45: 90, 50: 200, 60: 90, 80: 5, 99: 6}, False),
+        ({10: 4, 20: 9, 38: 5, 40: 90, 45: 9, 50: 20, 60: 9, 99: 12}, True),
+        ({200: 30, 300: 30, 350: 30, 999: 30}, True),
+        ({1: 20, 2: 20, 3: 20, 4: 20, 5: 20, 9: 4}, True),
+        ({1: 500, 2: 500, 99: 1}, True),
+    ],
+)
+def test_a_code_stops_a_fit_unless_it_fits_the_other_values(rows, stopped):
+    assert stops(np.repeat(list(rows), list(rows.values()))) == stopped
 
 
 def test_the_regressor_keeps_the_mean_of_a_skewed_label():

@@ -226,7 +226,7 @@ def test_which_decision_counts_is_never_guessed():
         ({"decision": "repaid"}, "three different columns"),
         ({"decision": LogisticRegression()}, "fitted on a data frame"),
         ({"positive": "maybe"}, "must name some"),
-        ({"labeled_weight": [1, 2]}, "one number for each row"),
+        ({"labeled_weight": [1, 2]}, "one weight each"),
         ({"auxiliary_weight": "v"}, "negative"),
         ({"shared": ["u", "approved"]}, "another role"),
     ],

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from dro_join.errors import InputError
-from dro_join.learn.files.labels import Classes, SeveralClasses
-from dro_join.learn.files.outcomes import Quantity
+from dro_join.learn.files.labels import Classes, Quantity
 from tests.files.households import A, L
 
 ROWS = np.arange(len(L))
@@ -39,20 +38,20 @@ def test_whole_numbers_may_be_codes(matched):
 
 def test_words_are_classes(matched):
     found = matched(L.assign(owns=np.where(ROWS == 0, " OWN", WORDS)), A)
-    assert found.label == SeveralClasses("owns", ("board", "own", "rent"))
+    assert found.label == Classes("owns", (("board",), ("own",), ("rent",)))
     assert list(found.y[:3]) == [1, 2, 0]
     assert "was read as 3 classes" in " ".join(found.notices)
 
 
 def test_few_numbers_are_what_the_user_says(matched):
     grades = L.assign(owns=np.array([10, 2, 3])[ROWS % 3])
-    assert matched(grades, A, "--categorical owns").label.classes == ("2", "3", "10")
+    assert matched(grades, A, "--categorical owns").label.shown == ("2", "3", "10")
     assert list(matched(grades, A, "--numeric owns").y[:3]) == [10, 2, 3]
 
 
 def test_two_numbers_stay_two_classes(matched):
     found = matched(L.assign(owns=ROWS % 2), A, "--numeric owns")
-    assert found.label == Classes("owns", ("0",), ("1",))
+    assert found.label == Classes("owns", (("0",), ("1",)))
 
 
 @pytest.mark.parametrize(

@@ -60,7 +60,7 @@ def test_two_codes_with_one_label(write):
     assert list(column.categories([])) == ["Lake (1)", "lake (2)", "Cook"]
     # A model that has one level for both still reads them.
     assert list(column.categories(["Cook", "Lake"])) == ["Lake", "Lake", "Cook"]
-    assert list(Classes("county", ("Cook",), ("Lake",)).read(column)) == [1, 1, 0]
+    assert list(Classes("county", (("Cook",), ("Lake",))).read(column)) == [1, 1, 0]
     for named, positive in (("Lake", ("Lake (1)", "lake (2)")), ("2", ("lake (2)",))):
         assert find_classes(column, named).positive == positive
     for mark, left in (("Lake", [3]), ("Lake (1)", [2, 3]), ("2", [1, 3])):

@@ -162,11 +162,11 @@ def _stored_audit(document: dict[str, Any], args: argparse.Namespace) -> Results
 
 
 def _model(document: dict[str, Any], args: argparse.Namespace) -> TableModel:
-    from dro_join.learn.files.labels import Classes
+    from dro_join.learn.files.labels import has_two_classes
     from dro_join.learn.fit.model_file import from_document
 
     model = from_document(document, args.file)
-    if not isinstance(model.label, Classes):
+    if not has_two_classes(model.label):
         raise InputError(
             f"An audit compares groups' positives, but {args.file} is not a model of two classes. "
             "Fit one, splitting the label with --positive."

@@ -14,8 +14,8 @@ from dro_join.errors import InputError
 
 if TYPE_CHECKING:
     from dro_join.arrays import Array
+    from dro_join.learn.files.columns import Table
     from dro_join.learn.files.outcomes import Kind
-    from dro_join.learn.files.reading import Table
     from dro_join.learn.fit.fitting import Fitted
     from dro_join.learn.fit.matching import Match
     from dro_join.learn.fit.samples import CompleteRows
@@ -258,7 +258,7 @@ def _settings(args: argparse.Namespace) -> Settings:
 
 
 def _match(args: argparse.Namespace, labeled: Table, auxiliary: Table, settings: Settings) -> Match:
-    from dro_join.learn.files.labels import Classes
+    from dro_join.learn.files.labels import has_two_classes
     from dro_join.learn.fit.training import check_size
     from dro_join.problem.losses import as_loss
 
@@ -268,7 +268,7 @@ def _match(args: argparse.Namespace, labeled: Table, auxiliary: Table, settings:
         needs = "number" if as_loss(args.loss).real_label else "classes"
     match = file_options.match(args, labeled, auxiliary, needs)
     match.check_codes()
-    if args.group is not None and not isinstance(match.label, Classes):
+    if args.group is not None and not has_two_classes(match.label):
         raise InputError(
             f"--group compares groups' positives, so the label {args.label!r} must have two "
             "classes. Split it with --positive, or move the group's column to --ignore."

@@ -37,11 +37,11 @@ def run(args: argparse.Namespace) -> Exit:
 
     from dro_join.learn.files.cells import counted, name_key, tidy
     from dro_join.learn.files.writing import csv_text
-    from dro_join.learn.fit.model_file import load_model
-    from dro_join.storage.files import write_atomically
+    from dro_join.learn.fit.model_file import from_document
+    from dro_join.storage.files import read_json, write_atomically
 
     file_options.check_outputs([args.out], [args.model, args.new])
-    model = load_model(args.model, large=args.large)
+    model = from_document(read_json(args.model, large=args.large), args.model)
     table = file_options.read_for(args, "new", model)
     names = (
         [name for name in model.identifiers if name in table] if args.keep is None else args.keep
@@ -80,22 +80,15 @@ def run(args: argparse.Namespace) -> Exit:
 
 def _answers(model: TableModel, scores: Array) -> tuple[dict[str, list[Any]], dict[str, Any]]:
     """The output's own columns by name, and what its JSON says of the classes."""
-    import numpy as np
-
-    from dro_join.arrays import sigmoid
-    from dro_join.learn.files.labels import Classes
-    from dro_join.learn.files.outcomes import Quantity
-    from dro_join.learn.fit.scores import log_probabilities
+    from dro_join.learn.files.labels import Quantity
+    from dro_join.learn.fit.scores import likeliest, probabilities
 
     if isinstance(label := model.label, Quantity):
         return {"prediction": scores.tolist()}, {}
     word = "probability" if model.log_odds else "score"
-    about: dict[str, Any]
-    if isinstance(label, Classes):
-        chosen, about = scores > 0, {"positive": label.shown[1]}
-        columns = {word: (sigmoid(scores) if model.log_odds else scores).tolist()}
-    else:
-        chosen, about = scores.argmax(axis=1), {"classes": label.classes}
-        figures = np.exp(log_probabilities(scores)) if model.log_odds else scores
-        columns = {f"{word}_{name}": figures[:, k].tolist() for k, name in enumerate(label.classes)}
-    return {"prediction": [label.shown[k] for k in chosen.tolist()], **columns}, about
+    figures = probabilities(scores) if model.log_odds else scores.reshape(len(scores), -1)
+    answers = {"prediction": [label.shown[k] for k in likeliest(scores).tolist()]}
+    if label.positive:
+        return answers | {word: figures[:, -1].tolist()}, {"positive": label.shown[1]}
+    names = [f"{word}_{name}" for name in label.shown]
+    return answers | dict(zip(names, figures.T.tolist(), strict=True)), {"classes": label.shown}

@@ -12,11 +12,10 @@ from dro_join.arrays import Array
 from dro_join.errors import InputError
 from dro_join.learn.disparity.gaps import METRICS, Disparity
 from dro_join.learn.disparity.tables import Rule, audit_tables
-from dro_join.learn.estimators.frames import as_pandas
-from dro_join.learn.files.cells import listed, name_key, tidy, value_key
+from dro_join.learn.estimators.inputs import as_pandas, marks, weighted_tables
+from dro_join.learn.files.cells import listed, name_key, value_key
 from dro_join.learn.files.grids import ReadOptions
 from dro_join.learn.files.labels import find_classes
-from dro_join.learn.files.reading import Table, frame_table
 from dro_join.learn.fit.notices import with_arguments
 from dro_join.learn.fit.roles import Roles
 
@@ -82,25 +81,22 @@ def disparity(
     if not all(isinstance(frame, pd.DataFrame | dict) for frame in frames):
         raise InputError("labeled and auxiliary must be data frames, whose columns have names.")
     frames = [pd.DataFrame(frame) for frame in frames]
-    options = ReadOptions(missing=_texts(missing), not_missing=_texts(not_missing), large=large)
+    options = ReadOptions(missing=marks(missing), not_missing=marks(not_missing), large=large)
     try:
-        left, v = _table(frames[0], "labeled", labeled_weight, options)
-        right, u = _table(frames[1], "auxiliary", auxiliary_weight, options)
         roles = Roles(
             label=str(label),
-            positive=",".join(_texts(positive)) or None,
+            positive=",".join(marks(positive)) or None,
             group=str(group),
-            shared=_texts(shared) or None,
-            categorical=_texts(categorical),
-            numeric=_texts(numeric),
-            labeled_weight=v,
-            auxiliary_weight=u,
+            shared=marks(shared) or None,
+            categorical=marks(categorical),
+            numeric=marks(numeric),
         )
+        tables, roles = weighted_tables(frames, (labeled_weight, auxiliary_weight), roles, options)
         if not isinstance(decision, str):
-            positives = find_classes(left[str(label)], roles.positive).positive
-            decision = _rule(decision, frames, _texts(selected) or positives)
-        chosen = ",".join(_texts(selected)) or None
-        results, notices = audit_tables((left, right), roles, decision, chosen, [metric], level)
+            positives = find_classes(tables[0][str(label)], roles.positive).positive
+            decision = _rule(decision, frames, marks(selected) or positives)
+        chosen = ",".join(marks(selected)) or None
+        results, notices = audit_tables(tables, roles, decision, chosen, [metric], level)
     except InputError as error:
         raise InputError(_in_python(str(error))) from None
     # A group that is no text, such as 1 or True, is looked up by its own value.
@@ -115,22 +111,6 @@ def _in_python(text: str) -> str:
     """A message, with this function's arguments in place of the command's flags."""
     text = text.replace("name the column in --ignore", "drop the column")
     return with_arguments(re.sub(r"--(positive|selected|shared|large)\b", r"\1=", text))
-
-
-def _texts(values: Any) -> tuple[str, ...]:
-    """One value, a list of them or None, as the command line would give them."""
-    return () if values is None else tuple(map(tidy, values if np.ndim(values) else [values]))
-
-
-def _table(
-    frame: pd.DataFrame, name: str, weight: Any, options: ReadOptions
-) -> tuple[Table, str | None]:
-    """The frame as a table, and the name of its weight column."""
-    if not (weight is None or isinstance(weight, str)):
-        if np.shape(weight) != (len(frame),):
-            raise InputError(f"{name}_weight must name a column, or have one number for each row.")
-        frame, weight = frame.assign(**{f"{name}_weight": weight}), f"{name}_weight"
-    return frame_table(frame, name, options), weight
 
 
 def _rule(model: Any, frames: Sequence[pd.DataFrame], selected: Sequence[str]) -> Rule:

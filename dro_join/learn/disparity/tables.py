@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from dro_join.arrays import Array
 from dro_join.errors import InputError
-from dro_join.learn.disparity.gaps import Disparity, Side, disparities
+from dro_join.learn.disparity.gaps import Disparity, disparities
 from dro_join.learn.files.cells import listed, value_key
-from dro_join.learn.files.columns import Column
+from dro_join.learn.files.columns import Column, Table
 from dro_join.learn.files.kinds import typed
 from dro_join.learn.files.labels import Classes, find_classes
-from dro_join.learn.files.reading import Table
 from dro_join.learn.fit.roles import Roles
 from dro_join.learn.fit.suspects import check_classes
 from dro_join.learn.shared import match_shared
@@ -69,8 +69,8 @@ def audit_tables(
     if doubts := check_classes(labeled[roles.label], label.positive):
         raise InputError("\n".join(doubts))
     match = match_shared(*tables, replace(roles, label=None, group=None), aside=named)
-    shared, notices = match.named("shared"), list(match.notices)
-    if len(label.negative + label.positive) + label.rest > 2 or roles.positive is None:
+    notices = list(match.notices)
+    if len(label.words) + label.rest > 2 or roles.positive is None:
         notices.append(
             f"In {label.name!r}, {listed(label.positive)} is positive, and the rest negative."
         )
@@ -79,15 +79,13 @@ def audit_tables(
         decisions = _column(tables, decision, selected, label)
     else:
         decisions = decision.decisions(tables, caveats)
-    values = label.read(labeled[roles.label]), _groups(auxiliary[roles.group], roles, notices)
-    weights, sides = (match.labeled_weight, match.auxiliary_weight), []
+    groups = _groups(auxiliary[roles.group], roles, notices)
+    values = {"label": label.read(labeled[roles.label])}, {"group": groups}
+    weights, rows = (match.labeled_weight, match.auxiliary_weight), []
     for k, frame in enumerate((match.labeled, match.auxiliary)):
-        decided = None if (whole := decisions[k]) is None else whole[frame.index]
-        sides.append(
-            Side(frame[shared], values[k][frame.index], weights[k], match.people[k], decided)
-        )
-    found = disparities(sides[0], sides[1], metrics, level, caveats, large=labeled.options.large)
-    return found, notices
+        own = pd.DataFrame(values[k] | ({} if decisions[k] is None else {"decision": decisions[k]}))
+        rows.append(own.loc[frame.index].assign(weight=weights[k], person=match.people[k]))
+    return disparities(match, rows, metrics, level, caveats), notices
 
 
 def _groups(column: Column, roles: Roles, notices: list[str]) -> Array:
@@ -115,7 +113,7 @@ def _column(
         chosen = {value_key(selected)} & keys or set(map(value_key, selected.split(",")))
     else:
         # A decision may be a yes or a no, or else a predicted label. They must not disagree.
-        classes = set(map(value_key, label.positive)), set(map(value_key, label.negative))
+        classes = [set(map(value_key, values)) for values in label.values[::-1]]
         readings = [keys & yes for yes, no in ((_YES, _NO), classes) if keys <= yes | no]
         chosen = readings[0] if readings and readings[0] == readings[-1] else None
     if chosen is None or not chosen <= keys:

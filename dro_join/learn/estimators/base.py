@@ -1,8 +1,7 @@
 """What the join's estimators share: they read frames as the command reads files, then fit."""
 
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -14,32 +13,22 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from dro_join.arrays import Array
 from dro_join.errors import ConvergenceWarning, InputError
 from dro_join.learn.estimators import inputs
-from dro_join.learn.estimators.frames import as_pandas
+from dro_join.learn.estimators.inputs import as_pandas
 from dro_join.learn.estimators.stacking import stacked_columns, two_frames, unstack
 from dro_join.learn.files.cells import listed, name_key, tidy
+from dro_join.learn.files.columns import Table
 from dro_join.learn.files.grids import ReadOptions
-from dro_join.learn.files.reading import Table, frame_table
+from dro_join.learn.files.reading import frame_table
 from dro_join.learn.fit import tuning
 from dro_join.learn.fit.fitting import Fitted, fit
 from dro_join.learn.fit.matching import Match, match_tables
 from dro_join.learn.fit.model_file import TableModel
-from dro_join.learn.fit.notices import OpenGap, Remark, with_arguments
+from dro_join.learn.fit.notices import OpenGap, Remark, naming_arguments, with_arguments
 from dro_join.learn.fit.roles import Roles
 from dro_join.learn.fit.samples import CompleteRows
 from dro_join.learn.fit.scores import Scoreboard
 from dro_join.learn.fit.settings import Deadline, Settings
 from dro_join.learn.fit.shift import Shift
-
-Frames = tuple[pd.DataFrame, pd.DataFrame]  # the labeled table, and the auxiliary one
-
-
-@contextmanager
-def _naming_arguments() -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        error.args = (with_arguments(str(error)),)
-        raise
 
 
 def _warn(notices: Iterable[str], stacklevel: int) -> None:
@@ -85,8 +74,11 @@ class JoinEstimator(Settings, BaseEstimator):  # type: ignore[misc]
         u = inputs.checked_weights(auxiliary_weight, auxiliary, "auxiliary_weight")
         own = set(map(name_key, self._named("auxiliary_columns")))
         labeled = labeled.loc[v > 0, [name_key(name) not in own for name in labeled.columns]]
-        y, auxiliary, v, u = y[v > 0], auxiliary[u > 0], v[v > 0], u[u > 0]
-        return self._fit(labeled, y, auxiliary, (v / v.mean(), u / u.mean()), [])
+        weights = [
+            None if given is None else pd.Series(w[w > 0], name=getattr(given, "name", None))
+            for given, w in ((labeled_weight, v), (auxiliary_weight, u))
+        ]
+        return self._fit([labeled, auxiliary[u > 0]], y[v > 0], weights)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to X and y as ``stack_tables`` returns them.
@@ -96,21 +88,20 @@ class JoinEstimator(Settings, BaseEstimator):  # type: ignore[misc]
         self._forget()
         self._in_order, X = True, as_pandas(X)
         frame = self._validated(X, reset=True)
-        y, w = (
-            inputs.checked_labels(y, frame),
-            inputs.checked_weights(sample_weight, frame, "sample_weight"),
-        )
+        y = inputs.checked_labels(y, frame)
+        w = inputs.checked_weights(sample_weight, frame, "sample_weight")
         frame, known = frame.reset_index(drop=True), y.notna().to_numpy()
         if not w[known].any():
             raise InputError("Every labeled row has a weight of zero. Give some a weight.")
         named = None if self.auxiliary_columns is None else self._named("auxiliary_columns")
         labeled, auxiliary, notices = unstack(frame, known, w, named)
         w = w / w[w > 0].min()
-        v, u = w[labeled.index], w[auxiliary.index]
         counts = np.allclose(w, w.round(), rtol=0, atol=1e-9)
-        weights = (v.round(), u.round()) if counts else (v / v.mean(), u / u.mean())
+        weights = [
+            pd.Series((w.round() if counts else w)[table.index]) for table in (labeled, auxiliary)
+        ]
         y = y[labeled.index].rename(None if str(y.name) in frame else y.name)
-        return self._fit(labeled, y, auxiliary, weights, notices)
+        return self._fit([labeled, auxiliary], y, weights, notices, counts=counts)
 
     def tune(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Refit with the slack and the plan that do best on complete rows; see ``tuning_``.
@@ -162,8 +153,8 @@ class JoinEstimator(Settings, BaseEstimator):  # type: ignore[misc]
         numbered = (f"x{k}" for k in range(self.n_features_in_))
         return list(getattr(self, "feature_names_in_", numbered))
 
-    def _named(self, parameter: str) -> list[str]:
-        return inputs.column_names(self._names(), getattr(self, parameter), parameter)
+    def _named(self, parameter: str, *more: str) -> list[str]:
+        return inputs.column_names(self._names(), getattr(self, parameter), parameter, more)
 
     def _validated(self, X: Any, *, reset: bool) -> pd.DataFrame:
         """X under the names of the fit, checked as scikit-learn expects."""
@@ -178,44 +169,35 @@ class JoinEstimator(Settings, BaseEstimator):  # type: ignore[misc]
 
     def _fit(
         self,
-        labeled: pd.DataFrame,
+        frames: list[pd.DataFrame],
         y: pd.Series,
-        auxiliary: pd.DataFrame,
-        weights: tuple[Array, Array],
-        notices: list[str],
+        weights: Sequence[pd.Series | None],
+        notices: Sequence[str] = (),
+        counts: bool = False,
     ) -> Self:
-        names = self._names()
-        label = "y" if y.name in (None, "") else str(y.name)
-        while name_key(label) in map(name_key, names):
-            label += "_"
-        kinds = pd.concat([labeled.dtypes, auxiliary.dtypes])
+        """Put the label and the weights among the frames' columns, where files have them."""
+        names, kinds = self._names(), pd.concat([frame.dtypes for frame in frames])
         numbers = {name_key(name) for name, kind in kinds.items() if kind.kind in "iuf"}
-        labeled, auxiliary = (inputs.as_numbers(each, numbers) for each in (labeled, auxiliary))
-        categorical, numeric = self._named("categorical"), self._named("numeric")
+        frames = [inputs.like(frame, numbers) for frame in frames]
+        name = "y" if y.name in (None, "") else y.name
+        frames[0], label = inputs.with_column(frames[0], y.array, name, names)
+        given: dict[str, Any] = {key: self._named(key, label) for key in ("categorical", "numeric")}
         if not hasattr(self, "feature_names_in_"):  # nothing is guessed of columns without names
-            numeric = [name for name in names if name in numbers and name not in categorical]
-        roles = Roles(
-            label=label, categorical=categorical, numeric=numeric, ignore=self._named("ignore")
-        )
+            given["numeric"] = list(numbers.difference(given["categorical"]))
+        roles = Roles(label=label, ignore=self._named("ignore"), counts=counts, **given)
         missing, not_missing = inputs.marks(self.missing), inputs.marks(self.not_missing)
         options = ReadOptions(missing=missing, not_missing=not_missing, large=self.large)
-        with _naming_arguments():
-            roles = self._with_label(roles, inputs.natural(y), (labeled, auxiliary))
-            left = frame_table(labeled.assign(**{label: y.array}), "labeled", options)
-            match = match_tables(left, frame_table(auxiliary, "auxiliary", options), roles)
-            match = replace(
-                self._relabeled(match, y),
-                labeled_weight=weights[0][match.labeled.index],
-                auxiliary_weight=weights[1][match.auxiliary.index],
-                notices=(*notices, *match.notices),
-                order=tuple(map(tidy, names)),
-            )
-            fitted = fit(match, self)
+        with naming_arguments():
+            roles = self._with_label(roles, inputs.natural(y), frames)
+            tables, roles = inputs.weighted_tables(frames, weights, roles, options)
+            match = self._relabeled(match_tables(*tables, roles), y)
+            order = tuple(map(tidy, names))
+            fitted = fit(replace(match, notices=(*notices, *match.notices), order=order), self)
         self._adopt(fitted.model, fitted)
         _warn(fitted.notices, 3)
         return self
 
-    def _with_label(self, roles: Roles, labels: Array, tables: Frames) -> Roles:
+    def _with_label(self, roles: Roles, labels: Array, tables: list[pd.DataFrame]) -> Roles:
         """The roles, with how to read these labels. It refuses what this estimator cannot fit."""
         raise NotImplementedError
 
@@ -274,8 +256,8 @@ class JoinEstimator(Settings, BaseEstimator):  # type: ignore[misc]
         else:
             X = self._validated(X, reset=False)
         levels = {name_key(f.name): set(f.categories) for f in model.predictor.features}
-        X = inputs.as_flags(X, [key for key, each in levels.items() if each == {"False", "True"}])
-        X = inputs.as_numbers(X, [key for key, each in levels.items() if not each])
+        flags = [key for key, each in levels.items() if each == {"False", "True"}]
+        X = inputs.like(X, [key for key, each in levels.items() if not each], flags)
         if y is not None:
             X = X.assign(**{model.label.name: self._label_cells(inputs.checked_labels(y, X)).array})
         return frame_table(X, "X", options)
@@ -295,7 +277,7 @@ class JoinEstimator(Settings, BaseEstimator):  # type: ignore[misc]
 
     def _scores(self, table: Table) -> Array:
         model = self.table_model_
-        with _naming_arguments():
+        with naming_arguments():
             frame = model.read(table)
         _warn(model.notices(table, frame), 3)
         return model.predictor.scores(frame)
@@ -304,7 +286,7 @@ class JoinEstimator(Settings, BaseEstimator):  # type: ignore[misc]
         fitted, X = self._fitted(), as_pandas(X)
         table = self._table(X, inputs.checked_labels(y, X).array)
         weights = inputs.checked_weights(sample_weight, X, "sample_weight")
-        with _naming_arguments():
+        with naming_arguments():
             complete, notices = fitted.complete_rows(table, weights)
         _warn(notices, 3)
         return complete

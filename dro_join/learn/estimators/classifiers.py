@@ -14,14 +14,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from dro_join.arrays import Array
 from dro_join.errors import InputError
 from dro_join.learn.estimators import inputs
-from dro_join.learn.estimators.base import Frames, JoinEstimator
+from dro_join.learn.estimators.base import JoinEstimator
 from dro_join.learn.files.cells import listed, name_key, tidy
-from dro_join.learn.files.labels import Classes, SeveralClasses
+from dro_join.learn.files.labels import Classes
 from dro_join.learn.fit.fitting import Fitted
 from dro_join.learn.fit.matching import Match
 from dro_join.learn.fit.model_file import TableModel
 from dro_join.learn.fit.roles import Roles
-from dro_join.learn.fit.scores import likeliest, log_probabilities
+from dro_join.learn.fit.scores import likeliest, probabilities
 from dro_join.learn.fit.settings import FairSettings
 from dro_join.problem.losses import as_loss
 
@@ -119,7 +119,7 @@ class DataJoinClassifier(ClassifierMixin, JoinEstimator):  # type: ignore[misc]
 
         With more than two, each class's probability against the rest is divided by their sum.
         """
-        return np.asarray(np.exp(log_probabilities(self._scores(self._table(X)))))
+        return probabilities(self._scores(self._table(X)))
 
     def predict(self, X: Any) -> Array:
         """Each row's likeliest class, for X as in ``decision_function``."""
@@ -129,12 +129,12 @@ class DataJoinClassifier(ClassifierMixin, JoinEstimator):  # type: ignore[misc]
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on the rows of X that have a label in y, weighted by ``sample_weight``."""
         table, label = self._table(X, y), self.table_model_.label
-        assert isinstance(label, Classes | SeveralClasses)
+        assert isinstance(label, Classes)
         truth = label.read(table[label.name], other=-1)
         weights = inputs.checked_weights(sample_weight, X, "sample_weight") * ~np.isnan(truth)
         return float(np.average(likeliest(self._scores(table)) == truth, weights=weights))
 
-    def _with_label(self, roles: Roles, labels: Array, tables: Frames) -> Roles:
+    def _with_label(self, roles: Roles, labels: Array, tables: list[pd.DataFrame]) -> Roles:
         if (loss := as_loss(self.loss)).real_label:
             raise InputError(
                 f"The loss {str(loss)!r} is for numbers. Use DataJoinRegressor, or the loss "
@@ -156,22 +156,18 @@ class DataJoinClassifier(ClassifierMixin, JoinEstimator):  # type: ignore[misc]
     def _relabeled(self, match: Match, y: pd.Series) -> Match:
         """The match with its classes in scikit-learn's order, which ``classes_`` then has."""
         label, y = match.label, y.iloc[match.labeled.index]
-        assert isinstance(label, Classes | SeveralClasses)
+        assert isinstance(label, Classes)
         found, first, codes = np.unique(match.y.astype(int), return_index=True, return_inverse=True)
         if len(found) < len(label.shown):
             return match  # a class has lost its rows, and the fit says which
         self.classes_, rank = np.unique(inputs.natural(y.iloc[first]), return_inverse=True)
-        names = tuple(label.shown[k] for k in np.argsort(rank))
-        two = len(names) == 2
-        label = (
-            Classes(label.name, names[:1], names[1:]) if two else SeveralClasses(label.name, names)
-        )
+        label = Classes(label.name, tuple((label.shown[k],) for k in np.argsort(rank)))
         return replace(match, label=label, y=rank[codes].astype(float))
 
     def _label_cells(self, y: pd.Series) -> pd.Series:
         """Labels that equal a class, as 1 equals True, under that class's name."""
         label = self.table_model_.label
-        assert isinstance(label, Classes | SeveralClasses)
+        assert isinstance(label, Classes)
         names = y.astype(object).map(dict(zip(self.classes_.tolist(), label.shown, strict=True)))
         return y.astype(object).where(names.isna(), names)
 
@@ -188,7 +184,7 @@ class DataJoinClassifier(ClassifierMixin, JoinEstimator):  # type: ignore[misc]
             own = replace(
                 model,
                 predictor=replace(model.predictor, models=[each]),
-                label=Classes(model.label.name, ("False",), ("True",)),
+                label=Classes(model.label.name, (("False",), ("True",))),
             )
             member._adopt(own, fitted and fitted.part(k, own))
             members.append(member)
@@ -231,14 +227,11 @@ class FairDataJoinClassifier(FairSettings, DataJoinClassifier):
         tags.classifier_tags.multi_class = False
         return tags
 
-    def _with_label(self, roles: Roles, labels: Array, tables: Frames) -> Roles:
+    def _with_label(self, roles: Roles, labels: Array, tables: list[pd.DataFrame]) -> Roles:
         roles = super()._with_label(roles, labels, tables)
         labeled, auxiliary = tables
-        if len(classes := np.unique(labels)) > 2 and not self.missing:
-            raise InputError(
-                "Only binary classification is supported with a fairness penalty, which compares "
-                f"the groups' positives. y holds {listed(classes)}; merge them into two."
-            )
+        if len(np.unique(labels)) > 2 and not self.missing:
+            return roles  # which the fit refuses
         known = {*map(name_key, [*labeled, roles.label, *roles.ignore])}
         own = [str(name) for name in auxiliary if name_key(name) not in known]
         if not (named := self._named("group") or own):

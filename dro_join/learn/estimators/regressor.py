@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
 from dro_join.arrays import Array, finite_array
 from dro_join.errors import InputError
 from dro_join.learn.estimators import inputs
-from dro_join.learn.estimators.base import Frames, JoinEstimator
+from dro_join.learn.estimators.base import JoinEstimator
 from dro_join.learn.fit.fitting import Fitted
 from dro_join.learn.fit.model_file import TableModel
 from dro_join.learn.fit.roles import Roles
@@ -79,7 +80,7 @@ class DataJoinRegressor(RegressorMixin, JoinEstimator):  # type: ignore[misc]
             r2_score(truth[known], self._scores(table)[known], sample_weight=weights[known])
         )
 
-    def _with_label(self, roles: Roles, labels: Array, tables: Frames) -> Roles:
+    def _with_label(self, roles: Roles, labels: Array, tables: list[pd.DataFrame]) -> Roles:
         if not as_loss(self.loss).real_label:
             raise InputError(
                 f"The loss {str(self.loss)!r} is for classes. Use DataJoinClassifier, or the loss "

@@ -11,8 +11,7 @@ from sklearn.utils import check_random_state
 
 from dro_join.arrays import Array, count
 from dro_join.errors import InputError
-from dro_join.learn.estimators.frames import as_pandas
-from dro_join.learn.estimators.inputs import checked_labels, natural
+from dro_join.learn.estimators.inputs import as_pandas, checked_labels, natural
 from dro_join.learn.files.cells import listed, name_key
 from dro_join.learn.fit.folds import deal, people
 from dro_join.learn.fit.identifiers import is_named_id

@@ -10,7 +10,7 @@ from dro_join.errors import InputError
 from dro_join.learn.estimators.base import JoinEstimator
 from dro_join.learn.estimators.classifiers import DataJoinClassifier, FairDataJoinClassifier
 from dro_join.learn.estimators.regressor import DataJoinRegressor
-from dro_join.learn.files.outcomes import Quantity
+from dro_join.learn.files.labels import Quantity
 from dro_join.learn.fit import model_file
 from dro_join.storage.files import PathLike
 

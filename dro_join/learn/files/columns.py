@@ -1,12 +1,13 @@
-"""One column of a file, read as numbers or as categories. Each distinct cell is read once."""
+"""A file's columns, each read as numbers or as categories. Each distinct cell is read once."""
 
 from __future__ import annotations
 
+import difflib
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ import pandas as pd
 from dro_join.arrays import LARGEST, Array
 from dro_join.errors import InputError
 from dro_join.learn.files import cells
-from dro_join.learn.files.cells import Cell, Text, listed
+from dro_join.learn.files.cells import Cell, Text, listed, name_key
 from dro_join.learn.files.grids import Field, ReadOptions
 
 _OPTIONS = re.compile(r"[1-9]\d?(?: ?[,;|] ?[1-9]\d?| [1-9]\d?)*")
@@ -22,22 +23,72 @@ _WRITTEN_WITH_POINTS = (",", "Parquet", "Stata", "SPSS", "R", "frame")  # so 1.2
 _MOST_OPTIONS = 12  # of a question with several answers, for "2,3" not to be a decimal
 
 
-class TableFile(Protocol):
-    """What a column needs to know of its file. ``reading.Table`` explains each member."""
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A file's columns, still as their cells. Look one up by any spelling of its name."""
+
+    path: str
+    fields: tuple[Field, ...]
+    lines: Array  # where each row stands in the file
+    kind: str  # the delimiter, or the name of the format
+    options: ReadOptions
+    notices: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __contains__(self, name: str) -> bool:
+        return self.options.key(name) in self.columns
+
+    def __getitem__(self, name: str) -> Column:
+        if name not in self:
+            raise InputError(f"{self.path} has no column {name!r}. {self.remedy(name)}")
+        return self.columns[self.options.key(name)]
 
     @property
-    def path(self) -> str: ...
+    def names(self) -> tuple[str, ...]:
+        return tuple(field.name for field in self.fields)
+
+    @cached_property
+    def columns(self) -> dict[str, Column]:
+        """Each column by its key."""
+        return {self.options.key(field.name): Column(self, field) for field in self.fields}
+
+    @cached_property
+    def decimal(self) -> str | None:
+        """The decimal mark that the user gave or the file's numbers prove, if any."""
+        if self.options.decimal:
+            return self.options.decimal
+        proved = {
+            column.marks[0]
+            for column in self.columns.values()
+            if column.is_numeric and len(column.marks) == 1
+            if self.options.model_version < 2 or not column.is_multiple_choice
+        }
+        return proved.pop() if len(proved) == 1 else None
+
     @property
-    def kind(self) -> str: ...
-    @property
-    def options(self) -> ReadOptions: ...
-    @property
-    def decimal(self) -> str | None: ...
-    @property
-    def is_delimited(self) -> bool: ...
-    @property
-    def marks_text(self) -> bool: ...
-    def place(self, row: int) -> str: ...
+    def is_delimited(self) -> bool:
+        return len(self.kind) == 1
+
+    @cached_property
+    def marks_text(self) -> bool:
+        """Whether ``Text`` means something here. It does not if every cell is quoted."""
+        return not all(isinstance(cell, Text) for f in self.fields for cell in f.cells[f.filled])
+
+    def place(self, row: int) -> str:
+        return f"{'line' if self.is_delimited else 'row'} {self.lines[row]}"
+
+    def remedy(self, name: str) -> str:
+        """What to tell a user who expected the column ``name`` here."""
+        if self.is_delimited and len(self.names) == 1 and re.search(r"\W", self.names[0]):
+            return f"It was read as one column, {listed(self.names)}. Give --delimiter."
+        keys = {name_key(own): own for own in self.names}
+        if close := difflib.get_close_matches(name_key(name), keys, n=1):
+            return f"Did you mean {keys[close[0]]!r}? Its columns are {listed(self.names, 20)}."
+        headless = " If it has no header, give the names with --names."
+        searched = self.is_delimited or self.kind == "xlsx"
+        return f"Its columns are {listed(self.names, 20)}." + headless * searched
 
 
 class Column:
@@ -57,7 +108,7 @@ class Column:
     holds_numbers : whether the file stores the whole column as numbers
     """
 
-    def __init__(self, table: TableFile, field: Field, levels: Iterable[str] = ()) -> None:
+    def __init__(self, table: Table, field: Field, levels: Iterable[str] = ()) -> None:
         self.table, self.field, self.name = table, field, field.name
         self.holds_numbers = field.cells.dtype != object
         self.value_labels = field.value_labels or table.options.value_labels.get(self.key, {})
@@ -343,17 +394,6 @@ def split_mark(entry: str) -> tuple[str, str]:
     """The column, or "", and the value in an entry [COLUMN=]VALUE of --missing."""
     name, _, value = entry.rpartition("=")
     return name, value
-
-
-def decimal_mark(columns: Iterable[Column]) -> str | None:
-    """The mark, if the columns that can be read only one way all agree on it."""
-    proved = {
-        column.marks[0]
-        for column in columns
-        if column.is_numeric and len(column.marks) == 1
-        if column.table.options.model_version < 2 or not column.is_multiple_choice
-    }
-    return proved.pop() if len(proved) == 1 else None
 
 
 def spellings(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -20,72 +21,61 @@ _LISTED_VALUE = re.compile(r'(?:"[^"]*"|[(\[][^()\[\]]*[)\]]|[^,])+')
 
 
 @dataclass(frozen=True)
-class Classes:
-    """The values of the column ``name`` that count as negative and as positive.
-
-    With ``rest``, so does any other value count as negative: some were too rare to be named.
-    """
+class Quantity:
+    """The column ``name``, as a number."""
 
     name: str
-    negative: tuple[str, ...]
-    positive: tuple[str, ...]
-    rest: bool = False
 
-    @property
-    def shown(self) -> tuple[str, str]:
-        """What a prediction of each class is called."""
-        positive = " or ".join(self.positive)
-        alone = len(self.negative) == 1 and not self.rest
-        return self.negative[0] if alone else f"not {positive}", positive
-
-    def read(self, column: Column, other: int | None = None) -> Array:
-        """1 for positive, 0 for negative, NaN for missing; for the rest, ``other`` or an error."""
-        return _read_classes(
-            column,
-            (self.negative, self.positive),
-            f"is neither negative ({listed(self.negative)}) nor positive "
-            f"({listed(self.positive)}). Correct it, or fit with it in --positive.",
-            0 if self.rest else other,
-        )
+    def read(self, column: Column) -> Array:
+        """Each row's number, or NaN."""
+        return column.numbers()
 
 
 @dataclass(frozen=True)
-class SeveralClasses:
-    """The column ``name``, whose more than two values are each a class."""
+class Classes:
+    """The column ``name``, as classes that each have some of its values.
+
+    Of two classes, the second is the positive one. With ``rest``, any other value is of the first:
+    some were too rare to be named. More classes have one value each.
+    """
 
     name: str
-    classes: tuple[str, ...]
+    values: tuple[tuple[str, ...], ...]
+    rest: bool = False
+
+    @property
+    def positive(self) -> tuple[str, ...]:
+        return self.values[1] if len(self.values) == 2 else ()
+
+    @property
+    def words(self) -> list[str]:
+        return [value for each in self.values for value in each]
 
     @property
     def shown(self) -> tuple[str, ...]:
         """What a prediction of each class is called."""
-        return self.classes
+        first, *others = map(" or ".join, self.values)
+        return first if len(self.values[0]) == 1 and not self.rest else f"not {others[0]}", *others
 
     def read(self, column: Column, other: int | None = None) -> Array:
-        """Each row's position in ``classes``, or NaN; for the rest, ``other`` or an error."""
-        return _read_classes(
-            column,
-            [(each,) for each in self.classes],
-            f"is none of the classes {listed(self.classes)}. Correct it, or pass it to --missing.",
-            other,
-        )
+        """Each row's class, from 0, or NaN. For an unknown value, ``other`` or an error."""
+        code = {value_key(value): k for k, values in enumerate(self.values) for value in values}
+        column, other, found = column.knowing(self.words), 0 if self.rest else other, []
+        for k, (key, value) in enumerate(zip(column.keys, column.values, strict=True)):
+            known = (code[name] for name in map(value_key, column.aliases(value)) if name in code)
+            found.append(next(known, np.nan if key in MISSING else other))
+            if found[-1] is None:
+                remedy = "fit with it in --positive" if self.positive else "pass it to --missing"
+                cause = f"is none of the classes {listed(self.words)}. Correct it, or {remedy}."
+                raise column.fault(k, cause)
+        return np.asarray(np.array([*found, None], dtype=float)[column.codes])
 
 
-def _read_classes(
-    column: Column, classes: Sequence[Sequence[str]], complaint: str, other: int | None
-) -> Array:
-    """For each row, the position of the class that has its value, or NaN."""
-    code = {value_key(value): k for k, values in enumerate(classes) for value in values}
-    column = column.knowing(value for values in classes for value in values)
-    found = []
-    for k, (key, value) in enumerate(zip(column.keys, column.values, strict=True)):
-        names = map(value_key, column.aliases(value))
-        found.append(next((code[name] for name in names if name in code), None))
-        if found[-1] is None and key not in MISSING:
-            if other is None:
-                raise column.fault(k, complaint)
-            found[-1] = other
-    return np.asarray(np.array([*found, None], dtype=float)[column.codes])
+Label = Classes | Quantity
+
+
+def has_two_classes(label: Label | None) -> TypeGuard[Classes]:
+    return isinstance(label, Classes) and len(label.values) == 2
 
 
 def class_names(column: Column) -> tuple[str, ...]:
@@ -150,9 +140,8 @@ def find_classes(column: Column, positive: str | None, flag: str = "--positive")
         )
     rows = pd.Series(column.counts).groupby(column.keys).sum()
     common = tuple(text for text in negative if rows[value_key(text)] >= FEWEST_PEOPLE)
-    if len(negative) > 1 and common != negative:
-        return Classes(column.name, common, tuple(chosen), rest=True)
-    return Classes(column.name, negative, tuple(chosen))
+    rest = len(negative) > 1 and common != negative
+    return Classes(column.name, (common if rest else negative, tuple(chosen)), rest)
 
 
 def _order(key: str, code: str) -> tuple[int, float, str]:

@@ -1,35 +1,19 @@
 """Whether the column to predict holds two classes, more, or a number."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from dro_join.arrays import Array
 from dro_join.errors import InputError
 from dro_join.learn.files.cells import counted, listed
 from dro_join.learn.files.columns import Column
 from dro_join.learn.files.kinds import FEW_LEVELS, guess_kind, is_declared_category, typed
-from dro_join.learn.files.labels import Classes, SeveralClasses, class_names, find_classes
+from dro_join.learn.files.labels import Classes, Label, Quantity, class_names, find_classes
 
 MOST_CLASSES = 50  # each takes a solve, and five more to be scored
 FEWEST_ROWS = 3  # a value that is rarer may be a typing mistake, not a class
 
 Kind = Literal["classes", "number"]
-
-
-@dataclass(frozen=True)
-class Quantity:
-    """The column ``name``, as a number."""
-
-    name: str
-
-    def read(self, column: Column) -> Array:
-        """Each row's number, or NaN."""
-        return column.numbers()
-
-
-Label = Classes | SeveralClasses | Quantity
 
 
 def find_label(
@@ -39,22 +23,10 @@ def find_label(
     needed: Kind | None,
     notices: list[str],
 ) -> Label:
-    """How to read the column to predict.
+    """How to read the column to predict. ``positive`` names the values of one of two classes.
 
-    Parameters
-    ----------
-    column : Column
-    positive : str, optional
-        The values that make up one of two classes.
-    named, needed : "classes" or "number", optional
-        The kind that --categorical or --numeric gave the column, and the kind that --loss needs.
-        Two values are two classes unless the loss needs a number.
-    notices : list of str
-        Whatever is guessed or looks wrong joins it.
-
-    Returns
-    -------
-    Classes, SeveralClasses or Quantity
+    ``named`` is the kind that --categorical or --numeric gave the column, and ``needed`` the kind
+    that --loss needs. Whatever is guessed or looks wrong joins ``notices``.
     """
     if needed == "number" and (positive is not None or named == "classes"):
         flag = "--categorical" if positive is None else "--positive"
@@ -77,7 +49,7 @@ def find_label(
             "split them in two with --positive; if they are numbers, remove the text around them; "
             "or pass --large and expect a long wait."
         )
-    label = SeveralClasses(column.name, names)
+    label = Classes(column.name, tuple(zip(names)))
     if not (named or needed):
         _check_guessed_classes(column, label, notices)
     return label
@@ -113,7 +85,7 @@ def _guess(column: Column, names: tuple[str, ...], notices: list[str]) -> Kind:
     )
 
 
-def _check_guessed_classes(column: Column, label: SeveralClasses, notices: list[str]) -> None:
+def _check_guessed_classes(column: Column, label: Classes, notices: list[str]) -> None:
     y = label.read(column)
     sizes = np.bincount(y[~np.isnan(y)].astype(int))
     if sizes.min() < FEWEST_ROWS:
@@ -121,11 +93,11 @@ def _check_guessed_classes(column: Column, label: SeveralClasses, notices: list[
         raise column.fault(
             int(column.codes[row]),
             f"is in only {counted(int(sizes.min()), 'row')}, among the values "
-            f"{listed(label.classes)}. If it is a mistake or means missing, correct it or pass it "
+            f"{listed(label.shown)}. If it is a mistake or means missing, correct it or pass it "
             "to --missing; if it is a class, name the column in --categorical.",
         )
     notices.append(
-        f"The label {column.name!r} was read as {len(sizes)} classes: {listed(label.classes)}. If "
+        f"The label {column.name!r} was read as {len(sizes)} classes: {listed(label.shown)}. If "
         "some mean missing, pass them to --missing; for two classes, give --positive."
     )
 

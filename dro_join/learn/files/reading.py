@@ -1,85 +1,50 @@
-"""A user's file as a table of named columns."""
+"""A user's file as a table of named columns. Its format is told by content, not by its name."""
 
-import difflib
+import math
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from dro_join.arrays import Array
 from dro_join.errors import InputError
-from dro_join.learn.files.cells import Text, counted, listed, name_key, tidy
-from dro_join.learn.files.columns import Column, decimal_mark
-from dro_join.learn.files.formats import read_file
+from dro_join.learn.files import grids
+from dro_join.learn.files.cells import counted, listed, name_key, tidy
+from dro_join.learn.files.columns import Table
+from dro_join.learn.files.delimited import read_delimited
 from dro_join.learn.files.grids import Declared, Field, Grid, ReadOptions, Typed, typed_cells
 from dro_join.learn.files.layout import find_table
-from dro_join.storage.files import PathLike
+from dro_join.learn.files.parquet import read_parquet, read_parquet_folder
+from dro_join.learn.files.r_files import read_r
+from dro_join.learn.files.statistical import read_spss, read_stata
+from dro_join.learn.files.workbooks import read_workbook
+from dro_join.storage.files import PathLike, read_unpacked
 
-
-@dataclass(frozen=True, eq=False)
-class Table:
-    """A file's columns, still as their cells. Look one up by any spelling of its name."""
-
-    path: str
-    fields: tuple[Field, ...]
-    lines: Array  # where each row stands in the file
-    kind: str  # the delimiter, or the name of the format
-    options: ReadOptions
-    notices: tuple[str, ...]
-
-    def __len__(self) -> int:
-        return len(self.lines)
-
-    def __contains__(self, name: str) -> bool:
-        return self.options.key(name) in self.columns
-
-    def __getitem__(self, name: str) -> Column:
-        if name not in self:
-            raise InputError(f"{self.path} has no column {name!r}. {self.remedy(name)}")
-        return self.columns[self.options.key(name)]
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return tuple(field.name for field in self.fields)
-
-    @cached_property
-    def columns(self) -> dict[str, Column]:
-        """Each column by its key."""
-        return {self.options.key(field.name): Column(self, field) for field in self.fields}
-
-    @cached_property
-    def decimal(self) -> str | None:
-        """The decimal mark that the user gave or the file's numbers prove, if any."""
-        return self.options.decimal or decimal_mark(self.columns.values())
-
-    @property
-    def is_delimited(self) -> bool:
-        return len(self.kind) == 1
-
-    @cached_property
-    def marks_text(self) -> bool:
-        """Whether ``Text`` means something here. It does not if every cell is quoted."""
-        cells = (cell for field in self.fields for cell in field.cells[field.filled])
-        return not all(isinstance(cell, Text) for cell in cells)
-
-    def place(self, row: int) -> str:
-        return f"{'line' if self.is_delimited else 'row'} {self.lines[row]}"
-
-    def remedy(self, name: str) -> str:
-        """What to tell a user who expected the column ``name`` here."""
-        if self.is_delimited and len(self.names) == 1 and re.search(r"\W", self.names[0]):
-            return f"It was read as one column, {listed(self.names)}. Give --delimiter."
-        keys = {name_key(own): own for own in self.names}
-        if close := difflib.get_close_matches(name_key(name), keys, n=1):
-            return f"Did you mean {keys[close[0]]!r}? Its columns are {listed(self.names, 20)}."
-        headless = " If it has no header, give the names with --names."
-        searched = self.is_delimited or self.kind == "xlsx"
-        return f"Its columns are {listed(self.names, 20)}." + headless * searched
+# Each format is known by its first bytes.
+_TYPED = {
+    "Parquet": (rb"PAR1", read_parquet),
+    "Stata": (rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01", read_stata),
+    "SPSS": (rb"\$FL[23]", read_spss),
+    "R": (rb"RD[XAB][23]\n|[XB]\n[\x00\x02\x03]\x00|A\n[23]\n\d{6}\n", read_r),
+}
+_NOT_READ = {
+    "an old (.xls) or password-protected workbook": rb"\xd0\xcf\x11\xe0",
+    "a PDF": rb"%PDF",
+    "a SAS file": rb"\x00{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}",
+    "an SPSS portable file": rb"(?s).{,200}SPSS PORT FILE",
+    "an Arrow or Feather file": rb"ARROW1\x00|FEA1\x00",
+    "an SQLite database": rb"SQLite format 3\x00",
+    "a MATLAB or HDF5 file": rb"MATLAB \d\.\d MAT-file|\x89HDF",
+    "a Python pickle": rb"\x80[\x02-\x05]",
+    "a 7z, RAR or Zstandard archive": rb"7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd",
+    "an HTML or XML document": rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype html|html|table)\b",
+    "JSON": rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:',
+}
 
 
 def read_table(
@@ -98,7 +63,7 @@ def read_table(
     path, options = os.fspath(path), options or ReadOptions()
     paired = (name for pair in options.pairs for name in pair)
     known = frozenset(name_key(name) for name in (*expected, *(names or ()), *paired))
-    content = read_file(path, options, known)
+    content = _content(path, options, known)
     if isinstance(content, Grid):
         fields, lines = find_table(content, path, options, names, known)
         return _table(path, (content.kind, fields, content.notices), lines, options)
@@ -148,3 +113,35 @@ def _check_names(path: str, names: list[str], options: ReadOptions) -> None:
         raise InputError(
             f"{path} has the columns {paired}, which --pair makes one. Remove or rename one."
         )
+
+
+def _content(path: str, options: ReadOptions, expected: frozenset[str]) -> Grid | Typed:
+    """Rows in which a header is yet to be found, or named columns."""
+    if os.path.isdir(path):
+        with _naming_damage(path, "Parquet"):
+            return read_parquet_folder(path, options)
+    data = read_unpacked(path, math.inf if options.large else grids.MAX_BYTES, grids.SIZE_REMEDY)
+    if data.startswith(b"PK\x03\x04"):
+        with _naming_damage(path, "xlsx"):
+            return read_workbook(path, data, options, expected)
+    for kind, (mark, read) in _TYPED.items():
+        if re.match(mark, data):
+            with _naming_damage(path, kind):
+                return read(path, data, options)
+    for description, mark in _NOT_READ.items():
+        if re.match(mark, data):
+            raise InputError(f"{path} is {description}, which is not read. {grids.FORMAT_REMEDY}")
+    return read_delimited(path, data, options, expected)
+
+
+@contextmanager
+def _naming_damage(path: str, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # these readers raise many kinds of error on a damaged file
+        raise InputError(
+            f"{path} is not a complete {kind} file, or holds something that its reader does not "
+            f"know ({str(error)[:200]}). {grids.FORMAT_REMEDY}"
+        ) from error

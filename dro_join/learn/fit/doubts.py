@@ -6,18 +6,17 @@ import numpy as np
 
 from dro_join.errors import InputError
 from dro_join.learn.files.cells import listed
-from dro_join.learn.files.labels import FEWEST_PEOPLE
-from dro_join.learn.files.outcomes import Quantity
+from dro_join.learn.files.labels import FEWEST_PEOPLE, Quantity
 from dro_join.learn.fit.folds import folds
 from dro_join.learn.fit.matching import Match
 from dro_join.learn.fit.model_file import TableModel
 from dro_join.learn.fit.notices import OpenGap
+from dro_join.learn.fit.plans import far_apart
 from dro_join.learn.fit.predictor import Predictor
 from dro_join.learn.fit.regression import scores_of
 from dro_join.learn.fit.samples import Sample
 from dro_join.learn.fit.scores import likeliest
 from dro_join.learn.fit.settings import Settings
-from dro_join.learn.fit.shift import far_apart
 from dro_join.learn.fit.targets import FLAT, NumberTarget, Target
 from dro_join.learn.fit.training import Trained
 
@@ -41,7 +40,7 @@ def about_label(tables: Match, target: Target, settings: Settings) -> list[str]:
             f"Every row with {listed(lost)} in {label.name!r} was left out or has weight 0. "
             "Add rows of that class, or pass it to --missing."
         )
-    rare = [name for name in rows if rows[name] < FEWEST_PEOPLE]
+    rare = [name for name in sorted(rows) if rows[name] < FEWEST_PEOPLE]
     notice = f"The model names the class {listed(rare)}, of fewer than {FEWEST_PEOPLE} rows."
     return [notice] if rare else []
 

@@ -27,11 +27,11 @@ class Feature:
     """
 
     name: str
-    fill: Sequence[float]
+    fill: tuple[float, ...]
     centre: float = 0.0
     scale: float = 1.0
-    levels: Sequence[str] = ()
-    others: Sequence[str] = ()
+    levels: tuple[str, ...] = ()
+    others: tuple[str, ...] = ()
     extent: tuple[float, float] | None = None
 
     @property

@@ -9,10 +9,8 @@ import numpy as np
 from dro_join.arrays import Array
 from dro_join.errors import InputError
 from dro_join.learn.files.cells import value_key
-from dro_join.learn.files.columns import split_mark
-from dro_join.learn.files.labels import Classes
-from dro_join.learn.files.outcomes import Quantity
-from dro_join.learn.files.reading import Table
+from dro_join.learn.files.columns import Table, split_mark
+from dro_join.learn.files.labels import Classes, Quantity, has_two_classes
 from dro_join.learn.fit import comparison, doubts, tuning
 from dro_join.learn.fit.folds import people
 from dro_join.learn.fit.matching import Match
@@ -128,7 +126,7 @@ def fit(tables: Match, settings: Settings) -> Fitted:
     fair = isinstance(settings, FairSettings)
     settings = checked(settings, fair=fair and tables.group is not None)
     tables.check_codes()
-    if fair and not isinstance(tables.label, Classes):
+    if fair and not has_two_classes(tables.label):
         raise InputError(
             "Only binary classification is supported with a fairness penalty, which compares the "
             "groups' positives. Merge the label's values into two (see --positive)."
@@ -193,11 +191,7 @@ def _table_model(
     label, options = tables.label, tables.options
     assert label is not None
     words = {feature.name: set(feature.categories) for feature in predictor.features}
-    for each in (label, tables.group):
-        if isinstance(each, Classes):
-            words[each.name] = {*each.negative, *each.positive}
-        elif each is not None:
-            words[each.name] = set(getattr(each, "classes", ()))
+    words |= {c.name: set(c.words) for c in (label, tables.group) if isinstance(c, Classes)}
     marks = {split_mark(entry)[1] for entry in options.missing}
     labels = {}
     for name, known in words.items():  # the label of any other code may name a rare category

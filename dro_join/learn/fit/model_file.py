@@ -1,20 +1,20 @@
 """The model file: versioned JSON that reads new tables as it read the first, and holds no one."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from msgspec import ValidationError, convert
 
 from dro_join.api.solution import Solution
-from dro_join.arrays import Array, finite_array, flag, number
+from dro_join.arrays import Array, finite_array, number
 from dro_join.errors import InputError
 from dro_join.learn.files.cells import counted, listed
+from dro_join.learn.files.columns import Table
 from dro_join.learn.files.grids import MODEL_VERSION, ReadOptions, ValueLabels
-from dro_join.learn.files.labels import Classes, SeveralClasses
-from dro_join.learn.files.outcomes import Label, Quantity
-from dro_join.learn.files.reading import Table
+from dro_join.learn.files.labels import Classes, Label, Quantity
 from dro_join.learn.fit.encoding import Feature, fills, in_user_units
 from dro_join.learn.fit.matching import typed_frame
 from dro_join.learn.fit.pairing import Donors
@@ -22,7 +22,7 @@ from dro_join.learn.fit.predictor import Calibrated, Predictor
 from dro_join.learn.fit.regression import LinearImputer
 from dro_join.problem.model import Model
 from dro_join.storage.documents import decode_file, encode
-from dro_join.storage.files import PathLike, read_json
+from dro_join.storage.files import PathLike
 from dro_join.version import __version__
 
 FORMAT = "dro_join.table_model"
@@ -117,24 +117,26 @@ def to_document(model: TableModel, solutions: Sequence[Solution] = ()) -> dict[s
             | ({"solution": encode(solutions[k])} if solutions else {})
         )
     imputer = predictor.imputer and asdict(predictor.imputer)
-    plain = "identifiers", "missing", "not_missing", "pairs", "value_labels", "columns"
     return {
         "format": FORMAT,
         "version": model.version,
         "dro_join": __version__,
-        "label": asdict(model.label)
-        | ({"number": True} if isinstance(model.label, Quantity) else {}),
-        "group": model.group and asdict(model.group),
-        **{name: getattr(model, name) for name in (*plain, "log_odds", "nonnegative")},
+        "label": _entry(model.label),
+        "group": model.group and _entry(model.group),
+        **{name: getattr(model, name) for name in _PLAIN},
         **{name: list(map(asdict, getattr(predictor, name))) for name in _ROLES},
         "imputation" if model.version > 2 else "donors": imputer,
         **(entries[0] if len(entries) == 1 else {"models": entries}),
     }
 
 
-def load_model(path: PathLike, *, large: bool = False) -> TableModel:
-    """The model in a file of any version. ``large`` lifts the limit on its size."""
-    return from_document(read_json(path, large=large), path)
+def _entry(label: Label) -> dict[str, Any]:
+    if isinstance(label, Quantity):
+        return {"name": label.name, "number": True}
+    if len(label.values) > 2:
+        return {"name": label.name, "classes": label.shown}
+    negative, positive = label.values
+    return {"name": label.name, "negative": negative, "positive": positive, "rest": label.rest}
 
 
 def from_document(document: dict[str, Any], path: PathLike) -> TableModel:
@@ -149,7 +151,7 @@ def from_document(document: dict[str, Any], path: PathLike) -> TableModel:
         )
     try:
         return _parsed(document)
-    except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
+    except (LookupError, TypeError, ValueError, AttributeError, ValidationError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise InputError(f"{path} is damaged ({cause}). Restore it, or fit again.") from error
 
@@ -163,6 +165,7 @@ def stored_solutions(document: dict[str, Any], path: PathLike) -> list[Solution]
 
 
 _ROLES = "shared", "labeled_only", "auxiliary"
+_PLAIN: dict[str, Any] = {each.name: each.type for each in fields(TableModel)[3:]}  # stored as is
 # What a file of an earlier version means by lacking a key, with the version that brought the key.
 _BEFORE: dict[int, dict[str, Any]] = {
     2: {"not_missing": [], "pairs": [], "value_labels": {}},
@@ -174,32 +177,23 @@ def _parsed(document: dict[str, Any]) -> TableModel:
     version = document["version"]
     for since, implied in _BEFORE.items():
         document = implied | document if version < since else document
-    shared, only, own = ([_feature(each) for each in document[key]] for key in _ROLES)
+    shared, only, own = (convert(document[key], list[Feature]) for key in _ROLES)
+    for each in (*shared, *only, *own):
+        finite_array([each.centre, each.scale, *each.fill, *(each.extent or ())], each.name)
+        repeats = len(set(each.categories)) < len(each.categories)
+        if repeats or len(each.fill) != len(each.terms) or each.scale <= 0:
+            raise ValueError(f"the column {each.name!r} is inconsistent")
     m1, others = len(fills(shared)), len(fills([*only, *own]))
     if not m1:
         raise ValueError("it has no shared column")
-    label = _label(document["label"])
+    label, group = _label(document["label"]), document["group"] and _classes(document["group"])
     models = [_calibrated(entry, m1 + others) for entry in document.get("models", [document])]
-    if len(models) != (needed := len(label.classes) if isinstance(label, SeveralClasses) else 1):
+    if len(models) != (needed := len(document["label"].get("classes", [label]))):
         raise ValueError(f"it holds {len(models)} models where its label needs {needed}")
     predictor = Predictor(shared, only, own, _imputer(document, m1, others), models)
-    return TableModel(
-        predictor,
-        label,
-        None if document["group"] is None else _classes(document["group"]),
-        _texts(document["identifiers"]),
-        _texts(document["missing"]),
-        _texts(document["not_missing"]),
-        tuple((one, other) for one, other in map(_texts, document["pairs"])),
-        {
-            name: dict(zip(labels, _texts(list(labels.values())), strict=True))
-            for name, labels in document["value_labels"].items()
-        },
-        _texts(document["columns"]) or tuple(feature.name for feature in predictor.features),
-        flag(document["log_odds"], "log_odds"),
-        flag(document["nonnegative"], "nonnegative"),
-        version,
-    )
+    plain = {name: convert(document[name], kind) for name, kind in _PLAIN.items()}
+    plain["columns"] = plain["columns"] or tuple(feature.name for feature in predictor.features)
+    return TableModel(predictor, label, group, **plain)
 
 
 def _imputer(document: dict[str, Any], m1: int, others: int) -> LinearImputer | Donors | None:
@@ -234,39 +228,14 @@ def _calibrated(entry: dict[str, Any], width: int) -> Calibrated:
 
 
 def _label(entry: dict[str, Any]) -> Label:
-    (name,) = _texts([entry["name"]])
-    if entry.get("number"):
-        return Quantity(name)
-    if "classes" not in entry:
-        return _classes(entry)
-    if len(set(classes := _texts(entry["classes"]))) < max(len(classes), 3):
-        raise ValueError("its label needs three classes or more, each named once")
-    return SeveralClasses(name, classes)
-
-
-def _texts(values: Any) -> tuple[str, ...]:
-    if not isinstance(values, list) or not all(isinstance(value, str) for value in values):
-        raise ValueError(f"{str(values)[:40]} is not a list of text")
-    return tuple(values)
+    return convert(entry, Quantity) if entry.get("number") else _classes(entry)
 
 
 def _classes(entry: dict[str, Any]) -> Classes:
-    negative, positive = _texts(entry["negative"]), _texts(entry["positive"])
-    rest = flag(entry.get("rest", False), "rest")
-    if not ((negative or rest) and positive):
+    many = [[name] for name in convert(entry.get("classes", []), list[str])]
+    found = convert(entry | {"values": many or [entry["negative"], entry["positive"]]}, Classes)
+    if many and len(set(found.words)) < max(len(many), 3):
+        raise ValueError("its label needs three classes or more, each named once")
+    if not all(found.values[found.rest :]):
         raise ValueError("a class has no name")
-    return Classes(_texts([entry["name"]])[0], negative, positive, rest)
-
-
-def _feature(entry: dict[str, Any]) -> Feature:
-    (name,), levels, others = map(_texts, ([entry["name"]], entry["levels"], entry["others"]))
-    fill = finite_array(entry["fill"], "fill")
-    if fill.shape != (len(levels) or 1,) or len({*levels, *others}) < len(levels + others):
-        raise ValueError(f"the categories of {name!r} are inconsistent")
-    centre = number(entry["centre"], "centre")
-    scale = number(entry["scale"], "scale", low=0, above=True)
-    extent = None
-    if entry.get("extent") is not None:
-        low, high = (number(end, "extent") for end in entry["extent"])
-        extent = low, high
-    return Feature(name, tuple(fill.tolist()), centre, scale, levels, others, extent)
+    return found

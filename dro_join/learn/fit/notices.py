@@ -6,13 +6,21 @@ command can use stands in brackets, as "(see --pair)" does.
 
 import re
 import shlex
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 
+from dro_join.errors import InputError
 from dro_join.learn.files.cells import counted
 
 
 class Remark(str):
     """A notice that asks for no action, so that an estimator records it without a warning."""
+
+    __slots__ = ()
+
+
+class Question(str):
+    """A notice that asks whether a value means "missing". No fit would be right both ways."""
 
     __slots__ = ()
 
@@ -54,6 +62,16 @@ def with_arguments(notice: str) -> str:
     )
     notice = re.sub(r"--(formulation|loss) (\w+)", r"\1='\2'", notice)
     return re.sub(r"--[a-z-]+", lambda flag: _ARGUMENTS.get(flag[0], flag[0]), notice)
+
+
+@contextmanager
+def naming_arguments() -> Iterator[None]:
+    """Reword errors likewise."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (with_arguments(str(error)),)
+        raise
 
 
 def without_cells(notice: str, public: Collection[str]) -> str:

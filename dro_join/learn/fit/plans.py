@@ -9,7 +9,6 @@ from scipy import sparse
 from dro_join.arrays import Array
 from dro_join.learn.fit.pairing import NEIGHBOURS, shares
 from dro_join.learn.fit.samples import CompleteRows, Sample
-from dro_join.learn.fit.shift import far_apart
 from dro_join.problem.model import Model
 
 # A guided plan needs enough neighbours to find the values of a that suit each label. It takes
@@ -82,3 +81,11 @@ def _by_relevance(sample: Sample) -> tuple[Array, Array]:
     relevance = np.abs(sample.target.regress(sample.x_p, sample.y, sample.v, 0.1).theta)
     relevance = relevance / (relevance.max() or 1.0) + 1e-3  # so that no column makes all rows tie
     return sample.x_a * relevance, sample.x_p * relevance
+
+
+def far_apart(x_a: Array, u: Array, x_p: Array, v: Array) -> bool:
+    """Whether the tables' means differ by over twice the root mean square spread of either."""
+    tables = (x_a, u / u.sum()), (x_p, v / v.sum())
+    spread = max((w @ (x - w @ x) ** 2).sum() for x, w in tables)
+    one, other = (w @ x for x, w in tables)
+    return bool(((one - other) ** 2).sum() > 4 * spread + 1e-12)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dro_join.arrays import Array
-from dro_join.learn.files.cells import counted, listed, tidy
+from dro_join.learn.files.cells import counted, listed
 from dro_join.learn.fit.encoding import Feature, encode, fills, imputed
 from dro_join.learn.fit.notices import imputed_notices
 from dro_join.learn.fit.pairing import Donors
@@ -16,7 +16,6 @@ from dro_join.learn.fit.suspects import MOST_CODES, is_code, missing_codes
 from dro_join.problem.model import Model
 
 BLOCK_CELLS = 2_000_000  # encoded at one time
-FAR = 10  # standard deviations, for a model that does not know its training range
 OUTSIDE_SHARE = 0.1  # of the rows, for a few-valued column to seem coded otherwise
 _HOW = {
     LinearImputer: "by regression on the shared columns",
@@ -104,30 +103,27 @@ class Predictor:
 
 def _outside(feature: Feature, values: Array) -> list[str]:
     """A notice, if some of a column's numbers seem coded otherwise, or lie far from training's."""
-    name, extent = feature.name, feature.extent
-    if extent is None and feature.fill[0]:  # it took two values
-        extent = feature.centre, feature.centre + feature.scale
-    # Only values of one decimal or none can be codes, and the search sorts the column.
-    codes = missing_codes(values) if (values.round(1) == values).any() else []
-    distance = np.abs(values - feature.centre) / feature.scale
-    if extent is None:
-        seen = f"mean {feature.centre:.3g}, standard deviation {feature.scale:.3g}"
-        far = (distance > FAR) | (np.isin(values, codes) & (distance > FAR / 4))
-    else:
-        low, high = extent
-        seen, width = f"{tidy(low)} to {tidy(high)}", high - low
-        beyond = np.maximum(low - values, values - high)
-        outside = values[beyond > 0]
-        coded = width < MOST_CODES and not (np.append(values, extent) % 1).any()
-        if coded and len(outside) > OUTSIDE_SHARE * len(values) and beyond.max() <= width:
-            return [
-                f"{name!r} ran from {seen} in training, but has {listed(np.unique(outside))} in "
-                f"{counted(len(outside), 'row')}. Check that it is coded alike."
-            ]
-        unlike = (beyond > width / 4) | ((values < 0) & (low >= 0))
-        whole = values % 1 == 0
-        codes += [value for value in np.unique(values[unlike & whole]) if is_code(value)]
-        far = (beyond > 2 * width) | (np.isin(values, codes) & (beyond > 0))
+    name, centre, scale = feature.name, feature.centre, feature.scale
+    # Without a range, it took two values; or else the model is of version 1, or of very few rows.
+    guess = (
+        (centre, centre + scale) if feature.fill[0] else (centre - 2 * scale, centre + 2 * scale)
+    )
+    low, high = feature.extent or guess
+    seen, width = f"{low:.15g} to {high:.15g}", high - low
+    if not (known := feature.extent or feature.fill[0]):
+        seen = f"mean {centre:.3g}, standard deviation {scale:.3g}"
+    beyond, whole = np.maximum(low - values, values - high), values % 1 == 0
+    coded = known and width < MOST_CODES and whole.all() and not (low % 1 or high % 1)
+    outside = values[beyond > 0]
+    if coded and len(outside) > OUTSIDE_SHARE * len(values) and beyond.max() <= width:
+        return [
+            f"{name!r} ran from {seen} in training, but has {listed(np.unique(outside))} in "
+            f"{counted(len(outside), 'row')}. Check that it is coded alike."
+        ]
+    unlike = values[(beyond > width / 4) | ((values < 0) & (low >= 0))]
+    apart = missing_codes(values) if whole.any() else {}
+    codes = [*filter(is_code, np.unique(unlike)), *(c for c in apart if not low <= c <= high)]
+    far = (beyond > 2 * width) | np.isin(values, codes)
     if not far.any():
         return []
     subject = f"Most values of {name!r}" if far.mean() > 0.5 else f"Some values of {name!r}"

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from dro_join.errors import InputError
 from dro_join.learn.files.cells import listed
-from dro_join.learn.files.columns import Column, split_mark
+from dro_join.learn.files.columns import Column, Table, split_mark
 from dro_join.learn.files.kinds import is_declared_category
 from dro_join.learn.files.labels import FEWEST_PEOPLE
 from dro_join.learn.files.outcomes import Kind
-from dro_join.learn.files.reading import Table
 from dro_join.learn.fit import identifiers
 
 KINDS = {"--categorical": "category", "--numeric": "number"}
+TO_KEEP = "(to keep it, name it in --numeric or --categorical)"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +31,7 @@ class Roles:
     two_groups: bool = True  # otherwise the group is only kept out of the model
     labeled_weight: str | None = None
     auxiliary_weight: str | None = None
+    counts: bool = False  # whether the weights are numbers of repeated rows
 
 
 def named_columns(labeled: Table, auxiliary: Table, roles: Roles) -> dict[str, set[str]]:
@@ -133,8 +134,7 @@ def role_of(
         if alone or (
             not named and all(c.values for c in columns) and identifiers.is_identifier(columns)
         ):
-            why = "it looks like an identifier (to keep it, name it in --numeric or --categorical)"
-            return left_out("identifier", why)
+            return left_out("identifier", f"it looks like an identifier {TO_KEEP}")
     empty = [column for column in columns if column.missing_share == 1]
     if named and empty:
         raise InputError(

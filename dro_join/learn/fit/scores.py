@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import log_softmax
 
-from dro_join.arrays import Array, softplus
+from dro_join.arrays import Array, sigmoid, softplus
 
 # The baseline that ignores the columns: for a number, for two classes, and for more.
 CONSTANTS = {
@@ -108,6 +108,12 @@ def log_probabilities(scores: Array) -> Array:
     """(rows, classes): log(σ(s_k) / Σ σ(s_l)), for the sigmoid σ. Two classes score −s and s."""
     each = scores if scores.ndim > 1 else np.outer(scores, [-1, 1])
     return np.asarray(log_softmax(-softplus(-each), axis=1))
+
+
+def probabilities(scores: Array) -> Array:
+    return (
+        np.exp(log_probabilities(scores)) if scores.ndim > 1 else sigmoid(np.outer(scores, [-1, 1]))
+    )
 
 
 def class_scores(scores: dict[str, Array], y: Array, w: Array) -> tuple[ClassScore, ...]:

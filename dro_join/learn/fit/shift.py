@@ -84,14 +84,6 @@ def detect_shift(sample: Sample, seed: int = 0) -> Shift:
     return Shift(seen, float(np.median(chance)), p_value, len(chance))
 
 
-def far_apart(x_a: Array, u: Array, x_p: Array, v: Array) -> bool:
-    """Whether the tables' means differ by over twice the root mean square spread of either."""
-    tables = (x_a, u / u.sum()), (x_p, v / v.sum())
-    spread = max((w @ (x - w @ x) ** 2).sum() for x, w in tables)
-    one, other = (w @ x for x, w in tables)
-    return bool(((one - other) ** 2).sum() > 4 * spread + 1e-12)
-
-
 def shifted_weights(sample: Sample) -> Array:
     """Weights for the labeled rows: the share of auxiliary rows nearest to each, times Σv.
 

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -11,11 +12,14 @@ import pandas as pd
 from dro_join.arrays import Array
 from dro_join.learn.files.cells import any_number, counted, listed, spelling, tidy, value_key
 from dro_join.learn.files.columns import Column, split_mark
+from dro_join.learn.fit.notices import Question
 
 MOST_CODES = 10  # a column with no more distinct values may be a coded answer
 NEIGHBOURS = 5  # the nearest ordinary values, which show how values are usually spaced
 SPIKE = 5  # a code is this many times as frequent as they are
 EXPECTED_ROWS = 5  # chance seldom gives no row where this many are expected: e⁻⁵ < 1%
+DOUBTFUL, UNLIKELY = 1 / 20, 1 / 80  # a code of this chance gets a notice, or a question
+TOP_SHARE = 0.02  # of the rows; a code just above the others is that rare if it means "or more"
 
 # Codebooks use -1 to -9, and runs of one digit that may end in another: 99, 9998, 777, 999.9.
 _CODE = re.compile(r"-[1-9]|[789]|-?(9+[4-9]|9{2,}[0-3]|8{2,}|7{2,}|6{3,}|9+\.9+)|-1{2,}|-66")
@@ -28,38 +32,35 @@ _NO_ANSWER = re.compile(
 
 def check_numbers(
     columns: Sequence[Column], values: Sequence[Array], y: Array | None = None
-) -> tuple[list[str], list[str]]:
+) -> list[str]:
     """What looks wrong in a column of numbers, given as it stands in each file.
 
-    The first list is of likely codes for a missing value, and the second of lesser doubts. ``y``
-    holds the labels of the first file's rows, if it has any.
+    ``y`` holds the labels of the first file's rows, if it has any.
     """
-    codes = [c for c in missing_codes(np.concatenate(values)) if not _is_real(columns[-1], tidy(c))]
-    notices = []
+    last, notices = columns[-1], []
+    chances = missing_codes(np.concatenate(values))
+    codes = [code for code in chances if not _is_real(last, tidy(code))]
     ordinary = [part[~np.isnan(part) & ~np.isin(part, codes)] for part in values]
     if len(columns) == 2 and all(map(len, ordinary)):
         notices += _coding_notices(columns, ordinary)
-    if codes and y is not None and _is_top_code(values[0], y, codes):
+    if codes and y is not None and _continues_trend(values[0], y, codes):
         notices.append(
-            f"{columns[-1].name!r} has {tidy(top := codes.pop())} far above its other values. The "
-            f"labels of those rows continue the trend, so it was used as a number. If it means "
-            f"missing, pass {_marks('--missing', columns[-1], [tidy(top)])}"
+            f"{last.name!r} has {tidy(top := codes.pop())} far above its other values. The labels "
+            "of those rows continue the trend, so it was used as a number. If it means missing, "
+            f"pass {_marks('--missing', last, [tidy(top)])}"
         )
-    if codes and not are_beyond_doubt(np.concatenate(values), codes):
-        texts, codes = list(map(tidy, codes)), []
+    if codes and min(map(chances.__getitem__, codes)) > UNLIKELY:
         notices.append(
-            f"{columns[-1].name!r} has {listed(texts)} at the edge of its values, used as a "
-            "number. If that means missing, give it to --missing."
+            f"{last.name!r} has {listed(codes)} at the edge of its values, used as a number. If "
+            "that means missing, give it to --missing."
         )
+        codes = []
     found: Counter[str] = Counter()
     for column, numbers in zip(columns, values, strict=True):
-        suspect = np.unique(column.codes[np.isin(numbers, codes)]).tolist()
-        if column.value_labels:
-            suspect += [
-                k for k in _no_answers(column) if not np.isnan(numbers[column.codes == k][0])
-            ]
+        refused = np.isin(column.codes, _no_answers(column) if column.value_labels else [])
+        suspect = set(column.codes[np.isin(numbers, codes) | (refused & ~np.isnan(numbers))])
         found.update({spelling(column.values[k]): int(column.counts[k]) for k in suspect})
-    return _questions(columns[-1], found, "a code for a missing value"), notices
+    return notices + _questions(last, found, "a code for a missing value")
 
 
 def check_classes(column: Column, chosen: Sequence[str]) -> list[str]:
@@ -67,7 +68,7 @@ def check_classes(column: Column, chosen: Sequence[str]) -> list[str]:
     if len(set(column.keys)) <= 2:
         return []
     numbers = np.array([any_number(value) for value in column.values], dtype=float)
-    codes = [] if column.is_labelled else missing_codes(np.repeat(numbers, column.counts))
+    codes = [] if column.is_labelled else list(missing_codes(np.repeat(numbers, column.counts)))
     suspect = {*np.flatnonzero(np.isin(numbers, codes)), *_no_answers(column)}
     named = set(map(value_key, chosen))
     found = {
@@ -110,33 +111,16 @@ def _questions(column: Column, found: Mapping[str, int], what: str) -> list[str]
     if not texts:
         return []
     seen = ", ".join(f"{text} in {counted(found[text], 'row')}" for text in texts)
-    return [
-        f"{column.name!r} has {seen}, which looks like {what}. If it is a real value, pass "
-        f"{_marks('--not-missing', column, texts)}; if not, pass "
-        f"{_marks('--missing', column, texts)}"
-    ]
+    real, missing = (_marks(flag, column, texts) for flag in ("--not-missing", "--missing"))
+    start = f"{column.name!r} has {seen}, which looks like {what}."
+    return [Question(f"{start} If it is a real value, pass {real}; if not, pass {missing}")]
 
 
 def _marks(flag: str, column: Column, texts: Sequence[str]) -> str:
     return " ".join(f"{flag} {shlex.quote(f'{column.name}={text}')}" for text in texts)
 
 
-def are_beyond_doubt(numbers: Array, codes: Sequence[float]) -> bool:
-    """Whether one of ``codes`` cannot be a column's own tail, so that a fit must stop and ask.
-
-    A tail's values are near the others, and either occur once or twice or follow them step by step.
-    """
-    others = numbers[~np.isnan(numbers) & ~np.isin(numbers, codes)]
-    for code in codes:
-        far = np.abs(others - code).min() > np.ptp(others)
-        in_step = np.isin(code - np.sign(code) * np.array([1, 2]), numbers).all()
-        rows, beside = ((numbers == each).sum() for each in (code, code - np.sign(code)))
-        if far or (rows >= 3 and (not in_step or rows >= SPIKE * beside)):
-            return True
-    return False
-
-
-def _is_top_code(values: Array, y: Array, codes: Sequence[float]) -> bool:
+def _continues_trend(values: Array, y: Array, codes: Sequence[float]) -> bool:
     """Whether the last of ``codes`` stands for "this much or more", as Adult's 99999 does.
 
     Rows with a missing answer have labels like anyone's. Top-coded ones are like the next highest.
@@ -159,60 +143,51 @@ def is_code(value: float) -> bool:
     return bool(_CODE.fullmatch(text))
 
 
-def missing_codes(numbers: Array) -> list[float]:
-    """The values that look like codes for a missing answer, and stand apart from the others."""
+def missing_codes(numbers: Array) -> dict[float, float]:
+    """The values that look like codes and stand apart, rising, each with its ``_chance``."""
     values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
-    high = _codes_at_end(values[::-1], counts[::-1], sign=1)
-    values, counts = values[: len(values) - len(high)], counts[: len(values) - len(high)]
-    low = _codes_at_end(values, counts, sign=-1)
-    inside = [  # such as 9999 among incomes
-        values[k]
-        for k in np.flatnonzero((values >= 9990) & (counts >= SPIKE))
-        if is_code(values[k])
-        and counts[k] >= SPIKE * np.median(counts)
-        and len(values) > MOST_CODES
-    ]
-    return [float(value) for value in (*low, *inside, *high)]
+    found: dict[float, float] = {}
+    for sign in (1, -1):
+        inward, rows = values[::-sign], counts[::-sign]
+        ends = inward[:-2][:MOST_CODES]
+        run = len(list(takewhile(is_code, ends[sign * ends > 0])))
+        for end in range(run, 0, -1):
+            if (chance := _chance(inward, rows, end)) <= DOUBTFUL:
+                found |= dict.fromkeys(inward[:end].tolist(), chance)
+                break
+        ordinary = ~np.isin(values, list(found))
+        values, counts = values[ordinary], counts[ordinary]
+    if len(values) > MOST_CODES:  # and a spike among the others, such as 9999 among incomes
+        spikes = values[(values >= 9990) & (counts >= SPIKE * np.median(counts))]
+        found |= {value: 0.0 for value in spikes.tolist() if is_code(value) and not _prices(values)}
+    return dict(sorted(found.items()))
 
 
-def _codes_at_end(values: Array, counts: Array, sign: int) -> list[float]:
-    """The codes that ``values`` begin with. They run inward from the end of that sign."""
-    run = 0
-    while (
-        run < min(len(values) - 2, MOST_CODES) and sign * values[run] > 0 and is_code(values[run])
-    ):
-        run += 1
-    for end in range(run, 0, -1):
-        if _stands_apart(values[:end], int(counts[:end].max()), values[end:], counts[end:]):
-            return list(values[:end])
-    return []
+def _chance(values: Array, counts: Array, k: int) -> float:
+    """How likely a column's own tail is to end in the first k ``values``, which run inward.
 
-
-def _stands_apart(codes: Array, rows: int, others: Array, counts: Array) -> bool:
-    """Whether ``codes``, the commonest in ``rows`` rows, are unlike the other values.
-
-    Both run inward from the extreme, and ``counts`` are the rows of ``others``.
+    A tail does not thicken outward, so a gap that could hold s more values stays empty with a
+    chance of about (k/(k + s))^rows, for the rows of the commonest.
     """
-    code = codes[-1]
-    gap, extent = abs(code - others[0]), abs(others[0] - others[-1])
+    code, others, rows, near = values[k - 1], values[k:], counts[:k].max(), counts[k:][:NEIGHBOURS]
+    if _prices(others) or (-values[0] == others[-1] and (others[0] < 0 or code == -1)):
+        return 1.0  # 999 beside 199 and 499; or a scale from -2 to 2
     spacing = np.abs(np.diff(others[: NEIGHBOURS + 1])).max()
-    spike = rows >= SPIKE * counts[:NEIGHBOURS].max() and len(others) >= NEIGHBOURS
-    if code < 0:
-        if -codes[0] == others[-1] and (others[0] < 0 or code == -1):
-            return False  # a scale from -2 to 2
-        if others[0] < 0:
-            return bool(gap > 0.75 * extent or (spike and gap > 3 * spacing))
-        # These are the only negative values. They are no thin tail if they are many, or far.
-        many = rows >= EXPECTED_ROWS * (1 if gap > spacing else 2) and (gap > 1 or len(codes) == 1)
-        return bool(many or spike or gap > 3 * spacing or spacing > 10)
-    if code < 10:  # beyond a scale 1, 2, ..., k; but the tail of a count thins out, and has gaps
-        scale = others[-1] in (0, 1) and (np.diff(others) == -1).all()
-        thick = counts[0] >= counts.sum() / (4 * len(others))
-        return bool(scale and thick and gap >= 2 and rows >= 3)
-    if code < 100:  # 88 or 97 may well be an age
-        repeated = rows >= 3 and gap > 2 * spacing
-        return bool(gap > extent or (code > 96 and (repeated or (spike and gap > 1))))
-    return bool(gap > extent / 2 or gap > 3 * spacing or spike or code > 99_990)
+    empty, only_negative = max(abs(code - others[0]) / spacing - 1, 0), code < 0 <= others[0]
+    if only_negative and spacing > 10:  # among amounts, even -1 is far from 0
+        empty += 10
+    chance = float((k / (k + empty)) ** rows)
+    if rows >= SPIKE * near.max() and len(near) == NEIGHBOURS and (code > 96 or only_negative):
+        chance = 0.0
+    if values[0] == -1 and rows >= 2 * EXPECTED_ROWS:  # it leaves no gap below 0
+        chance = min(chance, DOUBTFUL)
+    top_code = 96 < values[0] < others[0] + np.ptp(others) and rows <= TOP_SHARE * counts.sum()
+    return max(chance, DOUBTFUL * top_code)
+
+
+def _prices(values: Array) -> bool:
+    """Whether most values end in 9, so that one more such is no sign of a code."""
+    return sum(tidy(value).endswith("9") for value in values[:100]) > len(values[:100]) / 2
 
 
 def _coding_notices(columns: Sequence[Column], values: Sequence[Array]) -> list[str]:

@@ -6,7 +6,7 @@ import pandas as pd
 from dro_join.arrays import Array
 from dro_join.errors import InputError
 from dro_join.learn.files.cells import counted, listed
-from dro_join.learn.files.labels import FEWEST_PEOPLE, Classes
+from dro_join.learn.files.labels import FEWEST_PEOPLE, Label, has_two_classes
 from dro_join.learn.fit import encoding
 from dro_join.learn.fit.encoding import MOST_LEVELS, Feature, imputed
 from dro_join.learn.fit.matching import Match
@@ -44,22 +44,18 @@ def encode_tables(
     encoding.check_encoded_size(len(everyone), [*shared, *only, *own], large=large)
     x_a, a = imputed(shared, match.auxiliary), imputed(own, match.auxiliary)
     group = None if match.group is None else match.auxiliary[match.group.name].to_numpy()
-    if use_group and isinstance(match.group, Classes) and group is not None:
-        share = (float(np.average(group, weights=u)),)
-        own.append(
-            Feature(
-                match.group.name, share, levels=match.group.positive, others=match.group.negative
-            )
-        )
+    if use_group and match.group and group is not None:
+        (others, levels), share = match.group.values, float(np.average(group, weights=u))
+        own.append(Feature(match.group.name, (share,), levels=levels, others=others))
         a = np.column_stack([a, group])
     x_p, b = imputed(shared, match.labeled), imputed(only, match.labeled)
     sample = Sample(x_a, a, u, x_p, signed(match.y, match.label), v, group, b=b, person=left)
     return Predictor(shared, only, own, None), sample.auxiliary(u > 0).labeled(v > 0), notices
 
 
-def signed(y: Array, label: object) -> Array:
+def signed(y: Array, label: Label | None) -> Array:
     """Labels as a ``Sample`` holds them: two classes become ±1, and no label at all 0."""
-    return 2 * y - 1 if isinstance(label, Classes) else np.nan_to_num(y)
+    return 2 * y - 1 if has_two_classes(label) else np.nan_to_num(y)
 
 
 def _losses(name: str, column: pd.Series, feature: Feature | None) -> list[str]:

@@ -10,7 +10,7 @@ from dro_join.arrays import Array
 from dro_join.display import shortened
 from dro_join.errors import InputError
 from dro_join.learn.files.cells import counted, listed
-from dro_join.learn.files.reading import Table
+from dro_join.learn.files.columns import Table
 from dro_join.learn.fit.encoding import Feature, check_encoded_size, fit_feature, imputed
 from dro_join.learn.fit.identifiers import is_identifier, is_named_weight
 from dro_join.learn.fit.roles import Roles

@@ -8,7 +8,7 @@ import pandas as pd
 
 from dro_join.arrays import Array
 from dro_join.learn.files.cells import name_key, tidy
-from dro_join.learn.files.reading import Table
+from dro_join.learn.files.columns import Table
 from dro_join.learn.fusion.hot_deck import SIDES
 from dro_join.learn.fusion.pairs import blocks
 

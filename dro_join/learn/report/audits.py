@@ -8,8 +8,8 @@ from dro_join.arrays import Array
 from dro_join.digits import down, up
 from dro_join.learn.disparity.gaps import METRICS
 from dro_join.learn.disparity.tables import Rule, audit_tables
+from dro_join.learn.files.columns import Table
 from dro_join.learn.files.labels import FEWEST_PEOPLE, Classes
-from dro_join.learn.files.reading import Table
 from dro_join.learn.fit.model_file import TableModel
 from dro_join.learn.fit.roles import Roles
 from dro_join.learn.report.text import prose, table

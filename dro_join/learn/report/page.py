@@ -53,8 +53,7 @@ def _public_words(fitted: Fitted) -> set[str]:
     model, uses = fitted.model, fitted.match.uses
     words = {name for use in uses for name in (use.labeled, use.auxiliary) if name}
     words.update(*(feature.categories for feature in model.predictor.features))
-    for side in ("negative", "positive", "classes"):
-        words.update(getattr(model.label, side, ()), getattr(model.group, side, ()))
+    words.update(*(getattr(each, "words", ()) for each in (model.label, model.group)))
     return words | {"exact", "relaxed", "matched"}
 
 

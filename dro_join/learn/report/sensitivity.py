@@ -9,8 +9,8 @@ from dro_join.api.audits import audit_path, bootstrap_audit
 from dro_join.arrays import Array, count, number
 from dro_join.digits import down, up
 from dro_join.errors import InputError
+from dro_join.learn.files.columns import Table
 from dro_join.learn.files.labels import Classes, find_classes
-from dro_join.learn.files.reading import Table
 from dro_join.learn.fit.matching import row_weights
 from dro_join.learn.fit.model_file import TableModel
 from dro_join.learn.fit.roles import Roles
