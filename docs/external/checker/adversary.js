@@ -114,25 +114,38 @@ function centreOf(points, lacks) {
   });
 }
 
-// Whether the atoms pair only equal x, and the tables weigh each x alike. The remainder then need not travel.
-function staysPut({ A, P }, atoms) {
-  if (!atoms.every(({ i, j, mass }) => isZero(mass) || String(A[i].x) === String(P[j].x))) return false;
-  const weightOf = (rows) => total(rows.map((row) => row.weight));
-  const weightAt = (rows, place) => weightOf(rows.filter(({ x }) => String(x) === place));
-  const [totalA, totalP] = [weightOf(A), weightOf(P)];
-  return [...new Set(A.map(({ x }) => String(x)))].every((place) => weightAt(A, place) * totalP === weightAt(P, place) * totalA);
+// The numbers of the rows (A's and then P's), in sets that lack the same mass in both tables, so that the remainder can stay within each.
+// Rows are linked by equal x or by an atom. A connected set that the tables weigh alike is a cluster, and all other rows are one more.
+function clusters({ A, P }, atoms) {
+  const rows = [...A, ...P];
+  const oneAt = new Map(rows.map(({ x }, k) => [String(x), k]));
+  const parent = rows.map(({ x }) => oneAt.get(String(x)));
+  const root = (k) => {
+    while (parent[k] !== k) k = parent[k] = parent[parent[k]];
+    return k;
+  };
+  for (const { i, j, mass } of atoms) if (!isZero(mass)) parent[root(i)] = root(A.length + j);
+  const sets = rows.map(() => []);
+  rows.forEach((_, k) => sets[root(k)].push(k));
+  const [totalA, totalP] = [A, P].map((table) => total(table.map((row) => row.weight)));
+  const isEven = (set) => total(set.map((k) => rows[k].weight * (k < A.length ? totalP : -totalA))) === 0n;
+  return [...sets.filter(isEven), sets.filter((set) => !isEven(set)).flat()].filter((set) => set.length);
 }
 
 // The most that the remainder travels between the two ends of its pairs.
 function travel(join, { atoms, lacking }, rule) {
   const { A, P, plan } = join;
   if (plan) return sum(plan.map(({ i, j }) => mul(lacking(`${i} ${j}`), join.distance(A[i].x, P[j].x))));
-  const pairsFreely = !rule || rule.flipsGroups || join.kappaP < Infinity;
-  if (pairsFreely && staysPut(join, atoms)) return 0;
   const points = [...A, ...P].map((row) => row.x);
   const lacks = [...A.map((_, i) => lacking(`A${i}`)), ...P.map((_, j) => lacking(`P${j}`))];
-  const centre = centreOf(points, lacks);
-  return dot(lacks, points.map((x) => join.distance(x, centre)));
+  const within = (set) => {
+    const [own, lacked] = [points, lacks].map((all) => set.map((k) => all[k]));
+    const centre = centreOf(own, lacked);
+    return dot(lacked, own.map((x) => join.distance(x, centre)));
+  };
+  const aboutOne = within(points.map((_, k) => k));
+  const pairsFreely = !rule || rule.flipsGroups || join.kappaP < Infinity;
+  return pairsFreely ? min(aboutOne, sum(clusters(join, atoms).map(within))) : aboutOne;
 }
 
 // The distribution under a rule; or null if it misses the rates.
