@@ -1,8 +1,8 @@
 """A solver's answer, from a Python value or from a file."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import KW_ONLY, dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -74,56 +74,47 @@ class Answer:
         if self.bounds is not None:
             assign(self, bounds=_bounds(self.bounds))
         if self.trace is not None:
-            assign(self, trace=as_iterates(self.trace))
+            assign(self, trace=_iterates(self.trace))
 
 
-@dataclass(frozen=True, eq=False)
-class TracedAnswer:
-    """One entry of a trace. ``model`` and ``alpha`` are those of an ``Answer``."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TracedAnswer(Answer):
+    """One entry of a trace: the answer at a ``step``, some ``seconds`` after the start."""
 
-    model: Any
-    _: KW_ONLY
-    alpha: Any = None
-    step: int | None = None
-    seconds: float | None = None
-
-    def __post_init__(self) -> None:
-        if self.model is None:
-            raise InputError("An iterate needs a model. Give its theta.")
-        checked = self.as_answer()
-        assign(self, model=checked.model, alpha=checked.alpha, seconds=checked.seconds)
-        if self.step is not None:
-            step = _scalar(self.step, "step")  # other languages write 3 as 3.0
-            assign(self, step=count(int(step) if step.is_integer() else step, "step", low=0))
-
-    def as_answer(self) -> Answer:
-        return Answer(self.model, alpha=self.alpha, seconds=self.seconds)
-
-    def after(self, previous: "TracedAnswer | None") -> "TracedAnswer":
-        """This iterate as the next of a trace: numbered, and no earlier than ``previous``."""
-        for key in ("step", "seconds"):
-            before, now = getattr(previous, key, None), getattr(self, key)
-            if before is not None and now is not None and now < before:
-                raise InputError(
-                    f"{key} falls from {before:g} to {now:g}. Count it from the solver's start."
-                )
-        last = -1 if previous is None or previous.step is None else previous.step
-        return replace(self, step=last + 1) if self.step is None else self
+    step: int
 
 
-def as_iterates(trace: Any) -> tuple[TracedAnswer, ...]:
+def next_iterate(
+    trace: Sequence[TracedAnswer], model: Any, step: Any = None, **rest: Any
+) -> TracedAnswer:
+    """The entry that follows ``trace``: by default one step later, and never earlier."""
+    if model is None:
+        raise InputError("An iterate needs a model. Give its theta.")
+    step = _scalar((trace[-1].step + 1 if trace else 0) if step is None else step, "step")
+    whole = count(int(step) if step.is_integer() else step, "step", low=0)  # some write 3 as 3.0
+    entry = TracedAnswer(model, step=whole, **rest)
+    for key in ("step", "seconds") if trace else ():
+        before, now = getattr(trace[-1], key), getattr(entry, key)
+        if before is not None and now is not None and now < before:
+            raise InputError(
+                f"{key} falls from {before:g} to {now:g}. Count it from the solver's start."
+            )
+    return entry
+
+
+def _iterates(trace: Any) -> tuple[TracedAnswer, ...]:
     """From a ``Trace``, or a list of dicts. MATLAB writes a list of one as that one."""
-    entries = [trace] if isinstance(trace, dict) else trace
+    is_list = isinstance(trace, Iterable) and not isinstance(trace, dict)
     iterates: list[TracedAnswer] = []
-    for place, entry in enumerate(entries if isinstance(entries, Iterable) else [entries], 1):
+    for place, entry in enumerate(trace if is_list else [trace], 1):
         try:
             if isinstance(entry, dict):
-                entry = TracedAnswer(**_arguments(entry, _ITERATE_KEYS, "An iterate"))
+                entry = next_iterate(iterates, **_arguments(entry, _ITERATE_KEYS, "An iterate"))
             if not isinstance(entry, TracedAnswer):
                 raise InputError(f"It is a {type(entry).__name__}. Give an object with theta.")
-            iterates.append(entry.after(iterates[-1] if iterates else None))
         except InputError as error:
             raise InputError(f"entry {place} of the trace: {error}") from error
+        iterates.append(entry)
     return tuple(iterates)
 
 
@@ -140,8 +131,7 @@ def as_answer(result: Any) -> Answer:
     if isinstance(getattr(result, "iterates", None), list):
         if not result.iterates:
             raise InputError("The solver returned an empty trace. Record an iterate in it.")
-        last: TracedAnswer = result.iterates[-1]
-        return replace(last.as_answer(), trace=result)
+        return Answer(result.iterates[-1].model, alpha=result.iterates[-1].alpha, trace=result)
     if isinstance(result, dict):
         return _from_keys(result)
     if isinstance(result, tuple) and len(result) in (2, 3) and not np.isscalar(result[0]):

@@ -54,7 +54,7 @@ def traced_solve(problem: Any, formulation: Any, solver: Any, tol: float | None 
     keys = ("label", "step", "seconds", "upper")
     stops = stopped_at(*([getattr(state, key) for state in states] for key in keys))
     trace = [
-        TracedAnswer(states[row].model, alpha=states[row].alpha, step=step, seconds=seconds)
+        TracedAnswer(states[row].model, alpha=states[row].alpha, step=int(step), seconds=seconds)
         for step, seconds, row in zip(*stops, strict=True)
     ]
     return replace(as_answer(solution), trace=trace)

@@ -16,16 +16,8 @@ from dro_join.problem.documents import version_2_keys
 from dro_join.problem.many.problem import MultiJoinProblem
 from dro_join.problem.sparse import SparseProblem
 from dro_join.solvers.status import closed
-from dro_join.storage.files import read_json
 from dro_join.storage.problems import KINDS
-from dro_join.validation.instances import (
-    INDEX,
-    MANY_TABLES,
-    MODELING,
-    Instance,
-    checksum,
-    read_index,
-)
+from dro_join.validation.instances import MANY_TABLES, MODELING, Instance, checksum, notes_of
 
 GAPS = {"small": 1e-7, "medium": 1e-6, "large": 1e-6}  # relative, where the optimum is above 1
 WIDE_GAP = "wide-gap"  # the tag of an instance whose gap is above that
@@ -35,9 +27,8 @@ def check_problem(problem: Any) -> Any:
     """``problem``, if it is one and has its radii."""
     if not isinstance(problem, tuple(KINDS.values())):
         raise InputError(
-            "problem must be a JoinProblem, a FairProblem, a MultiJoinProblem or a "
-            "SparseProblem, not "
-            f"{type(problem).__name__}."
+            "problem must be a JoinProblem, a FairProblem, a MultiJoinProblem or a SparseProblem, "
+            f"not {type(problem).__name__}."
         )
     getattr(problem, "radii", None)  # raises unless both are set
     return problem
@@ -67,13 +58,10 @@ def tags_of(item: Solution | Infeasibility, declared: Iterable[str]) -> list[str
     if problem.kind == "sparse":
         traits[problem.loss] = True
     else:
+        other_norm = not many and item.formulation.name == "exact" and problem.rows.p != 2
         traits |= {
             MANY_TABLES: many,
-            MODELING: not many
-            and (
-                bool(version_2_keys(problem))
-                or (item.formulation.name == "exact" and problem.rows.p != 2)
-            ),
+            MODELING: other_norm or (not many and bool(version_2_keys(problem))),
             f"{problem.loss.name}-loss": problem.loss.name != "logistic",
             "penalty": bool(problem.l1 or problem.l2),
             "constraints": problem.constraints is not None,
@@ -124,9 +112,7 @@ def _shapes(problem: Any) -> tuple[tuple[int, int], tuple[int, int]]:
 def describe(item: Solution | Infeasibility, path: Path) -> Instance:
     """The index entry that the file at ``path``, which holds ``item``, should have."""
     problem: Any = item.problem
-    notes = read_json(path).get("notes")
-    notes = notes if isinstance(notes, dict) else {}
-    tags = notes.get("tags")
+    notes = notes_of(path)
     (rows_a, columns_a), (rows_p, columns_p) = _shapes(problem)
     return Instance(
         name=path.stem,
@@ -136,7 +122,7 @@ def describe(item: Solution | Infeasibility, path: Path) -> Instance:
         labeled_rows=rows_p,
         shared_columns=columns_p,
         auxiliary_columns=columns_a,
-        tags=tuple(tags) if isinstance(tags, list) else (),
+        tags=tuple(notes["tags"]) if isinstance(notes.get("tags"), list) else (),
         lower=getattr(item, "lower", None),
         upper=getattr(item, "upper", None),
         gap=getattr(item, "gap", None),
@@ -167,9 +153,3 @@ def proved(instance: Instance) -> Solution | Infeasibility:
     if faults:
         raise InputError(f"{path} does not verify: {'; '.join(faults)}. Restore it.")
     return item  # type: ignore[no-any-return]
-
-
-def unlisted(folder: Path) -> list[Path]:
-    """JSON files of the folder that its index leaves out, and so nothing checks."""
-    listed = {instance.path for instance in read_index(folder)} | {folder / INDEX}
-    return sorted(set(folder.glob("*.json")) - listed)

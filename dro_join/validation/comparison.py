@@ -19,8 +19,8 @@ from dro_join.validation.answers import as_answer
 from dro_join.validation.built_in import traced_solve
 from dro_join.validation.calling import as_argument
 from dro_join.validation.judging import at_width, score
-from dro_join.validation.traces import Trace, trace_of
-from dro_join.validation.worker import prepared_or_refused
+from dro_join.validation.traces import Trace
+from dro_join.validation.worker import Here
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,7 +91,7 @@ def cross_validate_solver(
     with constant_expected():
         reference = solve(problem, formulation)
     if callable(solver) or (isinstance(solver, str) and ":" in solver):
-        function = prepared_or_refused(solver, getattr(solver, "__name__", str(solver)))
+        function = Here(solver, getattr(solver, "__name__", str(solver))).solver
     else:
         function = partial(traced_solve, solver=solver)
     started = time.perf_counter()
@@ -103,6 +103,8 @@ def cross_validate_solver(
             f"{reference.upper:.6g}. There is no model to compare."
         )
     model, found = at_width(reference.problem, answer.model), score(reference, answer)
+    trace = Trace(reference.problem, reference.formulation, reference=reference)
+    trace.iterates += answer.trace or ()
     return Comparison(
         suboptimality=found.objective.upper - reference.lower,
         violation=found.absolute_violation,
@@ -112,5 +114,5 @@ def cross_validate_solver(
         model=model,
         reference=reference,
         claim_error=found.claim_error,
-        trace=trace_of(reference, answer.trace) if answer.trace else None,
+        trace=trace or None,
     )

@@ -1,10 +1,7 @@
 """``validate``: judge any solver on the reference set."""
 
-import tempfile
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from dro_join.api.infeasible import Infeasibility
@@ -20,7 +17,7 @@ from dro_join.validation.instances import Words, instances_to_solve
 from dro_join.validation.judging import UNWORKABLE, ScoredAnswer, score
 from dro_join.validation.processes import Failure
 from dro_join.validation.reports import LEVELS, Outcome, Report
-from dro_join.validation.runners import runner_for
+from dro_join.validation.runners import running
 from dro_join.validation.traces import curve
 
 
@@ -81,35 +78,27 @@ def validate(
     tol = number(tol, "tol", low=0, above=True)
     time_limit = number(time_limit, "time_limit", low=0, above=True)
     allow_skips, diagnose = flag(allow_skips, "allow_skips"), flag(diagnose, "diagnose")
-    points = count(trace_points, "trace_points", low=2)
+    isolate, points = flag(isolate, "isolate"), count(trace_points, "trace_points", low=2)
     if not (progress is None or callable(progress)):
         raise InputError(f"progress must be a function of an Outcome, or None, not {progress!r}.")
-    isolate = flag(isolate, "isolate")
     instances = instances_to_solve(
         names=names, tags=tags, exclude=exclude, include=include, corpus=corpus
     )
-    outcomes = []
-    with tempfile.TemporaryDirectory(prefix="dro_join-", ignore_cleanup_errors=True) as scratch:
-        folders = instances[0].folder, Path(scratch)
-        runner = runner_for(solver, *folders, tol=tol, time_limit=time_limit, isolate=isolate)
-        with closing(runner):
-            # A damaged reference stops the run before the solver has spent any time.
-            for instance, item in [(instance, proved(instance)) for instance in instances]:
-                outcome = Outcome(name=instance.name, status="failed")
-                try:
-                    answer = runner.answer(instance, item)
-                    outcome = _judged(outcome, item, answer, tol, diagnose, points)
-                except Failure as failure:
-                    outcome = replace(outcome, reason=str(failure), seconds=failure.seconds)
-                except TimeoutError:
-                    reason = f"timed out after {time_limit:g} s"
-                    outcome = replace(outcome, reason=reason, seconds=time_limit)
-                if outcome.status == "skipped" and not allow_skips:
-                    outcome = replace(outcome, status="failed", reason="unsupported")
-                outcomes.append(outcome)
-                if progress is not None:
-                    progress(outcome)
-    return Report(label or runner.name, tol, time_limit, tuple(outcomes))
+    outcomes, options = [], {"tol": tol, "time_limit": time_limit}
+    with running(solver, instances[0].folder, isolate=isolate, **options) as (name, answer):
+        # A damaged reference stops the run before the solver has spent any time.
+        for instance, item in [(instance, proved(instance)) for instance in instances]:
+            outcome = Outcome(name=instance.name, status="failed")
+            try:
+                outcome = _judged(outcome, item, answer(instance, item), tol, diagnose, points)
+            except Failure as failure:
+                outcome = replace(outcome, reason=str(failure), seconds=failure.seconds)
+            if outcome.status == "skipped" and not allow_skips:
+                outcome = replace(outcome, status="failed", reason="unsupported")
+            outcomes.append(outcome)
+            if progress is not None:
+                progress(outcome)
+    return Report(label or name, tol, time_limit, tuple(outcomes))
 
 
 def assert_solver(solver: Any, **options: Any) -> Report:

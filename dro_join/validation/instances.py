@@ -90,6 +90,15 @@ def checksum(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
+def notes_of(path: Path) -> dict[str, Any]:
+    """A file's notes; none if it is damaged."""
+    try:
+        notes = read_json(path).get("notes")
+    except InputError:
+        return {}
+    return notes if isinstance(notes, dict) else {}
+
+
 def shipped() -> Path:
     """The set inside the installed package, or beside it in a checkout."""
     package = Path(__file__).resolve().parents[1]

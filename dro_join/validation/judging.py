@@ -121,7 +121,7 @@ def _prices(
     if problem.kind == "sparse":
         yield _sparse_price(problem, model, alpha)
         return
-    if problem.kind == "tables":
+    if isinstance(formulation, Exact):  # it has no branches
         yield np.atleast_1d(alpha), 0.0
         return
     sides = 1 + getattr(problem, "two_sided", False)
@@ -129,9 +129,6 @@ def _prices(
         each = ", or one such pair for each sign of eta" if sides == 2 else ""
         raise InputError(f"alpha must be (alpha_A, alpha_P){each}, not of shape {alpha.shape}.")
     given = np.broadcast_to(alpha, (sides, 2))
-    if isinstance(formulation, Exact):
-        yield given, 0.0
-        return
     orderings = [
         [(a, max(a, p)), (max(a, math.nextafter(p, math.inf)), p)] for a, p in given.tolist()
     ]

@@ -16,11 +16,9 @@ import numpy as np
 from dro_join.api.solution import Solution
 from dro_join.errors import InfeasibleError
 from dro_join.problem.balls import feasibility
-from dro_join.problem.formulations import Exact, Matched
-from dro_join.problem.many.problem import MultiJoinProblem
+from dro_join.problem.formulations import Matched
 from dro_join.problem.model import Model
 from dro_join.problem.problems import JoinProblem
-from dro_join.problem.sparse import SparseProblem
 from dro_join.solvers.methods import count_pairs
 from dro_join.validation.answers import Answer
 from dro_join.validation.judging import ScoredAnswer, quietly_evaluate, score
@@ -159,18 +157,12 @@ def _flipped_sign(reference: Solution) -> Iterator[WrongProblem]:
 
 def _doubled_flip_cost(reference: Solution) -> Iterator[WrongProblem]:
     problem = reference.problem
-    if isinstance(problem, MultiJoinProblem):
-        return
-    if problem.labeled.kappa < math.inf and _logistic(problem):
+    if _flips_labels(problem):
         yield from _altered(reference, _with_dearer_flips(problem))
 
 
 def _with_dearer_flips(problem: Any) -> Any:
     return replace(problem, labeled=replace(problem.labeled, kappa=2 * problem.labeled.kappa))
-
-
-def _unsigned_flip_term(reference: Solution) -> Iterator[WrongProblem]:
-    yield from _misprinted(reference, unsigned=True)
 
 
 def _product_weights(reference: Solution) -> Iterator[WrongProblem]:
@@ -192,24 +184,18 @@ def _one_branch(reference: Solution) -> Iterator[WrongProblem]:
         yield WrongProblem(part.lower, part.model, objective, part.lower - reference.upper)
 
 
-SUSPECTS: dict[str, Callable[[Solution], Iterator[WrongProblem]]] = {
-    "flipped_sign": _flipped_sign,
-    "doubled_flip_cost": _doubled_flip_cost,
-    "unsigned_flip_term": _unsigned_flip_term,
-    "product_weights": _product_weights,
-    "one_branch": _one_branch,
-}
-
-
 def _logistic(problem: Any) -> bool:
     return str(problem.loss) == "logistic"
 
 
+def _flips_labels(problem: Any) -> bool:
+    return problem.kind != "tables" and _logistic(problem) and problem.labeled.kappa < math.inf
+
+
 def _pairs(reference: Solution) -> int:
-    problem = reference.problem
-    if isinstance(problem, SparseProblem):
+    problem: Any = reference.problem
+    if problem.kind == "sparse":
         return len(problem.labeled.y)
-    assert not isinstance(problem, MultiJoinProblem)
     return count_pairs(problem, reference.formulation)
 
 
@@ -236,7 +222,7 @@ def _altered(reference: Solution, problem: Any, unit: float = 1.0) -> Iterator[W
     if _pairs(reference) > SOLVED_PAIRS:
         return
     try:
-        best = reference_solution(problem, reference.formulation, tol=ACCURATE, time_limit=SECONDS)
+        best = reference_solution(problem, reference.formulation, ACCURATE, SECONDS)
     except InfeasibleError:
         return
     change = max(abs(factor * best.upper - reference.upper) for factor in (1.0, unit)) - best.gap
@@ -246,23 +232,25 @@ def _altered(reference: Solution, problem: Any, unit: float = 1.0) -> Iterator[W
 def _misprinted(reference: Solution, *, unsigned: bool) -> Iterator[WrongProblem]:
     """A wrong pair cost, where the right one is f(−m) + max(m − κα, 0)."""
     problem: Any = reference.problem
-    has_flip_term = (isinstance(problem, SparseProblem) and problem.radius > 0) or (
-        isinstance(problem, JoinProblem)
-        and not isinstance(reference.formulation, Exact)
-        and not problem.constraints
-    )
-    if (
-        has_flip_term
-        and _logistic(problem)
-        and problem.labeled.kappa < math.inf
-        and _pairs(reference) <= TRANSCRIBED_PAIRS
-    ):
-        from dro_join.validation.misprints import least
+    branched = problem.kind == "join" and reference.branches and not problem.constraints
+    has_flip_term = branched or (problem.kind == "sparse" and problem.radius > 0)
+    if not (has_flip_term and _flips_labels(problem) and _pairs(reference) <= TRANSCRIBED_PAIRS):
+        return
+    from dro_join.validation.misprints import least
 
-        def objective(model: Model, alpha: Any) -> float:
-            return least(reference, model, alpha, unsigned=unsigned)[0]
+    def objective(model: Model, alpha: Any) -> float:
+        return least(reference, model, alpha, unsigned=unsigned)[0]
 
-        optimum, model = least(reference, None, None, unsigned=unsigned)
-        # This solve has no certificate. If the right model beats it, it stopped short.
-        if model is not None and optimum <= objective(reference.model, None) + ACCURATE:
-            yield WrongProblem(optimum, model, objective, abs(optimum - reference.upper))
+    optimum, model = least(reference, None, None, unsigned=unsigned)
+    # This solve has no certificate. If the right model beats it, it stopped short.
+    if model is not None and optimum <= objective(reference.model, None) + ACCURATE:
+        yield WrongProblem(optimum, model, objective, abs(optimum - reference.upper))
+
+
+SUSPECTS: dict[str, Callable[[Solution], Iterator[WrongProblem]]] = {
+    "flipped_sign": _flipped_sign,
+    "doubled_flip_cost": _doubled_flip_cost,
+    "unsigned_flip_term": partial(_misprinted, unsigned=True),
+    "product_weights": _product_weights,
+    "one_branch": _one_branch,
+}

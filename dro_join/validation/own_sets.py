@@ -1,6 +1,5 @@
 """``make_reference_set``: a reference set of the user's own problems."""
 
-import math
 import re
 import warnings
 from collections.abc import Callable, Iterable, Mapping
@@ -15,7 +14,7 @@ from dro_join.storage.files import PathLike, check_writable, read_json
 from dro_join.storage.problems import decode_formulation
 from dro_join.validation.building import OWN, Item, indexed, make, own_recipe, store
 from dro_join.validation.checking import WIDE_GAP, check_problem
-from dro_join.validation.instances import INDEX, NAME, Instance, Words, words
+from dro_join.validation.instances import INDEX, NAME, Instance, Words, notes_of, words
 from dro_join.validation.recipes import InstanceRecipe
 
 
@@ -84,7 +83,7 @@ def make_reference_set(
     jobs = (delayed(_attempt)(recipe) for recipe in recipes)
     made, unfinished, faults = [], [], []
     for recipe, item in zip(recipes, Parallel(n_jobs, return_as="generator")(jobs), strict=True):
-        if isinstance(item, str):
+        if isinstance(item, InputError):
             faults.append(f"{recipe.name}: {item}")
             continue
         made.append(store(recipe, item, folder))
@@ -154,11 +153,8 @@ def _problem_in(path: Path) -> tuple[Any, Any]:
         return item.problem, item.formulation
     if document["type"] != "problem":
         raise InputError(f"{path} holds a {document['type']}. Give a problem or a solution.")
-    notes = document.get("notes")
-    named = notes.get("formulation") if isinstance(notes, dict) else None
-    if isinstance(named, dict) and "name" in named:
-        return item, decode_formulation(named)
-    return item, named
+    named = notes_of(path).get("formulation")
+    return item, decode_formulation(named) if isinstance(named, dict) and "name" in named else named
 
 
 def _recipe(
@@ -191,27 +187,15 @@ def _check_room(folder: Path, names: list[str]) -> None:
         if (other := spellings.setdefault(name.casefold(), name)) != name:
             raise InputError(f"{name} and {other} are one file on some systems. Rename one.")
     for path in (folder / f"{name}.json" for name in names if name not in listed):
-        if path.exists() and not _made_here(path):
+        if path.exists() and OWN not in notes_of(path):  # an interruption may have left ours
             raise InputError(f"{path} exists and is not part of a set. Choose another folder.")
     folder.mkdir(parents=True, exist_ok=True)
     check_writable(folder / INDEX)
 
 
-def _made_here(path: Path) -> bool:
-    """Whether this is an instance that an interruption kept out of the index."""
+def _attempt(recipe: InstanceRecipe) -> Item | InputError:
+    """One problem's failure must not stop the others."""
     try:
-        notes = read_json(path).get("notes")
-    except InputError:
-        return False
-    return isinstance(notes, dict) and OWN in notes
-
-
-def _attempt(recipe: InstanceRecipe) -> Item | str:
-    """The item, or why there is none: one problem's failure must not stop the others."""
-    try:
-        item = make(recipe)
+        return make(recipe)
     except InputError as error:
-        return str(error)
-    if not math.isfinite(getattr(item, "gap", 0.0)):
-        return "No finite bounds were proved. Raise time_limit, or scale its columns."
-    return item
+        return error

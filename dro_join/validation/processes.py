@@ -8,9 +8,12 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
+
+from dro_join.errors import InputError
 
 TAIL_BYTES = 2000
 
@@ -23,28 +26,34 @@ class Failure(Exception):
         self.seconds = seconds
 
 
+def timed_out(seconds: float) -> Failure:
+    return Failure(f"timed out after {seconds:g} s", seconds)
+
+
 class Child:
-    """What it prints goes to ``log``. If it ``talks``, its standard input and output are pipes.
+    """It prints to a file in ``scratch``. If it ``talks``, its standard input and output are pipes.
 
     A process pool would not do: its worker outlives a harness that is killed, and its crash goes
     unseen if it has forked.
     """
 
-    def __init__(self, command: Sequence[str], log: Path, *, talks: bool = False) -> None:
-        self._log = log
-        with open(log, "wb") as sink:
-            self._process: Any = subprocess.Popen(
-                command,
-                stdin=subprocess.PIPE if talks else subprocess.DEVNULL,
-                stdout=subprocess.PIPE if talks else sink,
-                stderr=sink,
-                start_new_session=True,
-            )
+    def __init__(self, command: Sequence[str], scratch: Path, *, talks: bool = False) -> None:
+        self._log = scratch / "output.log"
+        try:
+            with open(self._log, "wb") as sink:
+                self._process: Any = subprocess.Popen(
+                    command,
+                    stdin=subprocess.PIPE if talks else subprocess.DEVNULL,
+                    stdout=subprocess.PIPE if talks else sink,
+                    stderr=sink,
+                    start_new_session=True,
+                )
+        except OSError as error:
+            raise InputError(f"Cannot run {command[0]}: {error.strerror}.") from error
 
     def wait(self, seconds: float) -> None:
         """Until it ends. Raises ``Failure`` unless its exit code is 0."""
-        if _within(seconds, self._process.wait) != 0:
-            raise self._crash()
+        self._within(seconds, lambda: self._process.wait() == 0)
 
     def ask(self, request: Any, seconds: float) -> Any:
         """Its reply to a request, both pickled. Raises ``Failure`` if it ends instead."""
@@ -57,12 +66,22 @@ class Child:
             except (OSError, EOFError, ValueError, pickle.UnpicklingError):
                 self._process.wait()
 
-        reply = _within(seconds, exchange)
-        if reply is None:
-            raise self._crash()
-        return reply
+        return self._within(seconds, exchange)
 
-    def _crash(self) -> Failure:
+    def _within(self, seconds: float, work: Callable[[], Any]) -> Any:
+        """The result of work that blocks, and that gives none only if the process has crashed."""
+        results: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        started = time.perf_counter()
+        threading.Thread(target=lambda: results.put(work()), daemon=True).start()
+        try:
+            result = results.get(timeout=min(seconds, threading.TIMEOUT_MAX))
+        except queue.Empty:
+            raise timed_out(seconds) from None
+        if not result:
+            raise Failure(f"crashed: {self._last_words()}", time.perf_counter() - started)
+        return result
+
+    def _last_words(self) -> str:
         """How it ended, and the end of what it printed."""
         code = self._process.returncode
         ended = f"exit code {code}" if code >= 0 else f"signal {-code}, {signal.strsignal(-code)}"
@@ -71,9 +90,9 @@ class Child:
             lines = [line.strip() for line in file.read().decode(errors="replace").splitlines()]
         lines = [line for line in lines if line]
         telling = [line for line in lines if "error" in line.lower()] or lines
-        return Failure(f"crashed: {ended}" + (f": {telling[-1][:300]}" if lines else ""))
+        return f"{ended}: {telling[-1][:300]}" if lines else ended
 
-    def end(self) -> None:
+    def close(self) -> None:
         if sys.platform == "win32":
             if self._process.poll() is None:
                 tree = ["taskkill", "/F", "/T", "/PID", str(self._process.pid)]
@@ -85,13 +104,3 @@ class Child:
         for pipe in filter(None, (self._process.stdin, self._process.stdout)):
             with contextlib.suppress(OSError):
                 pipe.close()
-
-
-def _within(seconds: float, work: Callable[[], Any]) -> Any:
-    """The result of work that blocks, or ``TimeoutError``."""
-    results: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    threading.Thread(target=lambda: results.put(work()), daemon=True).start()
-    try:
-        return results.get(timeout=min(seconds, threading.TIMEOUT_MAX))
-    except queue.Empty:
-        raise TimeoutError from None

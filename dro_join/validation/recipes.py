@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from math import inf
 from typing import Any
@@ -20,17 +20,7 @@ from dro_join.problem.sparse import SparseProblem
 from dro_join.problem.support import Support
 from dro_join.validation import tables
 from dro_join.validation.instances import MODELING
-from dro_join.validation.tables import (
-    bundled,
-    by_hand,
-    categorical,
-    from_paper,
-    gaussian,
-    grouped,
-    measured,
-    planted,
-    scaled,
-)
+from dro_join.validation.tables import bundled, from_paper, gaussian, grouped, measured, planted
 
 EXACT, RELAXED, MATCHED = Exact(), Relaxed(), Matched()
 ALL, BRANCHED = (EXACT, RELAXED, MATCHED), (RELAXED, MATCHED)
@@ -55,15 +45,8 @@ class InstanceRecipe:
 
 
 def recipes() -> list[InstanceRecipe]:
-    return [
-        *_joins(),
-        *_hard_joins(),
-        *_paper_joins(),
-        *_fair(),
-        *_sparse(),
-        *_modeling(),
-        *_many(),
-    ]
+    groups = _joins, _hard_joins, _paper_joins, _fair, _sparse, _modeling, _many
+    return [recipe for group in groups for recipe in group()]
 
 
 def _family(
@@ -72,6 +55,7 @@ def _family(
     data: Callable[[], tables.Tables],
     formulations: tuple[Formulation, ...] = ALL,
     tag: str | None = None,
+    prefix: str = "join",
     **options: Any,
 ) -> Iterator[InstanceRecipe]:
     """The same tables under each formulation."""
@@ -79,14 +63,14 @@ def _family(
     def problem(formulation: Formulation) -> Any:
         return tables.two_tables(data(), formulation, **options)
 
-    kind, tags = "fair" if "eta" in options else "join", (tag,) if tag else ()
+    tags = (tag,) if tag else ()
     for one in formulations:
-        yield InstanceRecipe(f"{kind}-{one}-{name}", about, tags, one, partial(problem, one))
+        yield InstanceRecipe(f"{prefix}-{one}-{name}", about, tags, one, partial(problem, one))
 
 
 def _joins() -> Iterator[InstanceRecipe]:
     about = "Four rows a side, small enough to follow by hand."
-    yield from _family("teaching", about, by_hand, tag="teaching", radii=(0.3, 0.3))
+    yield from _family("teaching", about, tables.by_hand, tag="teaching", radii=(0.3, 0.3))
     about = "Two Gaussian classes, with equal radii."
     yield from _family("plain", about, partial(gaussian, 1))
     about = "The auxiliary table has most of the radius."
@@ -117,10 +101,10 @@ def _hard_joins() -> Iterator[InstanceRecipe]:
     about = "Unequal row weights, one of them zero in each table."
     yield from _family("weights", about, partial(gaussian, 11), weighted=True, share=0.6)
     about = "Column scales run from 1e-3 to 1e3."
-    data = partial(scaled, 12, (1e2, 1e-2, 1e3, 1e-3))
+    data = partial(tables.scaled, 12, (1e2, 1e-2, 1e3, 1e-3))
     yield from _family("scales", about, data, tag="bad-scaling", slack=5.0, kappa=(1.0, 300.0))
     about = "The shared columns lie 1,000 from the origin."
-    data = partial(scaled, 13, (1, 1, 1, 1), 1e3)
+    data = partial(tables.scaled, 13, (1, 1, 1, 1), 1e3)
     yield from _family("offset", about, data, tag="bad-scaling")
     for seed, (p, p_a) in enumerate([(1, inf), (inf, 1), (3, 1.5)], 14):
         about = f"The {p}-norm on the shared columns and the {p_a}-norm on the auxiliary ones."
@@ -151,7 +135,7 @@ def _paper_joins() -> Iterator[InstanceRecipe]:
 
 
 def _fair() -> Iterator[InstanceRecipe]:
-    fair = partial(_family, eta=0.08, kappa=(1.0, 3.0))
+    fair = partial(_family, prefix="fair", eta=0.08, kappa=(1.0, 3.0))
     about = "One-sided, with a model that may not use the group."
     yield from fair("blind", about, partial(grouped, 21))
     about = "One-sided with a negative eta, and a model that may use the group."
@@ -199,7 +183,8 @@ def _sparse() -> Iterator[InstanceRecipe]:
 
     logistic, huber, squared = (partial(_one_table, n) for n in ("logistic", "huber", "squared"))
     classes, responses = partial(planted, classes=True), partial(planted, classes=False)
-    yield logistic("teaching", "Four rows and one column.", lambda: by_hand()[2:], "teaching")
+    about = "Four rows and one column."
+    yield logistic("teaching", about, lambda: tables.by_hand()[2:], "teaching")
     yield logistic("flips", "Labels are cheap to flip.", partial(classes, 30, 60, 8), kappa=0.5)
     about = "No penalty: Wasserstein logistic regression."
     yield logistic("unpenalised", about, partial(classes, 31, 60, 8), kappa=1.0, l1=0.0)
@@ -223,11 +208,7 @@ def _sparse() -> Iterator[InstanceRecipe]:
 
 def _modeling() -> Iterator[InstanceRecipe]:
     """Other losses, penalties, constraints, norms and supports."""
-
-    def family(name: str, about: str, *arguments: Any, **options: Any) -> list[InstanceRecipe]:
-        made = _family(name, about, *arguments, **options)
-        return [replace(one, name=f"{MODELING}-{one.formulation}-{name}") for one in made]
-
+    family = partial(_family, prefix=MODELING)
     classes, exact = partial(gaussian, n_a=18, n_p=12, m2=1), (EXACT,)
     yield from family("hinge", "The hinge loss.", partial(classes, 60), loss="hinge")
     yield from family("absolute", "The absolute loss.", partial(measured, 61), loss="absolute")
@@ -256,7 +237,7 @@ def _modeling() -> Iterator[InstanceRecipe]:
     yield from family("half-box", about, data, exact, norm=1, support=half, loss=Quantile(0.3))
     about = "A number without limits, a category of three levels, and a 0/1 auxiliary column."
     kinds = Support(lower=[-inf, 0, 0, 0, 0], upper=[inf, 1, 1, 1, 1], categorical=[[1, 2, 3]])
-    data = partial(categorical, 73)
+    data = partial(tables.categorical, 73)
     for loss in ("logistic", "hinge"):
         yield from family(
             f"categories-{loss}", about, data, exact, norm=1, support=kinds, loss=loss

@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 from dro_join.api.solution import Solution
@@ -31,32 +32,21 @@ quietly = SharedSetting(_ignoring_solve_warnings)
 
 
 def reference_solution(
-    problem: Any,
-    formulation: Formulation,
-    *,
-    tol: float | None = None,
-    time_limit: float | None = None,
+    problem: Any, formulation: Formulation, tol: float | None = None, seconds: float | None = None
 ) -> Solution:
     """The solution of least gap from the default solver and, if that misses the aim, "conic".
 
-    ``tol`` is the gap allowed, by default that of the problem's size, and ``time_limit`` is for
-    each solver.
+    ``tol`` is the gap allowed, by default that of the problem's size. Each solver has ``seconds``.
     """
-    size, found, refusals = size_class(problem), list[Solution](), list[InputError]()
-    options: dict[str, Any] = {"tol": AIM * (tol or GAPS[size]), "time_limit": time_limit}
-    for solver in ("auto", "conic"):
-        try:
-            with quietly():
-                found.append(solve(problem, formulation, solver=solver, progress=False, **options))
-        except InputError as refusal:  # such as a problem too large for CVXPY
-            refusals.append(refusal)
-            continue
-        if found[-1].interrupted:
-            raise KeyboardInterrupt
-        if found[-1].status == "optimal":
-            break
-    if not found:
-        raise refusals[0]
+    aim = AIM * (tol or GAPS[size_class(problem)])
+    attempt = partial(solve, problem, formulation, tol=aim, time_limit=seconds, progress=False)
+    with quietly():
+        found = [attempt()]
+        if found[0].status != "optimal" and not found[0].interrupted:
+            with suppress(InputError):  # such as a problem too large for CVXPY
+                found.append(attempt(solver="conic"))
+    if found[-1].interrupted:
+        raise KeyboardInterrupt
     return min(found, key=lambda one: one.gap)
 
 

@@ -5,6 +5,7 @@ import time
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ from dro_join.api.solution import Solution
 from dro_join.arrays import Array, count
 from dro_join.errors import ConvergenceWarning, InputError
 from dro_join.problem.formulations import Formulation, as_formulation
-from dro_join.validation.answers import TracedAnswer
+from dro_join.solvers.status import closed
+from dro_join.validation.answers import TracedAnswer, next_iterate
 from dro_join.validation.checking import check_problem
 from dro_join.validation.judging import UNWORKABLE, at_width, score, suboptimality
 from dro_join.validation.references import check_reference, reference_solution
@@ -45,9 +47,8 @@ class Trace:
     ) -> None:
         self.problem, self.formulation = check_problem(problem), as_formulation(formulation)
         self.iterates: list[TracedAnswer] = []
-        self._reference = reference
         if reference is not None:
-            check_reference(reference, problem, self.formulation)
+            self.reference = check_reference(reference, problem, self.formulation)
         self._points: dict[int, CurvePoint] = {}
         self._origin = time.perf_counter()
 
@@ -64,23 +65,22 @@ class Trace:
         """
         stopped = time.perf_counter()
         try:
-            entry = TracedAnswer(model, alpha=alpha, step=step, seconds=stopped - self._origin)
+            entry = next_iterate(
+                self.iterates, model, step, alpha=alpha, seconds=stopped - self._origin
+            )
             at_width(self.problem, entry.model)
-            self.iterates.append(entry.after(self.iterates[-1] if self.iterates else None))
+            self.iterates.append(entry)
         finally:
             self._origin += time.perf_counter() - stopped
 
-    @property
+    @cached_property
     def reference(self) -> Solution:
         """The solution whose lower bound the iterates are measured from."""
-        if self._reference is None:
-            self._reference = found = reference_solution(self.problem, self.formulation)
-            if not found.gap <= 1e-6 * max(1.0, abs(found.upper)):
-                message = (
-                    f"The reference's gap is {found.gap:.1e}, so the curve may level off there."
-                )
-                warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        return self._reference
+        found = reference_solution(self.problem, self.formulation)
+        if not closed(found.lower, found.upper, 1e-6):
+            message = f"The reference's gap is {found.gap:.1e}, so the curve may level off there."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        return found
 
     @property
     def is_scored(self) -> bool:
@@ -124,13 +124,6 @@ class Trace:
 
     def __repr__(self) -> str:
         return f"Trace({self.formulation}, {len(self)} iterates)"
-
-
-def trace_of(reference: Solution, iterates: Iterable[TracedAnswer]) -> Trace:
-    """The trace that an answer carried, ready to be scored."""
-    trace = Trace(reference.problem, reference.formulation, reference=reference)
-    trace.iterates += iterates
-    return trace
 
 
 def stopped_at(branch: Any, step: Any, seconds: Any, value: Any) -> tuple[Array, Array, Array]:
@@ -179,9 +172,8 @@ def spaced(total: int, limit: int) -> list[int]:
 
 def scored(reference: Solution, iterate: TracedAnswer) -> CurvePoint:
     """An iterate so far out that its objective overflows counts as infinitely bad."""
-    assert iterate.step is not None
     try:
-        found = score(reference, iterate.as_answer())
+        found = score(reference, iterate)
     except InputError as error:
         raise InputError(f"step {iterate.step} of the trace: {error}") from error
     except UNWORKABLE:

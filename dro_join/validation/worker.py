@@ -18,11 +18,12 @@ from pathlib import Path
 from typing import Any
 
 from dro_join.errors import InfeasibleError, InputError
-from dro_join.storage.documents import decode
+from dro_join.storage.documents import decode, encode
 from dro_join.validation.answers import Answer, as_answer
 from dro_join.validation.calling import as_argument
-from dro_join.validation.processes import Failure
+from dro_join.validation.processes import Child, Failure, timed_out
 
+LOADING_SECONDS = 120.0  # for a worker to import its solver
 Solver = Callable[[Any, Any], Any]
 
 
@@ -49,11 +50,86 @@ def prepared(solver: str | Solver) -> Solver:
     return function
 
 
-def prepared_or_refused(solver: str | Solver, name: str) -> Solver:
+class Here:
+    """A function called in this process, as for a debugger. Nothing can stop it if it hangs."""
+
+    def __init__(self, solver: str | Solver, name: str) -> None:
+        try:
+            self.solver = prepared(solver)
+        except Exception as error:
+            raise InputError(f"Cannot load {name}: {described(error)}.") from error
+
+    def answer(self, item: Any, seconds: float) -> Answer:
+        answer = call(self.solver, encode(item.problem), item.formulation)
+        if (answer.seconds or 0.0) > seconds:
+            raise timed_out(seconds)
+        return answer
+
+    def close(self) -> None:
+        """There is no process to end."""
+
+
+class Worker:
+    """A function in a process of its own, which is replaced if it hangs or dies."""
+
+    def __init__(self, solver: str | Solver, name: str, scratch: Path) -> None:
+        self.scratch = scratch
+        self.child: Child | None = None
+        # A function's module may be one that only this process can import.
+        for by_value in [False] if isinstance(solver, str) else [False, True]:
+            self.pickled = _pickled(solver, name, by_value)
+            try:
+                self._start()
+                return
+            except Failure as failure:
+                self.close()
+                cause = failure
+        raise InputError(f"Cannot load {name}: {cause}.")
+
+    def answer(self, item: Any, seconds: float) -> Answer:
+        if self.child is None:
+            self._start()
+        answer: Answer = self._ask((encode(item.problem), item.formulation), seconds)
+        return answer
+
+    def _start(self) -> None:
+        self.child = Child([sys.executable, "-P", "-m", __name__], self.scratch, talks=True)
+        self._ask((sys.path, self.pickled), LOADING_SECONDS)
+
+    def _ask(self, request: Any, seconds: float) -> Any:
+        assert self.child is not None
+        try:
+            reply = self.child.ask(request, seconds)
+        except BaseException:
+            self.close()
+            raise
+        if isinstance(reply, Failure):  # the solver's, which leaves the worker fit for more
+            raise reply
+        return reply
+
+    def close(self) -> None:
+        if self.child is not None:
+            self.child.close()
+            self.child = None
+
+
+def _pickled(solver: Any, name: str, by_value: bool) -> bytes:
+    import cloudpickle
+
+    function = getattr(solver, "func", solver)  # inside a functools.partial
+    module = sys.modules.get(getattr(function, "__module__", "")) if by_value else None
+    if module is not None:
+        cloudpickle.register_pickle_by_value(module)
     try:
-        return prepared(solver)
+        return bytes(cloudpickle.dumps(solver))
     except Exception as error:
-        raise InputError(f"Cannot load {name}: {described(error)}.") from error
+        raise InputError(
+            f"Cannot send {name} to another process ({error}). Name it as 'module:function', or "
+            "pass isolate=False."
+        ) from error
+    finally:
+        if module is not None:
+            cloudpickle.unregister_pickle_by_value(module)
 
 
 def call(solver: Solver, document: dict[str, Any], formulation: Any) -> Answer:

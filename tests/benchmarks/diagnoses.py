@@ -90,7 +90,8 @@ def main():
     warnings.simplefilter("ignore")
     rng = np.random.default_rng(args.seed)
     inexact, named, nearest = defaultdict(Counter), defaultdict(Counter), (math.inf, "")
-    instances = dj.reference_set(names=args.names, tags="small", exclude=["infeasible", "modeling"])
+    others = ["infeasible", "modeling", "many-tables"]
+    instances = dj.reference_set(names=args.names, tags="small", exclude=others)
     for instance in instances:
         print(instance.name, file=sys.stderr, flush=True)
         reference = instance.load()

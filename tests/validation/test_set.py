@@ -105,19 +105,21 @@ def test_rebuild_reproduces_values_and_writes_only_when_asked(run, few, tmp_path
 @pytest.mark.slow
 def test_rebuild_reproduces_the_whole_set():
     results = list(building.rebuild())
-    assert [one for one in results if one.fault] == []
-    for one, stored in zip(results, dj.reference_set(), strict=True):
-        assert one.gap is None or abs(one.difference) <= max(one.gap, stored.gap)
+    assert [name for name, same, _ in results if same] == [one.name for one in dj.reference_set()]
 
 
 def test_rebuild_notices_other_data_and_other_values():
     (instance,) = dj.reference_set(names="join-matched-teaching")
     old = instance.load()
     wider = dj.solve(old.problem.with_radii(0.3, 0.31), "matched")
-    assert "data differ" in building.compare(instance.name, wider, instance).fault
     moved = replace(old, lower=old.lower + 1e-6, upper=old.upper + 1e-6)
-    assert "exclude" in building.compare(instance.name, moved, instance).fault
-    assert "not in the stored set" in building.compare("new", old, None).fault
+    for item, stored, fault in [
+        (wider, instance, "data differ"),
+        (moved, instance, "exclude"),
+        (old, None, "not in the stored set"),
+    ]:
+        with pytest.raises(dj.InputError, match=fault):
+            building.agreement(item, stored)
 
 
 def edited(path, change):

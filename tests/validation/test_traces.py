@@ -47,7 +47,7 @@ def test_a_trace_finds_its_own_reference_only_when_it_is_scored():
     best = stored(NAME)
     trace = dj.Trace(best.problem, "exact")
     trace.record(best.model)
-    assert trace._reference is None
+    assert "reference" not in vars(trace)
     assert 0 <= trace.to_frame()["suboptimality"][0] < 1e-7
 
 

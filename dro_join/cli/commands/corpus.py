@@ -113,6 +113,7 @@ def run_list(args: argparse.Namespace) -> Exit:
 def run_show(args: argparse.Namespace) -> Exit:
     from dro_join.api.verification import verify
     from dro_join.storage.documents import encode
+    from dro_join.storage.files import read_json
     from dro_join.validation.checking import proved
 
     instance, *others = chosen(args)
@@ -133,21 +134,17 @@ def run_show(args: argparse.Namespace) -> Exit:
         lines["intercept"] = f"{item.model.intercept:.6g}"
         lines["alpha"] = "; ".join("{:.6g} {:.6g}".format(*s.alpha) for s in item.sides) or "-"
         verdict = repr(item)
-    lines["made with"] = ", ".join(" ".join(pair) for pair in _versions(instance.path).items())
+    versions = read_json(instance.path).get("versions", {})
+    lines["made with"] = ", ".join(f"{name} {number}" for name, number in versions.items())
     print(f"{instance.name}: {instance.about}")
     print(*(f"  {key:<14}{value}" for key, value in lines.items()), verdict, sep="\n")
     print("The proof was rechecked just now.")
     return Exit.OK
 
 
-def _versions(path: Path) -> dict[str, str]:
-    from dro_join.storage.files import read_json
-
-    return {str(name): str(value) for name, value in read_json(path).get("versions", {}).items()}
-
-
 def run_verify(args: argparse.Namespace) -> Exit:
-    from dro_join.validation.checking import proved, unlisted
+    from dro_join.validation.checking import proved
+    from dro_join.validation.instances import INDEX
 
     instances, faults = chosen(args), {}
     for instance in instances:
@@ -157,7 +154,8 @@ def run_verify(args: argparse.Namespace) -> Exit:
             faults[instance.name] = str(error)
     good = [one.name for one in instances if one.name not in faults]
     if not (args.names or args.name or args.tag or args.exclude):
-        for path in unlisted(instances[0].folder):
+        listed = {one.path for one in instances} | {instances[0].folder / INDEX}
+        for path in sorted(set(instances[0].folder.glob("*.json")) - listed):
             faults[path.stem] = f"{path} is not in the index. Restore the index, or remove it."
     if args.json:
         print_json({"valid": not faults, "verified": good, "failed": faults})
@@ -208,12 +206,9 @@ def run_rebuild(args: argparse.Namespace) -> Exit:
     from dro_join.validation.building import rebuild
 
     results = []
-    for one in rebuild(**selection(args), output=args.output):
-        found = "same data, infeasible"
-        if one.difference is not None:
-            found = f"same data, value moved by {one.difference:+.1e}, gap {one.gap:.1e}"
-        print(f"{one.name:<33} {f'FAILED: {one.fault}' if one.fault else found}", flush=True)
-        results.append(not one.fault)
+    for name, same, found in rebuild(**selection(args), output=args.output):
+        print(f"{name:<33} {found if same else f'FAILED: {found}'}", flush=True)
+        results.append(same)
     written = "Nothing was written." if args.output is None else f"Written to {args.output}."
     print(f"{sum(results)} of {len(results)} instances reproduced. {written}")
     return Exit.OK if all(results) else Exit.FAILED
