@@ -17,8 +17,8 @@ from typing import Any
 
 import numpy as np
 
-from dro_join.api.adversary.points import Points, steepest
-from dro_join.arrays import Array, dual_exponent, frozen, norm
+from dro_join.api.adversary.points import Points
+from dro_join.arrays import Array, frozen, norm, norm_gradient
 from dro_join.errors import ConvergenceWarning, InputError
 from dro_join.evidence.witness import Side
 from dro_join.problem.problems import Problem
@@ -97,7 +97,7 @@ def _at_fixed_radii(solution: Any) -> tuple[Array, Array]:
 
 def _apart(rows: DistinctRows, i: Array, j: Array) -> Array:
     """The gradient of dᵢⱼ in xᵢ."""
-    return steepest(rows.span(i, j), dual_exponent(rows.p))
+    return norm_gradient(rows.span(i, j), rows.p)
 
 
 def _exact(points: Points, q: Array, side: Side) -> Array:
@@ -110,7 +110,7 @@ def _exact(points: Points, q: Array, side: Side) -> Array:
         (far_a, far_p), (e_a, e_p) = np.abs(moves), np.sign(moves)
     else:
         far_a, far_p = (norm(move, 2)[:, None] for move in moves)
-        e_a, e_p = (steepest(move, 2) for move in moves)
+        e_a, e_p = (norm_gradient(move, 2) for move in moves)
     q_a = np.where(far_a > far_p, alpha_a * e_a, q - alpha_p * e_p)
     # Where the two rows coincide the value has a kink, and they share q by their prices.
     apart = rows.span(points.i, points.j) != 0

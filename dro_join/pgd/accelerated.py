@@ -42,9 +42,8 @@ def accelerated_descent(
     yield Step(0, candidate.value, candidate)
 
     smoothed, number = Smoothed(objective, FIRST_TEMPERATURE), 0
-    if smoothed.worst and np.sum(smoothed.closest * branch.distances) > (1 - THIN) * sum(
-        branch.radii
-    ):
+    nearly_all = (1 - THIN) * sum(branch.radii)
+    if smoothed.worst and np.sum(smoothed.closest * branch.distances) > nearly_all:
         # The worst plan is then nearly the closest. Multipliers for that fixed plan are also
         # multipliers for (5), and meet its marginals exactly.
         j, i = np.nonzero(smoothed.closest)

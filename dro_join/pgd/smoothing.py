@@ -29,7 +29,6 @@ class Smoothed:
         self.objective, self.tau, self.sides = objective, tau, objective.sides
         self.worst = branch.plan is None
         self.potentials = slices(objective.size, len(branch.v) * self.worst, len(self.sides))
-        self.size = self.potentials[-1].stop
         self.alpha_hat = [
             own.start + (order == "P")
             for own, order in zip(objective.prices, branch.orders, strict=True)
@@ -47,9 +46,8 @@ class Smoothed:
     def value_and_gradient(self, z: Array) -> tuple[float, Array]:
         responses, gradients = self._responses(z, self.sides), np.zeros((len(self.sides), len(z)))
         for side, (options, response) in enumerate(zip(self.sides, responses, strict=True)):
-            gradients[side, : self.objective.size] = self.objective.gradient(
-                side, options, response
-            )
+            gradient = self.objective.gradient(side, options, response)
+            gradients[side, : len(gradient)] = gradient
             if self.worst:
                 unmet = self.objective.branch.v - options.column_totals(response.mass)
                 gradients[side, self.potentials[side]] = unmet

@@ -11,17 +11,7 @@ from dro_join.api.interval import Audit
 from dro_join.api.solution import Solution
 from dro_join.arrays import number
 from dro_join.errors import InputError
-from dro_join.plots.style import (
-    BLACK,
-    BLUE,
-    GREY,
-    RED,
-    SKY,
-    axes,
-    legend_below,
-    named,
-    some,
-)
+from dro_join.plots.style import BLACK, BLUE, GREY, RED, SKY, axes, legend_below, named, some
 from dro_join.problem.balls import feasibility
 from dro_join.problem.formulations import Formulation
 from dro_join.problem.problems import Problem
@@ -47,11 +37,10 @@ def plot_bounds(results: Mapping[str, Any], *, ax: Axes | None = None) -> Axes:
     -------
     matplotlib.axes.Axes
     """
-    if not all(
-        hasattr(one, "gap") and hasattr(one, "lower") for one in named(results, "results").values()
-    ):
+    found = named(results, "results").values()
+    if not all(hasattr(one, "gap") and hasattr(one, "lower") for one in found):
         raise InputError("results must map names to solutions, such as {'exact': solution}.")
-    ends = np.array([(one.lower, one.upper) for one in results.values()], dtype=float)
+    ends = np.array([(one.lower, one.upper) for one in found], dtype=float)
     finite = ends[np.isfinite(ends)] if np.isfinite(ends).any() else np.zeros(1)
     pad = 0.1 * (np.ptp(finite) or abs(finite[0]) or 1.0)
     ax, rows = axes(ax, 1.6 + 0.45 * len(ends)), np.arange(len(ends))
@@ -94,16 +83,13 @@ def plot_radii(
     found = feasibility(problem, formulation)
     radii = () if np.isnan(found.slack) else problem.radii
     ax, w = axes(ax, 4.6), found.distance
-    top, name = (
-        1.3 * max((w, *radii)) or 1.0,
-        "mean distance" if str(formulation) == "matched" else "W",
-    )
+    top = 1.3 * max((w, *radii)) or 1.0
+    name = "mean distance" if str(formulation) == "matched" else "W"
     ax.fill([w, top, top, 0, 0], [0, 0, top, top, w], color=SKY, alpha=0.3, label="the balls meet")
     ax.plot([0, w], [w, 0], color=BLUE, label=f"slack 0: $r_A + r_P$ = {name} = {w:.3g}")
     if radii:
-        ax.plot(
-            *radii, "X", color=RED, markersize=9, label=f"this problem: slack {found.slack:.3g}"
-        )
+        label = f"this problem: slack {found.slack:.3g}"
+        ax.plot(*radii, "X", color=RED, markersize=9, label=label)
     ax.set(xlabel="auxiliary radius $r_A$", ylabel="labeled radius $r_P$", aspect="equal")
     ax.set(xlim=(0, top), ylim=(0, top))
     ax.legend(loc="upper right", fontsize="small")

@@ -10,7 +10,7 @@ import numpy as np
 from dro_join.api.solution import Solution
 from dro_join.arrays import Array
 from dro_join.errors import InputError
-from dro_join.plots.style import GREY, axes, legend_below, literal, named, solver_looks
+from dro_join.plots.style import GREY, axes, expect, legend_below, literal, named, solver_looks
 from dro_join.validation.comparison import Comparison
 from dro_join.validation.judging import suboptimality
 from dro_join.validation.references import check_reference
@@ -41,7 +41,7 @@ def plot_convergence(
     solution : dict, Trace, Outcome, Report, Comparison or Solution
         A dict from labels to runs overlays their suboptimality. A run is a ``Trace`` or its frame;
         an ``Outcome``, ``Report`` or ``Comparison`` whose answer carried a trace; or a
-        ``Solution``, whose point at a step is what a solve stopped there would give.
+        ``Solution``, whose point at a step is its own upper bound on a solve stopped there.
         For a ``Solution`` alone, the gap between its bounds is drawn instead.
     reference : Solution, optional
         A solution of the same problem and formulation, from whose lower bound suboptimality is
@@ -134,8 +134,9 @@ def _curve(name: Any, run: Any, reference: Any, x: str, points: int | None) -> t
 
 def _solve_curve(solution: Solution, reference: Solution, x: str) -> tuple[Array, Array]:
     """At each step, the suboptimality of a solve that stops there, and the time that it takes."""
-    parts = solution.branches.values() or [solution]
-    histories = [_history(one, x) for one in [one for one in parts if _has_history(one)] or parts]
+    parts = [*solution.branches.values()] or [solution]
+    reached = [one for one in parts if len(one.history.get("lower", ()))] or parts
+    histories = [_history(one, x) for one in reached]
     branch = np.concatenate([np.full(len(one["step"]), k) for k, one in enumerate(histories)])
     step, seconds, answer = (
         np.concatenate([one[key] for one in histories]) for key in ("step", "seconds", "answer")
@@ -144,18 +145,14 @@ def _solve_curve(solution: Solution, reference: Solution, x: str) -> tuple[Array
     return steps if x == "step" else times, suboptimality(reference, answer[rows])
 
 
-def _has_history(solution: Solution) -> bool:
-    return len(solution.history.get("lower", ())) > 0
-
-
 def _history(solution: Solution, x: str) -> dict[str, Array]:
     """The history, with ``answer``: the objective of a solve that stops at each step."""
-    if not _has_history(solution):
-        raise InputError("The solution has no history. Pass the result of dj.solve itself.")
     history = solution.history
+    count = np.arange(len(history.get("lower", ())))  # version 1 has neither steps nor seconds
+    if not len(count):
+        raise InputError("The solution has no history. Pass the result of dj.solve itself.")
     if x == "seconds" and x not in history:
         raise InputError("The solution's history has no seconds. Use x='step'.")
-    count = np.arange(len(history["lower"]))  # a file of version 1 has neither steps nor seconds
     return {"step": count, "seconds": count, "answer": history["upper"], **history}
 
 
@@ -172,8 +169,7 @@ def _plot_gap(
     name = min(solution.branches, key=lambda key: solution.branches[key].upper, default=None)
     history = _history(solution if name is None else solution.branches[name], x)
     if reference is not None:
-        if not isinstance(reference, Solution):
-            raise InputError("reference must be the result of dj.solve.")
+        expect(reference, Solution, "reference", "the result of dj.solve")
         if reference.formulation != solution.formulation:
             raise InputError("reference solves another formulation. Solve the same one.")
     ax = axes(ax)

@@ -41,7 +41,8 @@ def plot_tables(
     matplotlib.axes.Axes
     """
     x_a, x_p = _places(problem, columns)
-    ax, auxiliary, labeled = axes(ax, 3.0 if problem.rows.m1 == 1 else 5.0), *_tables(problem)
+    auxiliary, labeled = problem.auxiliary, problem.labeled
+    ax = axes(ax, 3.0 if problem.rows.m1 == 1 else 5.0)
     size = float(np.clip(3000 / (len(x_a) + len(x_p)), 12, 60))
     fair = isinstance(problem, FairProblem)
     for group, marker in enumerate("os"[: 1 + fair]):
@@ -91,7 +92,7 @@ def plot_plan(
     found, (x_a, x_p) = feasibility(problem, formulation), _places(problem, columns)
     ax, plan = plot_tables(problem, columns=columns, ax=ax), found.plan.tocoo()
     i, j, mass = (part[plan.data > 1e-9 * plan.data.max()] for part in (*plan.coords, plan.data))
-    _lines(ax, x_a[i], x_p[j], mass, GREY, "paired rows")
+    _lines(ax, x_a[i], x_p[j], mass, "paired rows")
     name = "W" if str(formulation) != "matched" else "mean distance"
     ax.set_title(f"{'Matched' if name != 'W' else 'Optimal'} plan: {name} = {found.distance:.3g}")
     legend_below(ax)
@@ -174,8 +175,8 @@ def plot_adversary(
     margin = REACH * float(np.ptp(every, axis=0).max())
     shown = ((x >= every.min(axis=0) - margin) & (x <= every.max(axis=0) + margin)).all(axis=1)
     areas = np.clip(7000 / len(mass), 25, 220) * (0.55 + 0.75 * mass / mass.max())
-    _lines(ax, ends[0][shown], x[shown], mass[shown], GREY, "move of an auxiliary row", ":")
-    _lines(ax, ends[1][shown], x[shown], mass[shown], GREY, "move of a labeled row")
+    _lines(ax, ends[0][shown], x[shown], mass[shown], "move of an auxiliary row", ":")
+    _lines(ax, ends[1][shown], x[shown], mass[shown], "move of a labeled row")
     for sign, name, colour, marker in CLASSES:
         kept = shown & (y == sign)
         ax.scatter(
@@ -264,14 +265,9 @@ def _two(value: Any, name: str) -> Array:
     return array
 
 
-def _tables(problem: Problem) -> tuple[Any, Any]:
-    expect(problem, Problem, "problem", "a JoinProblem or a FairProblem")
-    return problem.auxiliary, problem.labeled
-
-
 def _places(problem: Problem, columns: tuple[int, int]) -> tuple[Array, Array]:
-    auxiliary, labeled = _tables(problem)
-    return _flat(auxiliary.x, columns, 1.0), _flat(labeled.x, columns, 0.0)
+    expect(problem, Problem, "problem", "a JoinProblem or a FairProblem")
+    return _flat(problem.auxiliary.x, columns, 1.0), _flat(problem.labeled.x, columns, 0.0)
 
 
 def _flat(x: Array, columns: tuple[int, int], height: float) -> Array:
@@ -290,14 +286,12 @@ def _areas(mass: Array, size: float) -> Array:
     return np.asarray(size * np.clip(mass * len(mass), 0.2, 12) * (mass > 0))
 
 
-def _lines(
-    ax: Axes, start: Array, end: Array, mass: Array, colour: str, label: str, dash: str = "-"
-) -> None:
+def _lines(ax: Axes, start: Array, end: Array, mass: Array, label: str, dash: str = "-") -> None:
     collections = require("matplotlib.collections", "plots")
     widest = float(np.clip(60 / max(len(mass), 1), 0.4, 2.5))
     lines = collections.LineCollection(
-        np.stack([start, end], axis=1), colors=colour, linestyles=dash, zorder=1,
+        np.stack([start, end], axis=1), colors=GREY, linestyles=dash, zorder=1,
         linewidths=widest * np.maximum(mass / mass.max(initial=1e-300), 0.3),
     )  # fmt: skip
     ax.add_collection(lines, autolim=False)
-    ax.add_collection(collections.LineCollection([], colors=colour, linestyles=dash, label=label))
+    ax.add_collection(collections.LineCollection([], colors=GREY, linestyles=dash, label=label))

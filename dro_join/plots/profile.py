@@ -5,7 +5,7 @@ from typing import Any
 
 from dro_join.errors import InputError, require
 from dro_join.plots.style import axes, literal, solver_looks
-from dro_join.validation.reports import Outcome, Report
+from dro_join.validation.reports import Report
 from dro_join.validation.standings import Reports, named_reports
 
 MEASURES = {
@@ -13,15 +13,11 @@ MEASURES = {
     "seconds": "seconds",
     "error": "tolerance",
 }
-FLOORS = {"ratio": 1e-6, "seconds": 1e-6, "error": 1e-10}  # a logarithmic axis has no zero
+LEAST_TIME, LEAST_ERROR = 1e-6, 1e-10  # a logarithmic axis has no zero
 
 
 def plot_profile(
-    reports: Reports,
-    *,
-    measure: str = "ratio",
-    tol: float | None = None,
-    ax: Any = None,
+    reports: Reports, *, measure: str = "ratio", tol: float | None = None, ax: Any = None
 ) -> Any:
     """Draw the share of instances that each solver gets right, and return the Matplotlib axes.
 
@@ -46,22 +42,14 @@ def plot_profile(
     if measure not in MEASURES:
         raise InputError(f"measure must be one of {list(MEASURES)}, not {measure!r}.")
     names = {outcome.name for report in listed for outcome in report.attempted}
-    costs = [
-        {
-            one.name: _cost(one, measure, report.tol if tol is None else tol)
-            for one in report.attempted
-        }
-        for report in listed
-    ]
+    costs = [_costs(report, measure, report.tol if tol is None else tol) for report in listed]
     if measure == "ratio":
         best = {name: min(cost.get(name, math.inf) for cost in costs) for name in names}
         costs = [{name: value / best[name] for name, value in cost.items()} for cost in costs]
-    curves = [sorted(filter(math.isfinite, cost.values())) for cost in costs]
+    curves = [sorted(cost.values()) for cost in costs]
     points = [value for curve in curves for value in curve] or [1.0]
-    left, right = (
-        1.0 if measure == "ratio" else min(points) / 2,
-        max(10 * min(points), 2 * max(points)),
-    )
+    left = 1.0 if measure == "ratio" else min(points) / 2
+    right = max(10 * min(points), 2 * max(points))
 
     ax = axes(ax)
     looks = solver_looks([report.solver for report in listed], ax)
@@ -76,11 +64,12 @@ def plot_profile(
     return ax
 
 
-def _cost(outcome: Outcome, measure: str, tol: float) -> float:
+def _costs(report: Report, measure: str, tol: float) -> dict[str, float]:
+    """The error or the time on each instance that counts as solved."""
     if measure == "error":
-        return max(outcome.error, FLOORS[measure]) if outcome.error <= 1 else math.inf
-    solved = outcome.error <= tol and outcome.seconds is not None
-    return max(outcome.seconds or 0.0, FLOORS[measure]) if solved else math.inf
+        return {one.name: max(one.error, LEAST_ERROR) for one in report.attempted if one.error <= 1}
+    solved = [one for one in report.attempted if one.error <= tol]
+    return {one.name: max(one.seconds, LEAST_TIME) for one in solved if one.seconds is not None}
 
 
 def profile_figure(reports: list[Report]) -> Any:

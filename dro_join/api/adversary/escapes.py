@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dro_join.api.adversary.points import Points, steepest
-from dro_join.arrays import Array, norm
+from dro_join.api.adversary.points import Points
+from dro_join.arrays import Array, dual_exponent, norm, norm_gradient
 from dro_join.evidence.witness import Witness
 from dro_join.problem.model import Model
 
@@ -53,14 +53,12 @@ def rays(points: Points, model: Model, pull: Array | None) -> list[Ray]:
             if not move.any():
                 continue
             amount = None if pull is None else float(norm(move, p))
-            direction = steepest(move, p) if amount is None else move / amount
+            direction = norm_gradient(move, dual_exponent(p)) if amount is None else move / amount
             gain = slope * float(model.theta @ direction)
             own.append(Ray(np.append(direction, 0.0), slope, gain, cost, amount))
             wanted = wanted if pull is None else wanted * (move == 0)
         found += own if pull is not None else sorted(own, key=lambda ray: -ray.gain)[:1]
-    if (
-        problem.loss.real_label and rows.label.kappa.max() < math.inf
-    ):  # t = y − s, so y acts as minus the score
+    if problem.loss.real_label and rows.label.kappa.max() < math.inf:  # y acts as minus the score
         direction = np.append(np.zeros(problem.columns), -np.sign(usable[0]))
         found.append(Ray(direction, usable[0], abs(usable[0]), rows.label.kappa, None))
     return found

@@ -42,16 +42,13 @@ class Points:
         y = rows.y[atoms.j] if problem.loss.real_label else atoms.y
         if isinstance(problem, FairProblem):
             (p_0, p_1), eta = np.array(problem.rates), (problem.eta, -problem.eta)[side]
-            a, c = (
-                atoms.group[:, None],
-                1 - (y > 0) * eta * np.where(atoms.group, 1 / p_1, -1 / p_0),
-            )
+            a = atoms.group[:, None]
+            c = 1 - (y > 0) * eta * np.where(atoms.group, 1 / p_1, -1 / p_0)
         z = np.hstack([x, a])
         if problem.support is not None:  # a move to a limit may have rounded past it
             z = np.clip(z, problem.support.lower, problem.support.upper)
-        return cls(
-            problem, np.column_stack([atoms.i, atoms.j]), z, y, witness.mass, c, witness.slope
-        )
+        pairs = np.column_stack([atoms.i, atoms.j])
+        return cls(problem, pairs, z, y, witness.mass, c, witness.slope)
 
     def __getitem__(self, index: Array) -> "Points":
         columns = {name: value for name, value in vars(self).items() if name != "problem"}
@@ -96,13 +93,3 @@ class Points:
                 move = norm(at[:, block.columns] - x[self.rows[:, k]], block.p) / (1 + flips)
                 costs[k] += np.where(move, block.kappa[k], 0.0) * move
         return costs
-
-
-def steepest(v: Array, p: float) -> Array:
-    """Along the last axis, the vector of p-norm 1 whose product with v is largest; 0 if v is 0.
-
-    With the dual exponent for p, it is the gradient of v's norm.
-    """
-    size = np.abs(v) / np.abs(v).max(axis=-1, keepdims=True, initial=1e-300)
-    direction = np.sign(v) * (size == 1 if p == 1 else size ** (1 / (p - 1)))
-    return np.asarray(direction / np.maximum(norm(direction, p), 1.0)[..., None])

@@ -17,13 +17,7 @@ from dro_join.problem.many.problem import MultiJoinProblem
 if TYPE_CHECKING:
     import pandas as pd
 
-DUST = (
-    1e-3,
-    1e-4,
-    1e-6,
-    1e-8,
-    0.0,
-)  # shares of a row's weight; the first that is harmless is taken
+DUST = 1e-3, 1e-4, 1e-6, 1e-8, 0.0  # shares of a row's weight; the first that is harmless is taken
 HARMLESS = 0.05  # of the tolerance: the loss that dropping dust may cost, and so may a far row
 SHOWN_ROWS = 20
 
@@ -99,11 +93,8 @@ class Distribution:
 
     def _columns(self) -> list[str]:
         x, a = (np.column_stack([part]).shape[1] for part in (self.x, self.a))
-        return [
-            *(self.names or [f"x{k}" for k in range(x)]),
-            *(f"a{k}" for k in range(a)),
-            self.label,
-        ]
+        shared = self.names or [f"x{k}" for k in range(x)]
+        return [*shared, *(f"a{k}" for k in range(a)), self.label]
 
     def notes(self) -> list[str]:
         """A sentence for each of the ``escapes``."""
