@@ -1,4 +1,4 @@
-"""The flags that say how to read users' files, shared by fit, predict, inspect and audit."""
+"""The flags that say how to read users' files, shared by the commands that read them."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dro_join.cli.streams import say
+from dro_join.cli.streams import print_data, say
 from dro_join.errors import InputError
 
 if TYPE_CHECKING:
@@ -97,101 +97,60 @@ def add_reading(parser: argparse.ArgumentParser, files: Sequence[str] = ()) -> N
     add("--large", action="store_true", help="lift the limits on size")
 
 
-def add_tables(parser: argparse.ArgumentParser, *, required: bool) -> Any:
-    """The two files, and the columns that describe their rows."""
+def add_tables(parser: argparse.ArgumentParser, *, required: bool = True) -> Any:
+    """The two files, and what their columns are for."""
     group = parser.add_argument_group("tables")
     add = group.add_argument
-    add("--labeled", required=required, metavar="FILE", help="the table with the label")
+    add("--labeled", required=required, metavar="FILE", help="the table with the label, if any")
     add("--auxiliary", required=required, metavar="FILE", help="the table with extra columns")
-    add("--group", metavar="COL", help="a column of the auxiliary table whose groups are audited")
-    add(
-        "--group-value",
-        metavar="VALUE",
-        help="the value, or values, of one group, against the rest",
-    )
-    add(
-        "--weight",
-        action="append",
-        metavar="COL",
-        help="a column of row weights, in any of the files; repeat it if they name it differently",
-    )
+    text = "a column of row weights, in any of the files; repeat it if they name it differently"
+    add("--weight", action="append", metavar="COL", help=text)
     for file in ("labeled", "auxiliary"):
         add(f"--{file}-weight", metavar="COL", help=f"the same, for the {file} file only")
-    return group
-
-
-def add_matching(
-    parser: argparse.ArgumentParser, *, label_required: bool, files_required: bool = True
-) -> Any:
-    group = add_tables(parser, required=files_required)
-    add = group.add_argument
-    add(
-        "--label",
-        required=label_required,
-        metavar="COL",
-        help="the column to predict: classes, or a number",
-    )
-    add("--positive", metavar="VALUE", help="the label, or labels, of the positive class")
     add_columns(group, "--shared", "the shared columns (default: those named alike in both)")
     add_columns(group, "--categorical", "columns whose numbers are codes for categories or classes")
     add_columns(group, "--numeric", "columns to use as numbers, whatever they look like")
-    add_columns(group, "--ignore", "columns to leave out")
+    add_columns(group, "--ignore", "columns not to fit or pair on")
     return group
 
 
+def add_label(group: Any, *, required: bool = False) -> None:
+    add = group.add_argument
+    add("--label", required=required, metavar="COL", help="what to predict: classes, or a number")
+    add("--positive", metavar="VALUE", help="the label, or labels, of the positive class")
+    add("--group", metavar="COL", help="a column of the auxiliary table whose groups are audited")
+    add("--group-value", metavar="VALUE", help="the values of one group, against the rest")
+
+
 def read(
-    args: argparse.Namespace, file: str, expected: Iterable[str | None], missing: Sequence[str] = ()
+    args: argparse.Namespace, file: str, expected: Iterable[str | None], like: Any = None
 ) -> Table:
     """The table at ``args.<file>``, likely to have the ``expected`` columns.
 
-    ``missing`` holds further marks of a missing cell.
+    ``like`` gives its options from those of the flags, as ``TableModel.options`` does.
     """
-    options = _options(args, file)
-    return _read(args, file, expected, replace(options, missing=(*missing, *options.missing)))
-
-
-def read_like(args: argparse.Namespace, file: str, found: Match) -> Table:
-    """The table at ``args.<file>``, with the value labels of the two files that were matched."""
-    options = replace(_options(args, file), value_labels=found.options.value_labels)
-    return _read(args, file, [args.label, *found.labeled, *found.auxiliary], options)
-
-
-def read_for(args: argparse.Namespace, file: str, model: TableModel, *expected: str) -> Table:
-    """The table at ``args.<file>``, read as the files that ``model`` was fitted on."""
-    return _read(args, file, [*model.names, *expected], model.options(_options(args, file)))
-
-
-def _options(args: argparse.Namespace, file: str) -> ReadOptions:
     from dro_join.learn.files.grids import ReadOptions
+    from dro_join.learn.files.reading import read_table
 
-    return ReadOptions(
+    def own(option: str) -> Any:
+        return getattr(args, f"{file}_{option}", None) or getattr(args, option)
+
+    options = ReadOptions(
         encoding=args.encoding,
         delimiter=args.delimiter,
         decimal=args.decimal,
-        sheet=_own(args, file, "sheet"),
-        skip_rows=tuple(_own(args, file, "skip_rows") or ()),
+        sheet=own("sheet"),
+        skip_rows=tuple(own("skip_rows") or ()),
         missing=tuple(args.missing or ()),
         not_missing=tuple(args.not_missing or ()),
         pairs=tuple(args.pair or ()),
         large=args.large,
     )
-
-
-def _own(args: argparse.Namespace, file: str, option: str) -> Any:
-    """An option as it was given for this file, or else for all."""
-    return getattr(args, f"{file}_{option}", None) or getattr(args, option)
-
-
-def _read(
-    args: argparse.Namespace, file: str, expected: Iterable[str | None], options: ReadOptions
-) -> Table:
-    from dro_join.learn.files.reading import read_table
-
     return read_table(
         getattr(args, file),
-        options=options,
-        names=_own(args, file, "names"),
-        expected=[name for name in expected if name],
+        options=like(options) if like else options,
+        names=own("names"),
+        expected=filter(None, expected),
     )
 
 
@@ -219,20 +178,12 @@ def weight_of(args: argparse.Namespace, file: str, table: Table) -> str | None:
     return names[0] if names else None
 
 
-def weight_names(
-    args: argparse.Namespace, labeled: Table, auxiliary: Table
-) -> tuple[str | None, str | None]:
-    """Each table's weight column. Every name in --weight must be in one of them."""
-    for name in args.weight or ():
-        (labeled if name in labeled else auxiliary)[name]  # raises, with the closest name
-    return weight_of(args, "labeled", labeled), weight_of(args, "auxiliary", auxiliary)
-
-
 def roles(args: argparse.Namespace, labeled: Table, auxiliary: Table) -> Roles:
     """What the flags say of the two tables' columns."""
     from dro_join.learn.fit.roles import Roles
 
-    weights = weight_names(args, labeled, auxiliary)
+    for name in args.weight or ():
+        (labeled if name in labeled else auxiliary)[name]  # raises, with the closest name
     return Roles(
         label=args.label,
         positive=args.positive,
@@ -243,19 +194,9 @@ def roles(args: argparse.Namespace, labeled: Table, auxiliary: Table) -> Roles:
         group=args.group,
         group_value=args.group_value,
         two_groups=args.group_value is not None or getattr(args, "eta", None) is not None,
-        labeled_weight=weights[0],
-        auxiliary_weight=weights[1],
+        labeled_weight=weight_of(args, "labeled", labeled),
+        auxiliary_weight=weight_of(args, "auxiliary", auxiliary),
     )
-
-
-def match(
-    args: argparse.Namespace, labeled: Table, auxiliary: Table, loss_needs: Kind | None = None
-) -> Match:
-    """The two tables, matched as the flags say."""
-    from dro_join.learn.fit.matching import match_tables
-
-    named = replace(roles(args, labeled, auxiliary), loss_needs=loss_needs)
-    return match_tables(labeled, auxiliary, named)
 
 
 def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> None:
@@ -284,6 +225,16 @@ def tell(notices: Iterable[str]) -> None:
     """Print each notice on standard error."""
     for notice in notices:
         say("notice", notice)
+
+
+def write(args: argparse.Namespace, content: str) -> None:
+    """Write a table to --out, or else to standard output."""
+    from dro_join.storage.files import write_atomically
+
+    if args.out is None:
+        print_data(content)
+    else:
+        write_atomically(args.out, content)
 
 
 def print_json(document: dict[str, Any]) -> None:

@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 
 from dro_join.cli import build_parser, file_options
+from dro_join.learn.fit.matching import match_tables
 
 
 @pytest.fixture
@@ -20,6 +21,7 @@ def matched(tmp_path, monkeypatch):
     def matched(left, right, flags=""):
         files = f"--labeled {saved(left, 'l.csv')} --auxiliary {saved(right, 'a.csv')}"
         args = build_parser().parse_args(f"inspect {files} --label owns {flags}".split())
-        return file_options.match(args, *file_options.read_pair(args))
+        tables = file_options.read_pair(args)
+        return match_tables(*tables, file_options.roles(args, *tables))
 
     return matched

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from dro_join.cli import file_options
@@ -43,7 +44,7 @@ def register(subparsers: Any) -> None:
     add("--metric", choices=[*RATES, BY_SLACK[0]], action="append", help="default: all that apply")
     add("--level", type=float, help="of confidence (default: 0.95)")
     add("--json", action="store_true", help="print JSON instead of text")
-    file_options.add_matching(parser, files_required=False, label_required=False)
+    file_options.add_label(file_options.add_tables(parser, required=False))
     add = parser.add_argument_group("sensitivity analysis, conditional on radii").add_argument
     add("--slack", type=_slacks, metavar="S,S", help="add it, at slack 0 and these: 0.001,0.01")
     add("--rows", type=int, metavar="N", help="of each file (default: 200 labeled, 400 auxiliary)")
@@ -192,10 +193,8 @@ def _on_tables(document: dict[str, Any] | None, args: argparse.Namespace) -> Res
     if model is None:
         tables = file_options.read_pair(args)
     else:
-        left, right = (
-            file_options.read_for(args, f, model, args.group) for f in ("labeled", "auxiliary")
-        )
-        tables = left, right
+        read = partial(file_options.read, expected=[*model.names, args.group], like=model.options)
+        tables = read(args, "labeled"), read(args, "auxiliary")
     roles = file_options.roles(args, *tables)
     found, notices = audits.audit(
         tables, roles, model or args.decision, args.selected, metrics, _level(args)

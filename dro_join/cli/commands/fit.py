@@ -1,7 +1,5 @@
 """``dro-join fit``: from two files to a certified model, its baselines and a report."""
 
-from __future__ import annotations
-
 import argparse
 import math
 import time
@@ -11,15 +9,6 @@ from typing import TYPE_CHECKING, Any
 from dro_join.cli import file_options
 from dro_join.cli.exits import Exit
 from dro_join.errors import InputError
-
-if TYPE_CHECKING:
-    from dro_join.arrays import Array
-    from dro_join.learn.files.columns import Table
-    from dro_join.learn.files.outcomes import Kind
-    from dro_join.learn.fit.fitting import Fitted
-    from dro_join.learn.fit.matching import Match
-    from dro_join.learn.fit.samples import CompleteRows
-    from dro_join.learn.fit.settings import Deadline, Settings
 
 
 def _number_or(*words: str, low: float) -> Callable[[str], float | str]:
@@ -62,7 +51,8 @@ def register(subparsers: Any) -> None:
         description="Match the columns of two files, fit a certified model, and score it beside "
         "simple baselines. COLS are names with commas between them.",
     )
-    tables = file_options.add_matching(parser, label_required=True)
+    tables = file_options.add_tables(parser)
+    file_options.add_label(tables, required=True)
     tables.add_argument(
         "--validation",
         metavar="FILE",
@@ -90,8 +80,7 @@ def register(subparsers: Any) -> None:
         type=_loss,
         metavar="LOSS",
         help="for classes, logistic (the default) or hinge; for a number, huber (the default, for "
-        "the mean), "
-        "huber:THRESHOLD, absolute or quantile:LEVEL",
+        "the mean), huber:THRESHOLD, absolute or quantile:LEVEL",
     )
     for name, effect in (("--l1", "sets weak ones to 0"), ("--l2", "shrinks them all")):
         text = f"a penalty on the scaled coefficients, such as 0.01, which {effect}"
@@ -129,203 +118,15 @@ def register(subparsers: Any) -> None:
 
 def run(args: argparse.Namespace) -> Exit:
     started = time.time()
-    _check_flags(args)
-    file_options.check_outputs(
-        [args.out, args.report], [args.labeled, args.auxiliary, args.validation]
-    )
-
-    from dro_join.learn.fit.fitting import fit
-    from dro_join.learn.fit.model_file import to_document
-    from dro_join.learn.fit.settings import Deadline
-    from dro_join.learn.report import findings, text
-    from dro_join.storage.files import write_json
-
-    deadline = Deadline() if args.time_limit is None else Deadline(started + args.time_limit)
-    settings = _settings(args)
-    tables = file_options.read_pair(args)
-    match = _match(args, *tables, settings)
-    file_options.tell(match.notices)
-    validation = _validation(args, match) if args.validation else None
-    found = findings.tables(match, args.labeled, args.auxiliary)
-    _show(args, text.tables(found))
-
-    settings.time_limit = deadline.remaining
-    fitted, scoring, notices = fit(match, settings), None, _advice(args)
-    if validation:
-        fitted, scoring = _tuned(args, fitted, *validation, deadline, notices)
-    audit = _audit(args, tables, fitted, notices) if args.group else {}
-    found |= findings.models(fitted) | {"notices": [*fitted.notices, *notices]}
-    found["audit"] = audit.get("disparity")
-    file_options.tell(found["notices"][len(match.notices) :])
-    solutions = [member.solution for member in fitted.members]
-    _show(args, text.models(found))
-    if audit:
-        from dro_join.learn.report import audits
-
-        _show(args, audits.text(found["audit"]))
-    try:
-        write_json(args.out, to_document(fitted.model, solutions if args.rows else ()) | audit)
-        _show(args, f"Wrote {args.out}.")
-    except OSError:  # each output is tried, whatever became of the others
-        _examine(args, fitted, scoring, found, deadline)
-        raise
-    _examine(args, fitted, scoring, found, deadline)
-    return Exit.OK if all(each.status == "optimal" for each in solutions) else Exit.FAILED
-
-
-def _audit(
-    args: argparse.Namespace, tables: tuple[Table, Table], fitted: Fitted, notices: list[str]
-) -> dict[str, Any]:
-    """The model file's entries for the audit. With --rows, they hold the problem for --slack."""
-    from dataclasses import replace
-
-    from dro_join.learn.report import audits, sensitivity
-
-    roles = replace(file_options.roles(args, *tables), shared=fitted.match.named("shared"))
-    entries: dict[str, Any] = {}
-    try:
-        found, _ = audits.audit(tables, roles, fitted.model)  # the fit has given its notices
-        entries["disparity"] = audits.without_few(found)
-        if args.rows and len(found["gaps"]["selection_rate"]) == 2:
-            entries["audit"] = sensitivity.entry(sensitivity.subject(fitted.model, tables, roles))
-    except InputError as error:
-        notices.append(f"The model could not be audited: {error}")
-    return entries
-
-
-def _examine(
-    args: argparse.Namespace,
-    fitted: Fitted,
-    scoring: CompleteRows | None,
-    found: dict[str, Any],
-    deadline: Deadline,
-) -> None:
-    """Compare the model with its baselines, and write the report."""
-    from dataclasses import replace
-
-    from dro_join.learn.fit.scores import Scoreboard
-    from dro_join.learn.report import findings, text
-    from dro_join.storage.files import write_atomically
-
-    found |= findings.overlap(fitted.sample, fitted.shift)
-    _show(args, text.overlap(found))
-    board = Scoreboard((), "The model was not compared with baselines.")
-    if not args.no_comparison:
-        board = fitted.compare(scoring, deadline)
-    if board.scores and fitted.tuned_on:
-        board = replace(board, basis=f"{board.basis} None of them was tuned on.")
-    found |= findings.comparison(board)
-    _show(args, text.comparison(board))
-    if args.report:
-        findings.add_curves(found, fitted, deadline)
-    if args.json:
-        file_options.print_json(found)
-    if args.report:
-        from dro_join.learn.report import page
-
-        write_atomically(args.report, page.render(found, fitted))
-        _show(args, f"Wrote {args.report}.")
-
-
-def _show(args: argparse.Namespace, text: str) -> None:
-    if not args.json:
-        print(text, end="\n\n", flush=True)
-
-
-def _check_flags(args: argparse.Namespace) -> None:
     if args.eta is not None and args.group is None:
         raise InputError("--eta needs --group, the column that holds the two groups.")
     if args.eta is not None and (args.support or args.loss not in (None, "logistic")):
         raise InputError("--eta takes only the logistic loss, and no --support. Leave one out.")
     if args.n_jobs == 0:
         raise InputError("--jobs must not be 0. Give a number of processes, or -1 for every core.")
+    inputs = args.labeled, args.auxiliary, args.validation
+    file_options.check_outputs([args.out, args.report], inputs)
 
+    from dro_join.cli.fitting import FitRun
 
-def _settings(args: argparse.Namespace) -> Settings:
-    """The settings that flags of the same name give, and the defaults for the rest."""
-    from dataclasses import fields
-
-    from dro_join.learn.fit.settings import FairSettings, Settings
-
-    kind = Settings if args.eta is None else FairSettings
-    given: dict[str, Any] = vars(args) | {
-        "reweight": {"no": False, "yes": True}.get(args.reweight, args.reweight),
-        "calibrate": not args.no_calibration,
-        "max_pairs": math.inf if args.large else None,
-    }
-    names = [each.name for each in fields(kind) if each.init and given.get(each.name) is not None]
-    return kind(progress=None, **{name: given[name] for name in names})
-
-
-def _match(args: argparse.Namespace, labeled: Table, auxiliary: Table, settings: Settings) -> Match:
-    from dro_join.learn.files.labels import has_two_classes
-    from dro_join.learn.fit.training import check_size
-    from dro_join.problem.losses import as_loss
-
-    check_size(len(auxiliary), len(labeled), settings)
-    needs: Kind | None = None
-    if args.loss is not None:
-        needs = "number" if as_loss(args.loss).real_label else "classes"
-    match = file_options.match(args, labeled, auxiliary, needs)
-    match.check_codes()
-    if args.group is not None and not has_two_classes(match.label):
-        raise InputError(
-            f"--group compares groups' positives, so the label {args.label!r} must have two "
-            "classes. Split it with --positive, or move the group's column to --ignore."
-        )
-    return match
-
-
-def _validation(args: argparse.Namespace, match: Match) -> tuple[Table, Array]:
-    """The table and its weights, with each cell checked before the wait, not after it."""
-    from dro_join.learn.fit.matching import row_weights
-
-    assert match.label is not None
-    table = file_options.read_like(args, "validation", match)
-    match.label.read(table[args.label])
-    for use in match.uses:
-        if use.role == "shared" or (use.role in ("labeled", "auxiliary") and use.name in table):
-            column = table[use.name]
-            if use.kind == "number":
-                column.numbers()
-    return table, row_weights(table, file_options.weight_of(args, "validation", table))
-
-
-def _tuned(
-    args: argparse.Namespace,
-    fitted: Fitted,
-    table: Table,
-    weights: Array,
-    deadline: Deadline,
-    notices: list[str],
-) -> tuple[Fitted, CompleteRows]:
-    """The fit, tuned on half of the table's complete rows if it can be; and the rows to score."""
-    from dro_join.learn.fit.tuning import lack, tuning_half
-
-    complete, said = fitted.complete_rows(table, weights)
-    notices += [each if each.startswith(table.path) else f"{table.path}: {each}" for each in said]
-    if args.no_tuning:
-        return fitted, complete
-    half = tuning_half(complete, fitted.sample.target)
-    if needed := lack(complete.subset(half), fitted.sample.target):
-        notices.append(
-            f"{table.path} was not used for tuning, which needs {needed} with a label and "
-            "auxiliary values, and as many to score on."
-        )
-        return fitted, complete
-    fitted = fitted.tuned(complete.subset(half), deadline)
-    return fitted, complete.subset(~half) if fitted.tuned_on else complete
-
-
-def _advice(args: argparse.Namespace) -> list[str]:
-    notices = []
-    if args.rows:
-        notices.append(
-            f"{args.out} holds the rows of both tables. Share it only as you would them."
-        )
-    if args.group is not None and args.eta is None:
-        notices.append(
-            f"The group {args.group!r} is kept out of the model and audited. To train for fairness "
-            "as well, add --eta auto."
-        )
-    return notices
+    return FitRun(args, started + (math.inf if args.time_limit is None else args.time_limit)).run()

@@ -17,18 +17,8 @@ def register(subparsers: Any) -> None:
         "and write CSV with each pair's weight and every cell of both rows. A pair is two similar "
         "rows, not one person. COLS are names with commas between them.",
     )
-    tables = parser.add_argument_group("tables")
-    add = tables.add_argument
-    add("--labeled", required=True, metavar="FILE", help="one table; it needs no label")
-    add("--auxiliary", required=True, metavar="FILE", help="the other table")
-    add("--weight", action="append", metavar="COL", help="a column of row weights, in either file")
-    for file in ("labeled", "auxiliary"):
-        add(f"--{file}-weight", metavar="COL", help=f"the same, for the {file} file only")
+    tables = file_options.add_tables(parser)
     for flag, text in (
-        ("--shared", "the columns to pair on (default: those named alike in both)"),
-        ("--categorical", "columns whose numbers are codes for categories"),
-        ("--numeric", "columns to pair on as numbers, whatever they look like"),
-        ("--ignore", "columns not to pair on; they are still copied"),
         ("--within", "donation classes: columns in which a donor must equal its recipient"),
         ("--donate", "columns that a donor must have (default: any of its file's own)"),
     ):
@@ -74,9 +64,5 @@ def run(args: argparse.Namespace) -> Exit:
     tables = file_options.read_pair(args)
     pairs, notices = pair_tables(tables, file_options.roles(args, *tables), how)
     file_options.tell(notices)
-    content = csv_text(header(tables), lines(tables, pairs))
-    if args.out is None:
-        print_data(content)
-    else:
-        write_atomically(args.out, content)
+    file_options.write(args, csv_text(header(tables), lines(tables, pairs)))
     return Exit.OK

@@ -14,20 +14,21 @@ def register(subparsers: Any) -> None:
         description="Show which columns two files share, the transport distance W between them, "
         "and whether they seem to come from different populations.",
     )
-    file_options.add_matching(parser, label_required=False)
+    file_options.add_label(file_options.add_tables(parser))
     file_options.add_reading(parser, ["labeled", "auxiliary"])
     parser.add_argument("--json", action="store_true", help="print JSON instead of text")
     parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> Exit:
-    match = file_options.match(args, *file_options.read_pair(args))
-    file_options.tell(match.notices)
-
+    from dro_join.learn.fit.matching import match_tables
     from dro_join.learn.fit.shift import detect_shift
     from dro_join.learn.fit.tables import encode_tables
     from dro_join.learn.report import findings, text
 
+    tables = file_options.read_pair(args)
+    match = match_tables(*tables, file_options.roles(args, *tables))
+    file_options.tell(match.notices)
     _, sample, notices = encode_tables(match, large=args.large)
     file_options.tell(notices)
     sample = sample.sorted()

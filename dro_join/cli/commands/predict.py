@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> Exit:
 
     file_options.check_outputs([args.out], [args.model, args.new])
     model = from_document(read_json(args.model, large=args.large), args.model)
-    table = file_options.read_for(args, "new", model)
+    table = file_options.read(args, "new", model.names, model.options)
     names = (
         [name for name in model.identifiers if name in table] if args.keep is None else args.keep
     )
@@ -71,10 +71,7 @@ def run(args: argparse.Namespace) -> Exit:
         content = json.dumps(about | {"rows": records, "notices": notices}) + "\n"
     else:
         content = csv_text(header, rows)
-    if args.out is not None:
-        write_atomically(args.out, content)
-    else:
-        print_data(content)
+    file_options.write(args, content)
     return Exit.OK
 
 

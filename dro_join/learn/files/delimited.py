@@ -11,7 +11,7 @@ import chardet
 
 from dro_join.errors import InputError
 from dro_join.learn.files.cells import Cell, Text, is_number, name_key
-from dro_join.learn.files.grids import FORMAT_REMEDY, TOP, Grid, ReadOptions, check_cells
+from dro_join.learn.files.grids import FORMAT_REMEDY, TOP, Grid, ReadOptions, check_size
 
 CODE_PAGES = (
     "cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874",
@@ -34,7 +34,7 @@ def read_delimited(path: str, data: bytes, options: ReadOptions, expected: froze
     delimiter = options.delimiter or (declared[1] if declared else _delimiter(text, expected))
     if delimiter == " ":
         text = re.sub(r'("[^"]*+")| {2,}', lambda found: found[1] or " ", text)  # aligned columns
-    check_cells(path, text.count(delimiter) + max(text.count("\n"), text.count("\r")), options)
+    check_size(path, options, text.count(delimiter) + max(text.count("\n"), text.count("\r")))
     grid = _grid(path, text, delimiter)
     if guess:
         grid.notices.append(f"{path} is not UTF-8; it was read as {guess} (see --encoding).")

@@ -92,19 +92,16 @@ class Field:
 Typed = tuple[str, list[Field], list[str]]  # the name of a format, its columns, and notices
 
 
-def _too_large(path: str, size: str, limit: str) -> InputError:
-    return InputError(f"{path} holds {size}, past the limit of {limit}. {SIZE_REMEDY}")
-
-
-def check_cells(path: str, cells: int, options: ReadOptions) -> None:
-    if cells > MAX_CELLS and not options.large:
-        raise _too_large(path, f"about {cells:,} cells", f"{MAX_CELLS:,}")
-
-
-def check_bytes(path: str, size: int, options: ReadOptions, limit: int | None = None) -> None:
+def check_size(
+    path: str, options: ReadOptions, cells: float = 0, size: int = 0, limit: int | None = None
+) -> None:
+    """Refuse a table of too many ``cells``, or whose ``size`` in bytes is past the ``limit``."""
     limit = limit or MAX_BYTES
-    if size > limit and not options.large:
-        raise _too_large(path, f"{size / 1e6:,.0f} MB unpacked", f"{limit / 1e6:,.0f} MB")
+    if not options.large and (cells > MAX_CELLS or size > limit):
+        held = f"{size / 1e6:,.0f} MB unpacked, past the limit of {limit / 1e6:,.0f} MB"
+        if cells > MAX_CELLS:
+            held = f"about {cells:,.0f} cells, past the limit of {MAX_CELLS:,}"
+        raise InputError(f"{path} holds {held}. {SIZE_REMEDY}")
 
 
 def as_cell(value: Any) -> Cell:

@@ -19,7 +19,7 @@ from dro_join.learn.files.cells import (
     name_key,
     tidy,
 )
-from dro_join.learn.files.grids import TOP, Field, Grid, ReadOptions, Row, check_cells
+from dro_join.learn.files.grids import TOP, Field, Grid, ReadOptions, Row, check_size
 
 _SAMPLE_ROWS = 4 * TOP
 _MOST_EXTRA_HEADERS = 2  # Qualtrics writes the questions, and then its own names for them
@@ -49,7 +49,7 @@ def find_table(
     header, start = _header(grid, path, rows, names, known)
     body = _body(grid, path, header, rows[start:])
     width = len(header) if grid.kind != "xlsx" else max(len(cells) for _, cells in rows)
-    check_cells(path, len(body) * width, options)
+    check_size(path, options, len(body) * width)
     cells = np.full((len(body), max(width, len(header))), "", dtype=object)
     for k, (line, row) in enumerate(body):
         cells[k, : min(len(row), width)] = row[:width]

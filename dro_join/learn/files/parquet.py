@@ -11,15 +11,7 @@ import pandas as pd
 
 from dro_join.errors import InputError, require
 from dro_join.learn.files.cells import listed
-from dro_join.learn.files.grids import (
-    Declared,
-    Field,
-    ReadOptions,
-    Typed,
-    check_bytes,
-    check_cells,
-    typed_cells,
-)
+from dro_join.learn.files.grids import Declared, Field, ReadOptions, Typed, check_size, typed_cells
 
 _BATCH_ROWS = 65_536
 _PREFIXED_BATCH_ROWS = 64  # text stored as shared prefixes has no size until it is read
@@ -63,11 +55,10 @@ def _read(path: str, files: Mapping[Any, Mapping[str, Any]], options: ReadOption
     chunks = [chunk for header in headers for chunk in _chunks(header)]
     width = max(header.num_columns for header in headers) + max(map(len, files.values()))
     rows = sum(header.num_rows for header in headers)
-    check_cells(path, max(rows * width, sum(chunk.num_values for chunk in chunks)), options)
-    check_bytes(path, sum(chunk.total_uncompressed_size for chunk in chunks), options)
+    cells = max(rows * width, sum(chunk.num_values for chunk in chunks))
     fixed = (h.num_rows * h.schema.column(k).length for h in headers for k in range(h.num_columns))
     size = sum(max(0, each) for each in fixed)
-    check_bytes(path, size, options)
+    check_size(path, options, cells, max(size, sum(c.total_uncompressed_size for c in chunks)))
 
     frames = []
     declared: dict[str, Declared | None] = {}
@@ -76,7 +67,7 @@ def _read(path: str, files: Mapping[Any, Mapping[str, Any]], options: ReadOption
         declared |= {column.name: _declared(column, schema) for column in schema}
         for batch in _batches(file, header):
             size += sum(map(_text_bytes, batch.columns))
-            check_bytes(path, size, options)
+            check_size(path, options, size=size)
             frames.append(batch.to_pandas(**_AS_STORED).assign(**constants))
     columns = pd.concat(frames, ignore_index=True).items() if frames else ()
     return "Parquet", [Field(n, typed_cells(c), declared.get(n)) for n, c in columns], []

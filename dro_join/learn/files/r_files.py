@@ -36,11 +36,11 @@ class _EveryClass(dict[str, Any]):
 def read_r(path: str, data: bytes, options: ReadOptions) -> Typed:
     """The file's data frame. ``options.sheet`` chooses among several."""
     rdata = require("rdata", "files")
-    grids.check_bytes(path, len(data), options, MAX_R_BYTES)
+    grids.check_size(path, options, size=len(data), limit=MAX_R_BYTES)
 
     def bounded(expand: Callable[[Any], Any]) -> Callable[[Any], Any]:
         def sequence(state: Any) -> Any:  # R stores 1:n as its length, start and step
-            grids.check_cells(path, int(state.value[0]), options)
+            grids.check_size(path, options, int(state.value[0]))
             return expand(state)
 
         return sequence
@@ -62,7 +62,7 @@ def read_r(path: str, data: bytes, options: ReadOptions) -> Typed:
     fields = [_field(path, str(name), column, notices) for name, column in frame.value.items()]
     if np.asarray(row_names := frame.attributes["row.names"]).dtype.kind in "UO":
         fields.insert(0, Field("", typed_cells(_values(row_names)), Declared.INDEX))
-    grids.check_cells(path, sum(len(field.cells) for field in fields), options)
+    grids.check_size(path, options, sum(len(field.cells) for field in fields))
     return "R", fields, notices
 
 

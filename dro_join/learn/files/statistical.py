@@ -54,15 +54,13 @@ def _variables(
     width, row_bytes = about.number_columns, sum(about.variable_storage_width.values())
     given = None if unicode or about.file_encoding == "UTF-8" else options.encoding
 
-    def check(rows: int) -> None:
-        grids.check_cells(path, rows * width, options)
-        grids.check_bytes(path, rows * row_bytes, options)
-
-    check(about.number_rows or 0)  # an SPSS file need not say
+    rows = about.number_rows or 0  # an SPSS file need not say
+    grids.check_size(path, options, rows * width, rows * row_bytes)
     most = min(grids.MAX_CELLS // width, grids.MAX_BYTES // row_bytes) + 1
-    limit = 0 if about.number_rows or options.large else most
+    limit = 0 if rows or options.large else most
     columns, about = read(row_limit=limit, encoding=given and codecs.lookup(given).name)
-    check(max(map(len, columns.values())))
+    rows = max(map(len, columns.values()))
+    grids.check_size(path, options, rows * width, rows * row_bytes)
     return [
         Field(
             name,

@@ -12,7 +12,7 @@ from typing import Any
 from dro_join.errors import InputError, require
 from dro_join.learn.files import grids
 from dro_join.learn.files.cells import UNCALCULATED, Cell, counted, listed, name_key
-from dro_join.learn.files.grids import TOP, Grid, ReadOptions, as_cell, check_cells
+from dro_join.learn.files.grids import TOP, Grid, ReadOptions, as_cell, check_size
 from dro_join.learn.quiet import quiet
 
 FAR_COLUMNS = 10  # this many empty columns end a table
@@ -37,7 +37,7 @@ def read_workbook(path: str, data: bytes, options: ReadOptions, expected: frozen
             "spreadsheet of another format, save it as xlsx or CSV."
         )
     size = sum(entry.file_size for entry in entries)
-    grids.check_bytes(path, size, options, 2 * grids.MAX_BYTES)  # XML is wordy
+    grids.check_size(path, options, size=size, limit=2 * grids.MAX_BYTES)  # XML is wordy
     openpyxl = require("openpyxl", "files")
 
     def promise(sheet: Any) -> tuple[int, bool]:
@@ -75,7 +75,7 @@ def _filled_rows(
     for number, values in enumerate(sheet.iter_rows(values_only=True), start=1):
         cells = {k: as_cell(value) for k, value in enumerate(values) if value is not None}
         work += len(cells) + _EMPTY_CELL_COST * (len(values) - len(cells) + 1)
-        check_cells(path, int(work), options)
+        check_size(path, options, int(work))
         if cells := {k: cell for k, cell in cells.items() if cell != ""}:
             yield number, cells
 
@@ -107,7 +107,7 @@ def _fill_merged(path: str, rows: _Rows, xml: bytes, options: ReadOptions) -> _R
         if (cell := rows.get(top, {}).get(left - 1)) is not None:
             covered = numbers[bisect.bisect_left(numbers, top) : bisect.bisect(numbers, bottom)]
             size += len(covered) * (right - left + 1)
-            check_cells(path, size, options)
+            check_size(path, options, size)
             for number in covered:
                 rows[number][left - 1] = cell
                 if len(rows[number]) > 1:  # or else it is a heading
@@ -126,7 +126,7 @@ def _compact(path: str, rows: _Rows, spanned: _Rows, options: ReadOptions) -> Gr
         if not (far and counts[k] <= few):
             place += 1 if far else k - last
             places[k], last = place, k
-    check_cells(path, len(rows) * (place + 1), options)
+    check_size(path, options, len(rows) * (place + 1))
     grid = Grid([], "xlsx")
     strays = []
     for number, cells in sorted(rows.items()):

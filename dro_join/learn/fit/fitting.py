@@ -27,6 +27,7 @@ from dro_join.learn.fit.training import Recipe, Trained, check_size, train
 from dro_join.monitor import OutOfTime
 from dro_join.problem.formulations import as_formulation
 from dro_join.problem.losses import as_loss
+from dro_join.learn.fit.comparison import JOIN, baselines, held_out, sweep_slacks
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,9 +75,8 @@ class Fitted:
         observed = frame.reindex(columns=names).notna().any(axis=1).to_numpy() | (not names)
         person = people(frame, [table[n].codes[kept] for n in model.identifiers if n in table])
         rows, y = model.predictor.rows(frame), signed(y[kept], model.label)
-        return CompleteRows(
-            rows, y, weights[kept] / weights[kept].mean(), person, observed
-        ), notices
+        weights = weights[kept] / weights[kept].mean()
+        return CompleteRows(rows, y, weights, person, observed), notices
 
     def tuned(self, complete: CompleteRows, deadline: Deadline) -> "Fitted":
         """The fit with the slacks and plans that do best on these rows. See ``tuning.lack``."""
@@ -94,26 +94,21 @@ class Fitted:
 
     def compare(self, scoring: CompleteRows | None, deadline: Deadline) -> Scoreboard:
         """The model beside tuned baselines: on these rows, or else on held-out labeled rows."""
+        sample, members = self.sample, self.members
         try:
-            return self._held_out(deadline) if scoring is None else self._on(scoring, deadline)
+            deadline.check()
+            if scoring is None:
+                joins = {JOIN: [member.recipe for member in members]}
+                found = held_out(sample, joins, deadline, shifted=self.shift.detected)
+                reused = " The slack was chosen on the same rows." if members[0].cv_scores else ""
+                return replace(found, basis=found.basis + reused)
+            models = {JOIN: [member.calibrated.model for member in members]}
+            models |= baselines(sample, self.settings.random_state, self.tuned_on, deadline)
         except OutOfTime:
             return Scoreboard((), "The time limit ended the comparison with baselines.")
-
-    def _held_out(self, deadline: Deadline) -> Scoreboard:
-        deadline.check()
-        joins = {comparison.JOIN: [member.recipe for member in self.members]}
-        found = comparison.held_out(self.sample, joins, deadline, shifted=self.shift.detected)
-        if self.members[0].cv_scores:
-            return replace(found, basis=found.basis + " The slack was chosen on the same rows.")
-        return found
-
-    def _on(self, scoring: CompleteRows, deadline: Deadline) -> Scoreboard:
-        seed = self.settings.random_state
-        models = {comparison.JOIN: [member.calibrated.model for member in self.members]}
-        models |= comparison.baselines(self.sample, seed, self.tuned_on, deadline)
         scores = {name: decision(each, scoring.rows) for name, each in models.items()}
         basis = f"Scored on {len(scoring.y):,} validation rows."
-        return self.sample.target.scoreboard(scores, scoring.y, scoring.weights, basis)
+        return sample.target.scoreboard(scores, scoring.y, scoring.weights, basis)
 
 
 def fit(tables: Match, settings: Settings) -> Fitted:
@@ -175,7 +170,7 @@ def _member(
     slacks, scores = recipe.settings.slack, {}
     if len(slacks) > 1:
         try:
-            scores = comparison.sweep_slacks(part, recipe, deadline.share(1.25), shifted=shifted())
+            scores = sweep_slacks(part, recipe, deadline.share(1.25), shifted=shifted())
             slacks = [min(scores, key=lambda slack: scores[slack].loss)]
         except OutOfTime:
             said.append("The time limit ended the search for a slack, so the default was used.")

@@ -84,15 +84,6 @@ def models(fitted: Fitted) -> Findings:
     return {"models": [{"class": c} | each for c, each in zip(label.shown, found, strict=True)]}
 
 
-def add_curves(found: Findings, fitted: Fitted, deadline: Deadline) -> None:
-    for each, member in zip(found.get("models", [found]), fitted.members, strict=True):
-        each["worst_case"] = worst_case_curve(member, deadline)
-
-
-def comparison(board: Scoreboard) -> Findings:
-    return {"comparison": asdict(board) | {"verdict": board.verdict}}
-
-
 def certificate(trained: Trained) -> dict[str, Any]:
     """One solve's bounds. Its ``scope`` gives a figure only if that bounds the model's loss."""
     solution, sample, target = trained.solution, trained.sample, trained.sample.target
@@ -152,9 +143,8 @@ def _uninformed(sample: Sample) -> dict[str, Any]:
         y = target.scaled(sample.y)
         losses = target.loss.value(y - best_constant(target.loss, y, sample.v))
         return {"name": target.constant_name, "loss": float(np.average(losses, weights=sample.v))}
-    if target.loss.name == "logistic":
-        return {"name": "a coin", "loss": math.log(2)}
-    return {"name": "a score of 0", "loss": float(target.loss.value(np.zeros(1))[0])}
+    name = "a coin" if target.loss.name == "logistic" else "a score of 0"
+    return {"name": name, "loss": float(target.loss.value(np.zeros(1))[0])}
 
 
 def worst_case_curve(trained: Trained, deadline: Deadline) -> dict[str, Any] | None:
