@@ -8,7 +8,6 @@ import json
 import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,10 +16,6 @@ from dro_join.errors import InputError
 
 if TYPE_CHECKING:
     from dro_join.learn.files.columns import Table
-    from dro_join.learn.files.grids import ReadOptions
-    from dro_join.learn.files.outcomes import Kind
-    from dro_join.learn.fit.matching import Match
-    from dro_join.learn.fit.model_file import TableModel
     from dro_join.learn.fit.roles import Roles
     from dro_join.storage.files import PathLike
 

@@ -148,7 +148,7 @@ class FitRun:
     def _examine(self, fitted: Fitted, scoring: CompleteRows | None, found: dict[str, Any]) -> None:
         """Compare the model with its baselines, and write the report."""
         args = self.args
-        found |= findings.overlap(fitted.sample, fitted.shift)
+        found |= findings.overlap(fitted.sample, fitted.shift, hurried=self.deadline.remaining == 0)
         self._show(text.overlap(found))
         board = Scoreboard((), "The model was not compared with baselines.")
         if not args.no_comparison:

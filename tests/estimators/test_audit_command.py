@@ -47,6 +47,7 @@ def folder(tmp_path):
         yield
 
 
+@pytest.mark.slow
 def test_the_audit_holds_the_truth_where_the_group_affects_the_label():
     write(*draw())
     ok(f"{FIT} --ignore group")
@@ -59,6 +60,7 @@ def test_the_audit_holds_the_truth_where_the_group_affects_the_label():
         assert gap["low"] <= true_gap(people, metric) <= gap["high"]
 
 
+@pytest.mark.slow
 def test_fit_the_stored_audit_the_command_and_python_agree():
     labeled, auxiliary = draw(Population(proxy=3, minority=0.3, third=0.2))
     write(labeled, auxiliary.assign(savings=auxiliary.u + auxiliary.v**2))
@@ -76,6 +78,7 @@ def test_fit_the_stored_audit_the_command_and_python_agree():
     assert list(gaps(merged["disparity"], "selection_rate")) == ["A", "B or C"]
 
 
+@pytest.mark.slow
 def test_a_rare_group_keeps_every_row_and_a_tiny_one_is_not_named():
     labeled, auxiliary = draw(rows=(200, 3000))
     groups = np.repeat(["Majority", "Minority", "Handful"], [2974, 23, 3])
@@ -95,6 +98,7 @@ def test_a_rare_group_keeps_every_row_and_a_tiny_one_is_not_named():
     assert problem.auxiliary.mass @ problem.auxiliary.a[:, 0] == pytest.approx(23 / 3000)
 
 
+@pytest.mark.slow
 def test_past_decisions_need_no_model():
     labeled, auxiliary = PEOPLE.tables(np.random.default_rng(0), 200, 400)
     auxiliary = auxiliary.drop(columns="approved").assign(wt=np.resize([1, 3], 400))
@@ -107,6 +111,7 @@ def test_past_decisions_need_no_model():
     assert (gap["low"], gap["high"]) == pytest.approx((expected.low, expected.high))
 
 
+@pytest.mark.slow
 def test_a_refusal_to_answer_is_not_a_negative():
     labeled, auxiliary = PEOPLE.tables(np.random.default_rng(0), 200, 400)
     write(labeled.assign(repaid=np.resize(["yes", "no", "no", "Refused"], 200)), auxiliary)
@@ -115,6 +120,7 @@ def test_a_refusal_to_answer_is_not_a_negative():
     assert "Left out 50 labeled rows with no label" in ok(f"{line} --missing Refused").out
 
 
+@pytest.mark.slow
 def test_a_model_that_neither_table_determines_is_said_to_be():
     labeled, auxiliary = draw()
     write(labeled.assign(tenure=labeled.w**2), auxiliary.assign(savings=auxiliary.v**2))
@@ -154,6 +160,7 @@ def test_slack_adds_one_sensitivity_analysis_from_any_source():
     assert "holds no group" in run("audit model.json").err
 
 
+@pytest.mark.slow
 def test_refusals_name_the_remedy():
     write(*draw(rows=(40, 60)))
     ok(f"{FIT} --group group")

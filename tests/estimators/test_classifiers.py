@@ -14,6 +14,7 @@ from sklearn.utils import estimator_checks
 import dro_join as dj
 from dro_join.experiments.datasets import synthetic_split
 from dro_join.learn.fit.comparison import JOIN
+from tests.core.marks import first_is_quick
 from tests.files.people import auxiliary, labeled, people
 
 L, A = labeled().drop(columns="id"), auxiliary().drop(columns="id")
@@ -73,7 +74,7 @@ def test_whole_sample_weights_count_as_repeated_rows():
     np.testing.assert_allclose(weighted.coef_, repeated.coef_, rtol=1e-6)
 
 
-@pytest.mark.parametrize("classes", [(False, True), (-1, 1), (1, 2), (0.5, 1.5), ("a", "b")])
+@first_is_quick("classes", [(False, True), (-1, 1), (1, 2), (0.5, 1.5), ("a", "b")])
 def test_any_two_labels(model, classes):
     other = fit(L.assign(ill=np.array(classes)[(L.ill == "yes") * 1]))
     expected = np.array(classes)[(model.predict(NEW) == "yes") * 1]
@@ -119,13 +120,14 @@ def test_a_constant_model_says_so_and_the_default_slack_avoids_one():
     assert abs(fit(*weak).solution_.model.theta[0]) > 0.01
 
 
-@pytest.mark.parametrize("formulation", ["exact", "relaxed", dj.Matched(k=2)])
+@first_is_quick("formulation", ["exact", "relaxed", dj.Matched(k=2)])
 def test_other_formulations_take_a_slack(formulation):
     solution = fit(formulation=formulation, slack=0.05).solution_
     assert dj.feasibility(solution.problem, formulation).slack == pytest.approx(0.05)
     assert dj.verify(solution).valid
 
 
+@pytest.mark.slow
 def test_pipelines_and_grid_search():
     numbers = ["age", "income", "bmi"]
     X, y = dj.stack_tables(L[["age", "income", "ill"]], "ill", A[numbers])
@@ -141,7 +143,7 @@ def test_pipelines_and_grid_search():
     assert search.score(NEW[numbers], NEW.ill) > -0.5
 
 
-@pytest.mark.parametrize("y", [L.ill == "yes", (L.ill == "yes") + 1, L.ill.astype("category")])
+@first_is_quick("y", [L.ill == "yes", (L.ill == "yes") + 1, L.ill.astype("category")])
 def test_scorers_see_the_labels_own_type(y):
     X, y = dj.stack_tables(L.drop(columns="ill"), y, A)
     options = {"cv": dj.JoinSplit(2), "scoring": "accuracy", "error_score": "raise"}
@@ -240,6 +242,7 @@ def test_fairness_narrows_the_gap():
     assert gap("auto") < gap(0.05) < gap(0)
 
 
+@pytest.mark.slow
 def test_the_fair_model_may_read_the_group_and_other_columns():
     model = fit(kind=dj.FairDataJoinClassifier, group="sex", use_group=True)
     assert model.solution_.problem.eta == pytest.approx(min(model.solution_.rates) / 2)
@@ -247,7 +250,7 @@ def test_the_fair_model_may_read_the_group_and_other_columns():
     assert model.score(NEW, NEW.ill) > 0.75
 
 
-@pytest.mark.parametrize(
+@first_is_quick(
     ("arguments", "message"),
     [
         ({"slack": -1}, "slack"),

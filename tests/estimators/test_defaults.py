@@ -18,6 +18,7 @@ from dro_join.learn.fit.folds import people as same_people
 from dro_join.learn.fit.samples import Sample
 from dro_join.learn.fit.suspects import UNLIKELY, missing_codes
 from tests.commands.running import run
+from tests.core.marks import first_is_quick
 from tests.files.people import people
 
 SHARED = ["age", "income", "smoker"]
@@ -67,7 +68,7 @@ def test_a_column_of_the_labeled_table_alone_is_used(options):
     assert 0.55 < without < model.score(new, new.ill) - 0.15
 
 
-@pytest.mark.parametrize(
+@first_is_quick(
     ("kind", "y"),
     [
         (dj.DataJoinClassifier, lambda source: source > 0),
@@ -84,6 +85,7 @@ def test_the_labels_own_source_is_left_out(kind, y):
         assert kind().fit_tables(labeled, given, A).labeled_columns_ == []
 
 
+@pytest.mark.slow
 def test_booleans_and_their_numbers_are_alike():
     flags, numbers = (
         [t.assign(smoker=(t.smoker == "yes").astype(k)) for t in (L, A, NEW)] for k in (bool, int)
@@ -113,6 +115,7 @@ def test_borrowing_keeps_each_pairs_distance_and_each_labeled_rows_mass(most, mo
     assert distance == pytest.approx(np.abs(x_a - x_p.T).mean(), rel=0.1)
 
 
+@pytest.mark.slow
 def test_a_missing_value_code_stops_the_estimator_until_it_is_explained():
     coded = L.assign(income=L.income.mask(L.index < 8, 9999999))
     with pytest.raises(
@@ -126,7 +129,7 @@ def test_a_missing_value_code_stops_the_estimator_until_it_is_explained():
     assert fit(coded, not_missing=["income=9999999"]).coef_[0, 1] != model.coef_[0, 1]
 
 
-@pytest.mark.parametrize(
+@first_is_quick(
     ("labeled", "flags", "entry"),
     [
         (L.assign(age=L.age.mask(L.index < 4, -9)), "", "age=-9"),
@@ -148,6 +151,7 @@ def test_a_rare_top_code_gets_only_a_warning():
         fit(L.assign(age=L.age.mask(L.index < 3, 99)))
 
 
+@pytest.mark.slow
 def test_refusals_are_left_out_once_named():
     refused = L.assign(ill=L.ill.mask(L.index < 9, "Don't know"))
     with pytest.raises(dj.InputError, match=r"missing=\[\"ill=Don't know\"\]$"):
@@ -203,6 +207,7 @@ def test_a_code_stops_a_fit_unless_it_fits_the_other_values(rows, stopped):
     assert stops(np.repeat(list(rows), list(rows.values()))) == stopped
 
 
+@pytest.mark.slow
 def test_the_regressor_keeps_the_mean_of_a_skewed_label():
     def payouts(rows, seed):
         rng, table = np.random.default_rng(seed), people(rows, seed)
@@ -256,7 +261,7 @@ def test_repeated_people_cannot_score_noise(command, labeled):
     assert "of 24 people" in found["comparison"]["basis"]
 
 
-@pytest.mark.parametrize("told", ["equal rows", "identifier", "groups"])
+@first_is_quick("told", ["equal rows", "identifier", "groups"])
 def test_the_splitter_keeps_people_whole(told):
     table = panel(told != "equal rows")
     X, y = dj.stack_tables(
@@ -284,12 +289,13 @@ def test_a_series_in_another_order_is_refused(argument):
         dj.DataJoinClassifier().fit_tables(X, auxiliary=A, **given)
 
 
-@pytest.mark.parametrize("method", ["fit", "score", "tune", "compare"])
+@first_is_quick("method", ["fit", "score", "tune", "compare"])
 def test_every_method_refuses_it(method):
     with pytest.raises(dj.InputError, match="another order"):
         getattr(fit(), method)(NEW[list(A)][::-1], NEW.ill)
 
 
+@pytest.mark.slow
 def test_the_unit_of_the_weights_does_not_matter():
     v, u = np.random.default_rng(0).uniform(0.2, 3, (2, 80))
     X, y = dj.stack_tables(L, "ill", A[:80])
@@ -307,6 +313,7 @@ def test_the_unit_of_the_weights_does_not_matter():
         np.testing.assert_allclose(other.coef_, first.coef_, rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_an_imputer_does_not_hide_the_auxiliary_columns():
     X, y = dj.stack_tables(L.drop(columns="smoker"), "ill", A.drop(columns="smoker"))
     with pytest.warns(UserWarning, match="'x2' count as auxiliary"):
@@ -318,6 +325,7 @@ def test_an_imputer_does_not_hide_the_auxiliary_columns():
     np.testing.assert_allclose(named[-1].coef_, piped[-1].coef_, rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_identifiers_stay_out_of_an_estimators_model():
     tables = [table.assign(person_id=table.index + start) for table, start in ((L, 0), (A, 500))]
     with pytest.warns(UserWarning, match="'person_id' was left out.*numeric="):

@@ -11,6 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import dro_join as dj
 from tests.benchmarks.populations import AMONG, POPULATIONS, SHARED, Population, true_gap
+from tests.core.marks import first_is_quick
 
 STRONG = POPULATIONS["strong proxy"]
 
@@ -40,6 +41,7 @@ def keep_decision(where, labeled, auxiliary):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("where", ["both", "labeled", "auxiliary"])
 def test_the_bounds_are_those_of_a_linear_program(where):
     """With few values of x, each share's extremes are over transport plans within each value."""
@@ -76,6 +78,7 @@ def test_the_interval_holds_the_true_gap(name, metric):
     assert gap.low < gap.bounds[0] <= gap.bounds[1] < gap.high
 
 
+@pytest.mark.slow
 def test_a_strong_proxy_shows_which_group_leads():
     population = Population(proxy=8, effect=-1.0)
     found = audit(*tables(population, (4000, 4000)))
@@ -84,6 +87,7 @@ def test_a_strong_proxy_shows_which_group_leads():
     assert found.unmatched == 0
 
 
+@pytest.mark.slow
 def test_a_selection_rate_has_the_usual_interval_for_two_proportions():
     labeled, auxiliary = tables()
     rates = auxiliary.groupby("group").approved.agg(["mean", "sem"])
@@ -109,6 +113,7 @@ def test_shift_is_weighted_away():
     assert found["B"].bounds == pytest.approx([true_gap(everyone(population))] * 2, abs=0.05)
 
 
+@pytest.mark.slow
 def test_where_the_tables_do_not_overlap_the_interval_widens():
     population = Population(proxy=8, effect=0.0, kept="w < 0.5")
     found = audit(*tables(population, (2000, 2000)))
@@ -123,7 +128,7 @@ def test_where_the_tables_do_not_overlap_the_interval_widens():
         assert found["B"].low <= truth <= found["B"].high
 
 
-@pytest.mark.parametrize("where", ["both", "labeled"])
+@first_is_quick("where", ["both", "labeled"])
 def test_outcomes_known_only_for_the_approved_are_not_taken_for_all(where):
     labeled, auxiliary = tables()
     labeled["repaid"] = labeled.repaid.astype(float).where(labeled.approved)
@@ -146,7 +151,7 @@ def test_weights_undo_oversampling_in_any_unit():
     assert ends(scaled) == pytest.approx(ends(gap), abs=1e-4)
 
 
-@pytest.mark.parametrize("by_id", [False, True])
+@first_is_quick("by_id", [False, True])
 def test_repeated_people_are_not_more_evidence(by_id):
     once = tables(rows=(300, 400))
     repeated = [table.loc[table.index.repeat(6)] for table in once]
@@ -155,6 +160,7 @@ def test_repeated_people_are_not_more_evidence(by_id):
     assert ends(audit(*repeated)["B"]) == pytest.approx(ends(audit(*once)["B"]), abs=0.06)
 
 
+@pytest.mark.slow
 def test_order_spelling_and_identifiers_change_nothing():
     labeled, auxiliary = tables()
     expected = ends(audit(labeled, auxiliary)["B"])
@@ -166,6 +172,7 @@ def test_order_spelling_and_identifiers_change_nothing():
     assert list(found.to_frame().rows) == list(auxiliary.group.value_counts().sort_index())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("columns", "where"),
     [(SHARED, "auxiliary"), ([*SHARED, "own"], "labeled"), ([*SHARED, "own"], "auxiliary")],
@@ -182,6 +189,7 @@ def test_a_model_is_audited_as_the_column_of_its_predictions(columns, where):
     assert audit(*given, decision=model)["B"] == expected["B"]
 
 
+@pytest.mark.slow
 def test_a_model_that_knows_the_labeled_rows_by_heart_is_not_flattered():
     population = Population(proxy=8, effect=0.0)
     labeled, auxiliary = (t.drop(columns="approved") for t in tables(population, (1000, 1000)))
@@ -193,6 +201,7 @@ def test_a_model_that_knows_the_labeled_rows_by_heart_is_not_flattered():
     assert gap.low < true_gap(people.assign(approved=model.predict(people[SHARED]))) < gap.high
 
 
+@pytest.mark.slow
 def test_other_models_and_frames():
     labeled, auxiliary = (table.drop(columns="approved") for table in tables(rows=(80, 120)))
     ours = dj.DataJoinClassifier().fit_tables(labeled[SHARED], labeled.repaid, auxiliary[SHARED])
@@ -205,6 +214,7 @@ def test_other_models_and_frames():
         assert gap.bounds[0] == pytest.approx(rates["B"] - rates["A"])
 
 
+@pytest.mark.slow
 def test_which_decision_counts_is_never_guessed():
     both = tables()
     expected = audit(*both)["B"]
@@ -215,7 +225,7 @@ def test_which_decision_counts_is_never_guessed():
             audit(*given, **options)
 
 
-@pytest.mark.parametrize(
+@first_is_quick(
     ("options", "message"),
     [
         ({"metric": "recall"}, "selection_rate"),
@@ -236,7 +246,7 @@ def test_bad_input_names_the_remedy(options, message):
         audit(*tables(rows=(60, 90)), **options)
 
 
-@pytest.mark.parametrize("rows", [2, 3, 7])
+@first_is_quick("rows", [2, 3, 7])
 def test_tiny_tables_give_wide_intervals(rows):
     table = pd.DataFrame({"u": np.arange(rows) / 7, "approved": np.arange(rows) > 0})
     gap = audit(table.assign(repaid=np.arange(rows) % 2), table.assign(group=np.arange(rows) % 2))[

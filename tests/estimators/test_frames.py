@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import dro_join as dj
+from tests.core.marks import first_is_quick
 from tests.files.people import auxiliary, labeled, people
 
 L, A = labeled(20).drop(columns="id"), auxiliary(20).drop(columns="id")
@@ -40,7 +41,7 @@ KINDS = {
 }
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@first_is_quick("kind", KINDS)
 def test_the_order_of_columns_does_not_matter(kind, expected):
     make, label = KINDS[kind]
     fitted = dj.DataJoinClassifier().fit_tables(make(L.iloc[:, ::-1]), label, make(A))
@@ -55,7 +56,7 @@ def test_text_labels_with_minus_one_for_unlabeled():
         dj.DataJoinClassifier().fit(X, np.array([*L.ill, *[-1] * len(A)], dtype=object))
 
 
-@pytest.mark.parametrize("reader", ["Arrow", "pandas on Arrow"])
+@first_is_quick("reader", ["Arrow", "pandas on Arrow"])
 def test_a_frame_that_went_through_parquet(reader, expected):
     parquet = pytest.importorskip("pyarrow.parquet")
 

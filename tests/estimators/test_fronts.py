@@ -15,6 +15,7 @@ from dro_join.learn.fit import predictor
 from dro_join.learn.fit.notices import with_arguments
 from dro_join.learn.fit.settings import Settings
 from tests.commands.running import run
+from tests.core.marks import first_is_quick
 from tests.files import households
 from tests.files.people import auxiliary, labeled, patients, people
 
@@ -70,7 +71,7 @@ def folder(tmp_path):
         yield
 
 
-@pytest.mark.parametrize("case", CASES)
+@first_is_quick("case", CASES)
 def test_the_same_model_and_the_same_notices(case):
     left, right, label, flags, estimator = CASES[case]
     left.to_csv("labeled", index=False)
@@ -100,7 +101,7 @@ def arrays():
     return L[["age", "income"]].to_numpy(), L.ill == "yes", A[["age", "income", "bmi"]].to_numpy()
 
 
-@pytest.mark.parametrize(
+@first_is_quick(
     ("estimator", "tables", "new"),
     [
         (dj.DataJoinClassifier(l2=0.1), (L, "ill", A), NEW),

@@ -16,6 +16,7 @@ from dro_join.learn.fit import encoding
 from dro_join.learn.fusion import pairs
 from dro_join.learn.fusion.pairs import Rows, draw_donors, pair_rows
 from dro_join.problem.transport.plans import TransportPlan
+from tests.core.marks import first_is_quick
 
 LABELED = """id,age,town,owns,w
 007,30,Oslo,yes,1
@@ -118,6 +119,7 @@ def test_one_donor_keeps_every_recipient_in_place(fuse):
     assert "1 row with weight 0" in fuse.err
 
 
+@pytest.mark.slow
 def test_the_seed_decides_the_draw(fuse):
     draws = [tuple(fuse("--one-donor", "--seed", str(k // 2)).auxiliary_id) for k in range(8)]
     assert draws[::2] == draws[1::2]
@@ -160,6 +162,7 @@ def test_a_slight_shift_in_large_files_is_found(fuse):
     assert fuse().auxiliary_age.astype(int).min() >= 22
 
 
+@pytest.mark.slow
 def test_a_shift_that_no_single_column_shows_is_found(fuse):
     frames = people(300, 0), people(300, 1)
     write(
@@ -175,8 +178,8 @@ def test_one_population_uses_every_donor(fuse):
     assert "Shift" not in fuse.err
 
 
-@pytest.mark.parametrize("pairing", ["nearest", "transport"])
-@pytest.mark.parametrize("blank", ["", "NA", "-"])
+@first_is_quick("pairing", ["nearest", "transport"])
+@first_is_quick("blank", ["", "NA", "-"])
 def test_donors_have_something_to_give(fuse, pairing, blank):
     bmi = np.resize(["21.5", blank, "30"], 300)
     write(people(100, 0), people(300, 1).assign(donor_id=range(300), bmi=bmi, notes=""))
@@ -199,7 +202,7 @@ def test_a_question_that_men_were_not_asked_stays_blank_for_them(fuse):
     assert set(table.labeled_sex + table.pregnant) == {"Fyes", "M"}
 
 
-@pytest.mark.parametrize("flags", [[], ["--shared", "age"], ["--recipient", "auxiliary"]])
+@first_is_quick("flags", [[], ["--shared", "age"], ["--recipient", "auxiliary"]])
 def test_within_keeps_pairs_in_their_class(fuse, flags):
     write(people(200, 0), people(200, 1))
     table = fuse("--one-donor")
@@ -222,7 +225,7 @@ def test_a_recipient_whose_class_has_no_donor_gets_none(fuse):
     assert "l.csv has no column 'rent'" in fuse.err
 
 
-@pytest.mark.parametrize("flags", [["--pairing", "nearest"], ["--one-donor"]])
+@first_is_quick("flags", [["--pairing", "nearest"], ["--one-donor"]])
 def test_blocks_change_nothing(fuse, monkeypatch, flags):
     write(people(40, 0), people(70, 1))
     whole = fuse(*flags)

@@ -22,6 +22,7 @@ def model():
     return fit()
 
 
+@pytest.mark.slow
 def test_each_class_has_the_certified_model_of_that_class_against_the_rest(model):
     assert list(model.classes_) == ["general", "geriatric", "lung"]
     assert all(dj.verify(each.solution_).valid for each in model.estimators_)
@@ -39,6 +40,7 @@ def test_predictions_are_the_likeliest_class(model):
     assert model.score(NEW, NEW.ward) > 0.8
 
 
+@pytest.mark.slow
 def test_a_refit_keeps_nothing_of_the_other_number_of_classes(model):
     refit = copy.deepcopy(model).fit_tables(L[SHARED], L.ward == "lung", A)
     assert not hasattr(refit, "estimators_")

@@ -5,6 +5,7 @@ import pytest
 from scipy.optimize import Bounds, LinearConstraint
 
 import dro_join as dj
+from tests.core.marks import first_is_quick
 from tests.files.people import patients
 
 SHARED = ["age", "city", "smoker"]
@@ -85,7 +86,7 @@ def test_a_category_with_imputed_cells_gets_only_limits():
     assert (list(support.lower[1:4]), list(support.upper[1:4])) == ([0] * 3, [1] * 3)
 
 
-@pytest.mark.parametrize(
+@first_is_quick(
     ("options", "message"),
     [
         ({"support": True}, "formulation='exact'"),

@@ -90,6 +90,7 @@ def test_no_one_is_in_the_file_or_the_report(flags):
     assert "with --rows" in run("verify m.json").err
 
 
+@pytest.mark.slow
 def test_rows_are_added_on_request_and_change_no_prediction():
     line = f"{FIT} --label ill --ignore state"
     assert "holds the rows" not in run(f"{line} --out m.json").err

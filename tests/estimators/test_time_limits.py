@@ -13,6 +13,7 @@ from dro_join.api import solving
 from dro_join.learn.fit import fitting, settings, training
 from dro_join.monitor import Monitor, OutOfTime
 from tests.commands.running import run
+from tests.core.marks import first_is_quick
 from tests.files.people import auxiliary, labeled, patients, people
 from tests.problems import small_join
 
@@ -63,6 +64,7 @@ def test_classes_share_the_limit(limits):
     assert limits == pytest.approx([200, 250, 400])
 
 
+@pytest.mark.slow
 def test_the_limit_ends_the_comparison_and_keeps_the_model(limits):
     result = run(f"{FIT} --time-limit 250 --report r.html")
     assert limits == pytest.approx([250, 150, 50])
@@ -72,6 +74,7 @@ def test_the_limit_ends_the_comparison_and_keeps_the_model(limits):
     assert run("predict m.json l.csv").code == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "said"), [("--slack cv", "default was used"), ("--validation v.csv", "untuned")]
 )
@@ -125,7 +128,7 @@ def test_the_sparse_estimators_heed_the_limit_and_the_last_fit(kind):
 
 
 @pytest.mark.filterwarnings("ignore::dro_join.ConvergenceWarning")
-@pytest.mark.parametrize(
+@first_is_quick(
     ("solver", "formulation"), [("fast", "exact"), ("conic", "exact"), ("pgd", "matched")]
 )
 def test_a_solve_heeds_its_limit_and_begins_at_its_start(solver, formulation):

@@ -40,6 +40,7 @@ def tuned(untuned):
     return copy.deepcopy(untuned).tune(COMPLETE, COMPLETE.owns)
 
 
+@pytest.mark.slow
 def test_complete_rows_give_the_auxiliary_column_its_weight(untuned, tuned):
     assert tuned.tuning_.chosen.guided
     assert tuned.score(TEST, TEST.owns) > untuned.score(TEST, TEST.owns) + 0.05

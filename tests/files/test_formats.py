@@ -14,6 +14,7 @@ from dro_join.learn.files import grids
 from dro_join.learn.files.grids import ReadOptions
 from dro_join.learn.files.kinds import is_declared_category
 from dro_join.learn.files.reading import read_table
+from tests.core.marks import first_is_quick
 from tests.files.households import A, L, assert_same, said, with_column
 
 R_FILES = Path(__file__).parent / "r"
@@ -26,7 +27,7 @@ def write_labelled(table, name, **about):
     return name
 
 
-@pytest.mark.parametrize("version", [114, 117, 118])
+@first_is_quick("version", [114, 117, 118])
 def test_stata(matched, version):
     pytest.importorskip("pyreadstat")
     L.astype({"region": "category"}).to_stata("l.dta", write_index=False, version=version)
@@ -35,7 +36,7 @@ def test_stata(matched, version):
     assert found.notices == ()
 
 
-@pytest.mark.parametrize("name", ["l.dta", "l.sav"])
+@first_is_quick("name", ["l.dta", "l.sav"])
 def test_value_labels_meet_words_or_codes_in_the_other_file(matched, name):
     labels = {"sex": SEXES, "owns": {1: "yes", 2: "no"}, "age": {18: "18 or younger"}}
     coded = L.assign(owns=np.where(L.owns == "yes", 1, 2))
@@ -67,7 +68,7 @@ def test_declared_missing_values(matched):
     assert "--missing age=0" in said(matched("l.sav", A))
 
 
-@pytest.mark.parametrize("name", ["survey.rds", "two.RData"])
+@first_is_quick("name", ["survey.rds", "two.RData"])
 def test_r(name):
     pytest.importorskip("rdata")
     table = read_table(R_FILES / name, options=ReadOptions(sheet="survey"))
@@ -95,7 +96,7 @@ def test_an_r_file_of_several_frames_or_of_too_many_rows():
         read_table(R_FILES / "billion.rds")
 
 
-@pytest.mark.parametrize("codes", [["250.0", "250.00", "038.1"], [11, 20, 31], ["NA", "EU", None]])
+@first_is_quick("codes", [["250.0", "250.00", "038.1"], [11, 20, 31], ["NA", "EU", None]])
 def test_parquet_categories(matched, codes):
     pytest.importorskip("pyarrow")
     for table, name in zip(with_column("code", codes), ("l.parquet", "a.parquet"), strict=True):
@@ -104,7 +105,7 @@ def test_parquet_categories(matched, codes):
     assert list(matched("l.parquet", "a.parquet").labeled.code[:3]) == expected
 
 
-@pytest.mark.parametrize("name", [None, "person"])
+@first_is_quick("name", [None, "person"])
 def test_pandas_index_is_no_predictor(matched, name):
     pytest.importorskip("pyarrow")
     A.set_axis(pd.Index(A.index.to_numpy() * 7919 % 100003, name=name)).to_parquet("a.parquet")
@@ -122,7 +123,7 @@ def test_a_parquet_folder(matched):
         matched(L, ".")
 
 
-@pytest.mark.parametrize("place", ["XFD1", "XFD7", "XFD5000"])
+@first_is_quick("place", ["XFD1", "XFD7", "XFD5000"])
 def test_a_stray_cell_in_a_workbook(matched, place):
     pytest.importorskip("openpyxl")
     with pd.ExcelWriter("l.xlsx", engine="openpyxl") as book:

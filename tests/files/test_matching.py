@@ -9,6 +9,7 @@ from dro_join.learn.files.reading import read_table
 from dro_join.learn.fit.encoding import fit_feature, imputed, in_user_units
 from dro_join.learn.fit.matching import match_tables
 from dro_join.learn.fit.roles import Roles
+from tests.core.marks import first_is_quick
 from tests.files.people import auxiliary, labeled, people
 
 L, A = labeled(), auxiliary()
@@ -45,7 +46,7 @@ def test_a_mostly_missing_column_is_auxiliary_and_the_label_leaves_that_file(mat
     assert "The label 'ill' was dropped" in said(found)
 
 
-@pytest.mark.parametrize(
+@first_is_quick(
     ("name", "make", "identifier"),
     [
         ("PatientID", lambda k: k * 7919 % 100003, True),
@@ -71,7 +72,7 @@ def test_named_columns_override_the_guesses(match):
     assert list(found.labeled.age) == list(L.age.astype(str))
 
 
-@pytest.mark.parametrize(
+@first_is_quick(
     ("no", "yes"),
     [("no", "yes"), (1, 2), (9, 10), (-1, 1), ("<=50K.", ">50K."), (False, True), ("nein", "ja")],
 )
@@ -108,7 +109,7 @@ def test_spellings_merge_and_dates_and_odd_units_are_noticed(match):
     assert "same units" in said(found)
 
 
-@pytest.mark.parametrize(
+@first_is_quick(
     ("left", "right", "roles", "message"),
     [
         (L.assign(ill="yes"), A, {}, r"l\.csv, column 'ill' has only the value 'yes'"),

@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 
+from tests.core.marks import first_is_quick
 from tests.files.households import A, L, assert_same, said
 
 BANDS = ["(0,10]", "(10,20]", "(20,30]"]
 
 
-@pytest.mark.parametrize(
+@first_is_quick(
     ("values", "positive"),
     [
         (BANDS, "(0,10],(10,20]"),
@@ -25,7 +26,7 @@ def test_positive_names_the_first_two_values(matched, values, positive):
     np.testing.assert_array_equal(found.y, np.resize([1, 1, 0], len(L)))
 
 
-@pytest.mark.parametrize("name", ["a.dta", "a.parquet", "widened.csv"])
+@first_is_quick("name", ["a.dta", "a.parquet", "widened.csv"])
 def test_missing_meets_single_precision_cells(matched, name):
     pytest.importorskip("pyreadstat"), pytest.importorskip("pyarrow")
     coded = A.assign(chol=np.where(A.index % 6, A.age / 8, 99.9).astype("float32"))

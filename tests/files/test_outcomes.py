@@ -5,6 +5,7 @@ import pytest
 
 from dro_join.errors import InputError
 from dro_join.learn.files.labels import Classes, Quantity
+from tests.core.marks import first_is_quick
 from tests.files.households import A, L
 
 ROWS = np.arange(len(L))
@@ -54,7 +55,7 @@ def test_two_numbers_stay_two_classes(matched):
     assert found.label == Classes("owns", (("0",), ("1",)))
 
 
-@pytest.mark.parametrize(
+@first_is_quick(
     ("cells", "message"),
     [
         (None, "no values, so there is nothing to predict"),

@@ -12,6 +12,7 @@ from dro_join.learn.files.cells import as_number
 from dro_join.learn.files.grids import ReadOptions
 from dro_join.learn.files.reading import read_table
 from dro_join.learn.files.writing import csv_text
+from tests.core.marks import first_is_quick
 from tests.files.people import labeled
 
 FRAME = labeled()
@@ -75,8 +76,8 @@ SAVED = {
 }
 
 
-@pytest.mark.parametrize("way", SAVED)
-@pytest.mark.parametrize("expected", [(), ["ill"]])
+@first_is_quick("way", SAVED)
+@first_is_quick("expected", [(), ["ill"]])
 def test_text_files(read, way, expected):
     assert_clean(read(SAVED[way], expected=expected))
 

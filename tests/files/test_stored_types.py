@@ -13,6 +13,7 @@ from dro_join.learn.files.grids import ReadOptions
 from dro_join.learn.files.kinds import is_declared_category
 from dro_join.learn.files.labels import Classes, find_classes
 from dro_join.learn.files.reading import frame_table, read_table
+from tests.core.marks import first_is_quick
 from tests.files.households import A, L, assert_same, with_column
 
 openpyxl, pyreadstat = pytest.importorskip("openpyxl"), pytest.importorskip("pyreadstat")
@@ -91,7 +92,7 @@ def test_dates_in_every_display_format(name, display, count, shown):
     assert list(column.content) == [shown, ""]
 
 
-@pytest.mark.parametrize("name", ["l.sav", "l.parquet"])
+@first_is_quick("name", ["l.sav", "l.parquet"])
 def test_one_date_past_the_year_9999(matched, name):
     seconds = np.array([86_400 * 10**7, *[86_400 * 160_000] * (len(L) - 1)])
     pyreadstat.write_sav(L.assign(seen=seconds), "l.sav", variable_format={"seen": "DATE11"})
@@ -108,7 +109,7 @@ def test_stata_takes_an_encoding_unless_it_is_unicode(version):
     assert table["town"].values == ["Москва"]
 
 
-@pytest.mark.parametrize("values", [["01234", "90210"], [7, 2020], [1.5, 2.0], ["a/b é", "NA"]])
+@first_is_quick("values", [["01234", "90210"], [7, 2020], [1.5, 2.0], ["a/b é", "NA"]])
 def test_a_partition_is_read_as_the_column_was(matched, values):
     left, right = with_column("part", values)
     right = right.infer_objects().sort_values("part", key=lambda v: v.astype(str), kind="stable")
@@ -155,7 +156,7 @@ def workbook_of_formulas(table, results, *, stale=True):
     return "a.xlsx"
 
 
-@pytest.mark.parametrize("result", ["", "0"])
+@first_is_quick("result", ["", "0"])
 def test_formulas_that_were_never_computed(matched, result):
     name = workbook_of_formulas(A.assign(share="=E2/D2"), [result])
     with pytest.raises(InputError, match=r"'share', row 2.*never computed"):

@@ -7,10 +7,11 @@ import pandas as pd
 import pytest
 
 from dro_join.errors import InputError
+from tests.core.marks import first_is_quick
 from tests.files.households import A, L, as_r_writes, assert_same, households, said, with_column
 
 
-@pytest.mark.parametrize("seed", range(3))
+@first_is_quick("seed", range(3))
 def test_clean_files_get_no_notice(matched, seed):
     def clean(rows, seed):
         rng = np.random.default_rng(seed)
@@ -35,7 +36,7 @@ def test_clean_files_get_no_notice(matched, seed):
     assert_same(found, plain)
 
 
-@pytest.mark.parametrize(
+@first_is_quick(
     ("name", "code"),
     [
         *[("income", code) for code in (9999999, 999998, -1, -9, 9999)],
@@ -51,7 +52,7 @@ def test_a_missing_value_code_is_named_with_its_remedy(matched, name, code):
     assert found.notices == (f"6 missing cells imputed with the column's mean: {name!r} 6.",)
 
 
-@pytest.mark.parametrize("mark", [".a", ".z", ".B", "."])
+@first_is_quick("mark", [".a", ".z", ".B", "."])
 def test_statas_missing_values(matched, mark):
     found = matched(L.assign(income=L.income.astype(str).mask(L.index < 3, mark)), A)
     np.testing.assert_array_equal(found.labeled.income, L.income.mask(L.index < 3))
@@ -75,7 +76,7 @@ CODES = {
 }
 
 
-@pytest.mark.parametrize("kind", CODES)
+@first_is_quick("kind", CODES)
 def test_codes_are_categories_as_they_are_written(matched, kind):
     codes, write = CODES[kind]
     tables = with_column("code", codes)
@@ -128,7 +129,7 @@ def test_a_quoted_na_among_numbers_or_two_labels_is_missing(matched):
     assert_same(found, matched(left, A))
 
 
-@pytest.mark.parametrize(
+@first_is_quick(
     ("name", "make"),
     [
         *[(name, lambda k: k // 3 * 7919 % 10007) for name in ("hhid", "hh_id", "SERIAL", "idhh")],
@@ -145,7 +146,7 @@ def test_household_and_person_identifiers_are_left_out(matched, name, make):
     assert name in matched(left, right, f"--numeric {name}").labeled
 
 
-@pytest.mark.parametrize(("stem", "count"), [("repwt", 3), ("PWGTP", 80), ("wt_", 20), ("fw", 2)])
+@first_is_quick(("stem", "count"), [("repwt", 3), ("PWGTP", 80), ("wt_", 20), ("fw", 2)])
 def test_replicate_weights_are_left_out(matched, stem, count):
     weights = {f"{stem}{k or ''}": A.rent * (k + 1.5) + 999 for k in range(count + 1)}
     found = matched(L, A.assign(**weights), f"--weight {stem}")
@@ -225,7 +226,7 @@ SAVED = {
 }
 
 
-@pytest.mark.parametrize("way", SAVED)
+@first_is_quick("way", SAVED)
 def test_text_files(matched, way):
     assert_same(matched(SAVED[way], A), matched(L, A))
 
@@ -239,7 +240,7 @@ def test_rows_are_skipped_as_asked(matched):
         matched(text, A, "--labeled-skip-rows 63")
 
 
-@pytest.mark.parametrize(
+@first_is_quick(
     ("last", "rows"),
     [
         ("Sum,40,1,EU,20000,500", 81),

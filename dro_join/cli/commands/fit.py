@@ -4,7 +4,7 @@ import argparse
 import math
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dro_join.cli import file_options
 from dro_join.cli.exits import Exit

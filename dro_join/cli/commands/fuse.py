@@ -5,7 +5,6 @@ from typing import Any
 
 from dro_join.cli import file_options
 from dro_join.cli.exits import Exit
-from dro_join.cli.streams import print_data
 
 
 def register(subparsers: Any) -> None:
@@ -49,7 +48,6 @@ def run(args: argparse.Namespace) -> Exit:
     from dro_join.learn.files.writing import csv_text
     from dro_join.learn.fusion.hot_deck import Fusion, pair_tables
     from dro_join.learn.fusion.table import header, lines
-    from dro_join.storage.files import write_atomically
 
     how = Fusion(
         recipient=args.recipient,

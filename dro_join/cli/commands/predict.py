@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 from dro_join.cli import file_options
 from dro_join.cli.exits import Exit
-from dro_join.cli.streams import print_data
 from dro_join.errors import InputError
 
 if TYPE_CHECKING:
@@ -38,7 +37,7 @@ def run(args: argparse.Namespace) -> Exit:
     from dro_join.learn.files.cells import counted, name_key, tidy
     from dro_join.learn.files.writing import csv_text
     from dro_join.learn.fit.model_file import from_document
-    from dro_join.storage.files import read_json, write_atomically
+    from dro_join.storage.files import read_json
 
     file_options.check_outputs([args.out], [args.model, args.new])
     model = from_document(read_json(args.model, large=args.large), args.model)

@@ -13,9 +13,9 @@ from dro_join.learn.files.cells import listed, value_key
 from dro_join.learn.files.columns import Column, Table
 from dro_join.learn.files.kinds import typed
 from dro_join.learn.files.labels import Classes, find_classes
+from dro_join.learn.fit.matching import match_shared
 from dro_join.learn.fit.roles import Roles
 from dro_join.learn.fit.suspects import check_classes
-from dro_join.learn.fit.matching import match_shared
 
 _YES, _NO = {"1", "true", "yes", "y"}, {"0", "-1", "false", "no", "n"}
 

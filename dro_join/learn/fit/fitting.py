@@ -11,7 +11,8 @@ from dro_join.errors import InputError
 from dro_join.learn.files.cells import value_key
 from dro_join.learn.files.columns import Table, split_mark
 from dro_join.learn.files.labels import Classes, Quantity, has_two_classes
-from dro_join.learn.fit import comparison, doubts, tuning
+from dro_join.learn.fit import doubts, tuning
+from dro_join.learn.fit.comparison import JOIN, baselines, held_out, sweep_slacks
 from dro_join.learn.fit.folds import people
 from dro_join.learn.fit.matching import Match
 from dro_join.learn.fit.model_file import TableModel
@@ -27,7 +28,6 @@ from dro_join.learn.fit.training import Recipe, Trained, check_size, train
 from dro_join.monitor import OutOfTime
 from dro_join.problem.formulations import as_formulation
 from dro_join.problem.losses import as_loss
-from dro_join.learn.fit.comparison import JOIN, baselines, held_out, sweep_slacks
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """Two tables as typed frames, with notices of whatever was guessed or left out."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -28,12 +28,6 @@ from dro_join.learn.fit.roles import (
     replicates,
     role_of,
 )
-import re
-from collections.abc import Iterable
-from dataclasses import replace
-from dro_join.errors import InputError
-from dro_join.learn.files.columns import Table
-from dro_join.learn.fit.roles import Roles
 
 _UNUSED = re.compile(r" (was left out|counts as auxiliary, and is not read from .*?): ")
 

@@ -13,10 +13,10 @@ from dro_join.learn.files.cells import counted, listed
 from dro_join.learn.files.columns import Table
 from dro_join.learn.fit.encoding import Feature, check_encoded_size, fit_feature, imputed
 from dro_join.learn.fit.identifiers import is_identifier, is_named_weight
+from dro_join.learn.fit.matching import match_shared
 from dro_join.learn.fit.roles import Roles
 from dro_join.learn.fusion.donors import is_category, is_filled, shifted, unasked
 from dro_join.learn.fusion.pairs import Rows, draw_donors, pair_rows
-from dro_join.learn.fit.matching import match_shared
 from dro_join.problem.transport.blocks import pair_distances
 
 SIDES = ("labeled", "auxiliary")

@@ -1,6 +1,5 @@
 """What fit and inspect found, as plain data: the source of their JSON, their text and the page."""
 
-import math
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -12,9 +11,8 @@ from dro_join.learn.files.labels import Classes, has_two_classes
 from dro_join.learn.fit.fitting import Fitted
 from dro_join.learn.fit.matching import Match
 from dro_join.learn.fit.samples import Sample
-from dro_join.learn.fit.scores import Scoreboard
 from dro_join.learn.fit.settings import Deadline
-from dro_join.learn.fit.shift import Shift, transport_distance
+from dro_join.learn.fit.shift import ROWS, Shift, transport_distance
 from dro_join.learn.fit.targets import NumberTarget, best_constant
 from dro_join.learn.fit.training import Trained, with_b_shared
 from dro_join.learn.quiet import quiet
@@ -51,8 +49,9 @@ def _label(match: Match) -> Findings:
     return {"mean": mean, "standard_deviation": variance**0.5}
 
 
-def overlap(sample: Sample, shift: Shift) -> Findings:
-    few = sample.at_most(DISTANCE_ROWS, DISTANCE_ROWS)
+def overlap(sample: Sample, shift: Shift, *, hurried: bool = False) -> Findings:
+    rows = ROWS if hurried else DISTANCE_ROWS
+    few = sample.at_most(rows, rows)
     return {
         "distance": transport_distance(few),
         "distance_basis": rows_used(few, sample),
