@@ -189,6 +189,12 @@ IN_STATING = {
     ],
     "problem/many/table.py": [("dict.fromkeys(names, 1.0)", "dict.fromkeys(names, 2.0)")],
     "storage/problems.py": [("v in body.items()})", 'v in body.items() if name != "weights"})')],
+    "problem/separation.py": [
+        ('"infeasibility", problem,', '"infeasibility", problem.with_radii(0, 0),')
+    ],
+    "api/documents.py": [
+        ('"solution", solution.problem,', '"solution", solution.problem.with_radii(9, 9),')
+    ],
     "api/given_model.py": [("np.append(short.theta, 0.0)", "np.append(0.0, short.theta)")],
 }
 

@@ -9,6 +9,7 @@ import pytest
 from scipy.optimize import Bounds
 
 import dro_join as dj
+from dro_join import proof
 from dro_join.proof.problems import read_problem
 
 X_A, A = [[3, 1.5], [1, 2.5], [2, 0.5], [1, 2.5]], [[0.5, 2], [1.5, 3], [0.25, 1], [1.5, 3]]
@@ -110,5 +111,12 @@ def test_an_answer_is_about_the_callers_problem_and_model():
         (dj.audit(fair, short, tol=0.1).lowest, fair, [0.5, -1, 0]),
     ):
         asked = answer.document()["model"]
+        assert proof.digest(answer.document()["problem"]) == dj.digest(problem)
         assert (asked["theta"].tolist(), asked["intercept"]) == (theta, -3)
         assert answer.digest == dj.digest(problem)
+
+
+def test_a_proof_of_infeasibility_is_about_the_callers_problem():
+    problem = dj.JoinProblem(*tables()).with_radii(0.25, 0.125)
+    stated = dj.prove_infeasible(problem).document()["problem"]
+    assert proof.digest(stated) == dj.digest(problem)
