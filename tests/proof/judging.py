@@ -198,10 +198,14 @@ def _distribution(tables, part, upper, growth):
     rate_error = float(part.document()["hints"].get("rate_error", 0.0)) if tables.fair else 0.0
     placements, within = list(part.branch or ["exact"] * len(part.sides)), []
     for s, (side, witness) in enumerate(zip(part.sides, part.witness, strict=False)):
-        if part.task and len(part.sides) == 2 and not _well_formed(tables, witness, placements[s]):
-            continue  # a given model needs only one side's witness
+        optional = part.task and len(part.sides) == 2  # a given model needs only one side's witness
+        if optional and not _well_formed(tables, witness, placements[s]):
+            continue
+        if (atoms := _as_marked(tables, part, s)) is None:
+            yield from [] if optional else ["its witness has a mark that means nothing"]
+            continue
         value, spent = tables.at_distribution(
-            theta, s, placements[s], _as_marked(tables, part, s), witness.mass, rate_error
+            theta, s, placements[s], atoms, witness.mass, rate_error
         )
         spare, alpha = (
             oracle.minus(oracle.balls(tables.radii), spent),
@@ -225,6 +229,8 @@ def _as_marked(tables, part, s):
     for key, name in (("marks", "move"), ("a_marks", "a_move")):
         move, marks = getattr(atoms, name), hints[s].get(key) if s < len(hints) else None
         if move is not None and np.shape(marks) == move.shape:
+            if not np.isin(marks, range(4)).all():
+                return None
             span = np.array(tables.x_a)[atoms.i] - np.array(tables.x_p)[atoms.j]
             places = [move, span if name == "move" else 0.0, -math.inf, math.inf]
             atoms = replace(atoms, **{name: np.choose(np.array(marks, int), places)})

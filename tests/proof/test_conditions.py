@@ -158,6 +158,13 @@ def test_a_tiny_rate_is_met_to_a_share_of_itself_and_leaves_the_other_its_roundi
     )  # the atoms meet p₁, and the remainder adds to it
 
 
+def test_the_positives_that_the_atoms_miss_count_against_a_rate():
+    """The atoms meet the rates, but the remainder is an eighth more of group 1's positives."""
+    atoms = replace(in_place(), mass=np.array([0.25, 0.25, 0.25, 0.125]))
+    answer = document(fair((0.25, 0.125), (1e9, 1e9), (9, 9)), atoms)
+    assert hinted(answer, rate_error=1e-13).lower == -INF
+
+
 def test_radii_grow_only_by_rounding_where_they_have_no_room_and_alpha_pays_for_it():
     atoms = witness(BOTH, BOTH, [-1, 1], 0.5, move=0.5)
     tight = document(join(x_a=(0, 2), radii=(0.5, 0.5)), atoms, alpha=(1e9, 1e9))

@@ -9,7 +9,7 @@ from flint import arb
 import dro_join as dj
 from dro_join.evidence.witness import Task
 from dro_join.proof import arithmetic, cells, check, cone, correction, elementary, screen, upper
-from dro_join.proof.adversary import Located
+from dro_join.proof.adversary import Located, mean_above
 from dro_join.proof.arithmetic import Interval, Unproved
 from dro_join.proof.evidence import Prices
 from dro_join.proof.geometry import Euclidean, distances
@@ -121,3 +121,10 @@ def test_screening_changes_no_bound(make, monkeypatch):
     # Whatever the floors are taken to be, the pairs below them stay bounded.
     monkeypatch.setattr(upper._Side, "_estimate", lambda self, cell, rows, *_: rows.floor.fill(50))
     assert 50 < check(answer).upper < 60
+
+
+def test_a_mean_price_is_rounded_up():
+    for mass, price in np.random.default_rng(0).random((20, 2, 3)):
+        true = sum(Fraction(w) * Fraction(c) for w, c in zip(mass, price, strict=True))
+        assert true <= mean_above(mass, price) <= true * (1 + 1e-15)
+    assert mean_above(np.array([1e-200]), np.array([1e-200])) >= Fraction(1e-200) ** 2
