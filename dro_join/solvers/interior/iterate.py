@@ -21,6 +21,8 @@ from dro_join.solvers.repair.dual import Dual, Multipliers
 from dro_join.solvers.repair.slater import SlaterPoint
 
 CONES_SHARE = 4.0  # of the central path, the most that all the cones together have
+NEAREST = 5  # atoms that a row of the largest table keeps when the working set is pruned
+FEW_ATOMS = 5000  # too few to be worth pruning
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,6 +137,27 @@ class Iterate:
                 entering = WorkingSet(cuts, share, mu * share / s, s, follows)
                 sets[side] = WorkingSet.joined([sets[side], entering])
                 values[side] = Values.joined([values[side], at])
+        return replace(self, sets=sets, values=values)
+
+    def pruned(self, first: list[int]) -> "Iterate":
+        """Once a side has outgrown its quota, it keeps only each class's nearest atoms, and its
+        ``first`` ones, which can carry a plan.
+
+        Where many pairs nearly tie, atoms pile up while θ is still on its way. The quota is above
+        what pruning leaves, so late in the run, when few enter, none that left and came back
+        leaves again.
+        """
+        sizes = [len(mass) for mass in self.primal.slater.game.masses]
+        sets, values = list(self.sets), list(self.values)
+        for side, own in enumerate(self.sets):
+            if len(own) - first[side] > max(NEAREST * len(sizes) * max(sizes), FEW_ATOMS):
+                keep, by_slack = np.arange(len(own)) < first[side], np.argsort(own.s)
+                for member, size in zip(own.cuts.member.T, sizes, strict=True):
+                    order = by_slack[np.argsort(member[by_slack], kind="stable")]
+                    rank = np.arange(len(own)) - np.searchsorted(member[order], member[order])
+                    keep[order[rank < NEAREST * max(sizes) / size]] = True
+                kept = np.flatnonzero(keep)
+                sets[side], values[side] = own[kept], values[side][kept]
         return replace(self, sets=sets, values=values)
 
     @cached_property

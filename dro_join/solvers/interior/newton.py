@@ -113,7 +113,7 @@ class Step:
         reached = float(np.prod(self.scaling.point[:, None] + t * affine.cones, axis=1).sum())
         for own, (dw, ds, _) in zip(sets, affine.sides, strict=True):
             reached += float((own.w + t * dw) @ (own.s + t * ds))
-        mu = max(now * max((reached / iterate.gap) ** 2, 0.05), min(0.3 * violation, now), least_mu)
+        mu = max(now * max((reached / iterate.gap) ** 3, 0.05), min(0.3 * violation, now), least_mu)
         # Nor does μ fall far below the gain that the step promises: the iterate would reach the
         # boundary before θ and α have arrived.
         promised = abs(float(iterate.lagrangian.gradient @ self.basis @ affine.z)) / iterate.degree

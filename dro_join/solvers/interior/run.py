@@ -14,7 +14,7 @@ from dro_join.solvers.separation import beyond
 from dro_join.solvers.status import Status
 
 ITERATIONS = 300
-MARGIN = 5.0  # atoms enter while their slack is within this many μ
+MARGIN = 10.0  # atoms enter while their slack is within this many μ
 FINAL_GAP = 0.3  # of the tolerance: the path is followed no further
 PATIENCE = 25  # iterations in which neither the gap nor a bound has moved
 NULL_STEP = 100.0  # a step that multiplies the violation by this is shortened
@@ -54,6 +54,7 @@ class _Path:
         record, iterate = self.record, self.iterate
         assert iterate is not None
         step, share, allowed, first_mu = None, 1.0, math.inf, iterate.mu
+        first = [len(own) for own in iterate.sets]
         kept: list[list[Cuts]] = []
         at_end, stalled, reached, estimate = 0, 0, np.full(3, np.inf), -math.inf
         for _ in range(ITERATIONS):
@@ -84,6 +85,7 @@ class _Path:
                     for s, cuts in enumerate(found.cuts)
                 ])  # fmt: skip
                 continue
+            iterate = iterate.pruned(first)
             mu = max(iterate.mu, min(first_mu, 0.3 * found.violation))
             for cuts in kept:
                 iterate = iterate.with_cuts(cuts, mu, follow=False)
