@@ -231,30 +231,37 @@ def sweep(
     """
     shape, steepest, n, a, p = int(piece[0]), piece[1], piece[2], piece[3], piece[4]
     weight, wide, clearance, n_p = piece[5], piece[6], piece[7], distance.shape[1]
-    u_j, along, across, bound = np.empty(n_p), np.empty(n_p), np.empty(n_p), np.empty(n_p)
+    u_j, along, across, bound = np.empty(n_p), np.empty(n_p), np.zeros(n_p), np.empty(n_p)
     near, column = np.empty(n_p), np.empty(n_p, np.int64)
     stack = np.empty((KNOTS // COARSE + LEVELS + 1, 4))
     first = Pair(shape, steepest, 0.0, 0.0, 0.0, 0.0, n, a, p)
+    base_p, height_p, paid_p, last = terms_p[0], terms_p[1], terms_p[2], np.empty(n_p)
+    for j in range(n_p):
+        last[j] = by_column[j, -1, 0]
     for r in range(len(rows)):
         i, d = rows[r], distance[r]
         base, height, paid_i = terms_a[0, i], terms_a[1, i], terms_a[2, i]
         if paid_i == math.inf:
             continue
         for j in range(n_p):
-            u_j[j], along[j] = base + terms_p[0, j], height - terms_p[1, j]
-            across[j] = wide * math.sqrt(max((d[j] - along[j]) * (d[j] + along[j]), 0.0))
+            u_j[j], along[j] = base + base_p[j], height - height_p[j]
+        for j in range(n_p if wide else 0):
+            across[j] = math.sqrt(max((d[j] - along[j]) * (d[j] + along[j]), 0.0))
         _screen(bound, first, u_j, along, across, d, rough, n_p)
-        count = 0
-        for j in range(n_p):  # the pairs that pass move to the front
-            u_j[count], along[count], across[count] = u_j[j], along[j], across[j]
-            near[count], column[count] = d[j], j
-            floor = min(by_row[i, -1, 0], by_column[j, -1, 0]) + paid_i + terms_p[2, j]
-            count += weight * bound[j] > floor
+        count, last_i = 0, by_row[i, -1, 0]
+        for j in range(n_p):
+            bound[j] = weight * bound[j] - (min(last_i, last[j]) + paid_i + paid_p[j])
+        for j in range(n_p):
+            column[np.uint64(count)] = j
+            count += bound[j] > 0
+        for k in range(count):  # the pairs that pass move to the front
+            j = column[k]
+            u_j[k], along[k], across[k], near[k] = u_j[j], along[j], across[j], d[j]
         _screen(bound, first, u_j, along, across, near, fine, count)
         for k in range(count):
             j = column[k]
-            paid = paid_i + terms_p[2, j]
-            floor = min(by_row[i, -1, 0], by_column[j, -1, 0]) + paid
+            paid = paid_i + paid_p[j]
+            floor = min(by_row[i, -1, 0], last[j]) + paid
             if not weight * bound[k] > floor:
                 continue
             pair = Pair(shape, steepest, u_j[k], along[k], across[k], d[j], n, a, p)
@@ -276,6 +283,7 @@ def sweep(
                     net = max(net, heights[-1] + steepest * u_j[k] + gain(pair, steepest * n))
             enter(by_row, i, weight * net - paid, j, option, u)
             enter(by_column, j, weight * net - paid, i, option, u)
+            last[j] = by_column[j, -1, 0]
 
 
 @kernel
