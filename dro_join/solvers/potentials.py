@@ -1,17 +1,21 @@
 """Linear systems in the potentials: Eᵀ·diag(d)·E·ψ = r, where (E·ψ)ₖ = Σ ψ[memberₖ].
 
 The largest marginal's block is diagonal, and is eliminated first. For two tables what is left is a
-graph Laplacian on the rows of the smaller one.
+graph Laplacian on the rows of the smaller one, which is factorised as a dense matrix. Where that
+would be nearly empty, SuperLU takes the whole system instead.
 """
 
 from functools import reduce
 
 import numpy as np
 from scipy.linalg import lapack
-from scipy.sparse import csc_array, csr_array
+from scipy.sparse import csc_array, csr_array, diags_array
+from scipy.sparse.linalg import splu
 
 from dro_join.arrays import Array
 from dro_join.solvers.compiled import kernel
+
+DENSE_ENTRIES = 200  # for each atom, the most at which the dense matrix is the quicker
 
 
 def gather(member: Array, psi: Array) -> Array:
@@ -65,8 +69,15 @@ class Elimination:
         largest = int(np.diff(offsets).argmax())
         self.first = slice(*offsets[largest : largest + 2])
         self.rest = np.delete(np.arange(self.size), self.first)
-        self.total = totals(member, d, self.size)
-        if not len(self.rest):
+        self.total, self.sparse = totals(member, d, self.size), None
+        others = np.delete([offsets[:-1], offsets[1:]], largest, axis=1).T
+        if len(self.rest) ** 2 > DENSE_ENTRIES * count:
+            added = (1e-14 + ridge) * self.total + 1e-300
+            for start, stop in others:
+                added[start + self.total[start:stop].argmax()] += self.total[start:stop].max()
+            matrix = csc_array(self.weighted @ self.incidence + diags_array(added))
+            self.sparse = splu(matrix, "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})
+        if self.sparse is not None or not len(self.rest):
             return
         position = np.zeros(self.size, dtype=np.int64)
         position[self.rest] = np.arange(len(self.rest))
@@ -77,7 +88,7 @@ class Elimination:
             matrix = _complement(*arguments, len(self.rest))
             degree = matrix.diagonal().copy()
             diagonal = degree * (1 + lift) + ridge * self.total[self.rest] + 1e-300
-            for start, stop in np.delete([offsets[:-1], offsets[1:]], largest, axis=1).T:
+            for start, stop in others:
                 held = position[start] + degree[position[start:stop]].argmax()
                 diagonal[held] += degree[held] or 1.0
             np.fill_diagonal(matrix, diagonal)
@@ -88,6 +99,8 @@ class Elimination:
 
     def solve(self, right: Array) -> Array:
         """ψ for a vector or a matrix r."""
+        if self.sparse is not None:
+            return np.asarray(self.sparse.solve(right))
         first, psi = self.first, np.zeros(right.shape)
         psi[first] = (right[first].T / self.total[first]).T
         if len(self.rest):
