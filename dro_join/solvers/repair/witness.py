@@ -101,7 +101,8 @@ def _on_face(slater: SlaterPoint, s: int, side: Multipliers) -> Multipliers:
         excess, allowed = (
             slater.reduced(part.cuts)[:, : len(game.tables)].sum(axis=1) for part in (side, own)
         )
-        rounding = 1e-13 * np.abs(slater.floor).max()
+        # The network simplex's potentials are sums along a tree of all the rows.
+        rounding = 100 * EPS * len(game.mass) * np.abs(slater.floor).max()
         if (allowed[own.mass > 0] <= rounding).all():
             kept &= excess <= rounding
     return side[np.flatnonzero(kept)]
