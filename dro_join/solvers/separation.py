@@ -33,10 +33,12 @@ def beyond(
     return found[np.flatnonzero(found.excess > best + np.maximum(least, -share * found.excess))]
 
 
-def covering(oracle: Oracle, potentials: Array, monitor: Monitor) -> tuple[Array, Candidates]:
+def covering(
+    oracle: Oracle, potentials: Array, monitor: Monitor, margin: float = np.inf
+) -> tuple[Array, Candidates]:
     """The potentials with the first marginal's made the least that cover every atom, and the best
-    options of each class."""
-    worst, found = oracle.separate(potentials, np.inf, monitor)
+    options of each class. None falls by more than the ``margin``, and no option is slacker."""
+    worst, found = oracle.separate(potentials, margin, monitor)
     covered = potentials.copy()
     covered[: len(worst)] += worst
     return covered, found
@@ -85,7 +87,8 @@ def worst_plan(
         value = float(plan.mass @ net[used])
         potentials = np.append(np.zeros(len(u)), covered[len(u) :] + change - np.median(change))
         potentials[plan.i] = net[used] - potentials[len(u) + plan.j]
-        covered, found = covering(oracle, potentials, monitor)
+        margin = max(game.mass @ best - value, tolerance)
+        covered, found = covering(oracle, potentials, monitor, margin)
         best = min(best, covered, key=lambda psi: game.mass @ psi)
         found = beyond(game, found, pool, net - gather(pool.member, potentials), tolerance / 10)
         if game.mass @ best - value <= tolerance or not (found.excess > 0).any():

@@ -54,6 +54,7 @@ class _Path:
         record, iterate = self.record, self.iterate
         assert iterate is not None
         step, share, allowed, first_mu = None, 1.0, math.inf, iterate.mu
+        widest = iterate.gap
         first = [len(own) for own in iterate.sets]
         kept: list[list[Cuts]] = []
         at_end, stalled, reached, estimate = 0, 0, np.full(3, np.inf), -math.inf
@@ -73,6 +74,8 @@ class _Path:
             errors = np.array([record.gap, iterate.gap, doubt + found.violation + goal])
             moved = errors < 0.9 * reached
             stalled, reached = (stalled + 1) * (not moved.any()), np.where(moved, errors, reached)
+            if iterate.gap > widest:  # the first steps may widen it, and the way back is progress
+                reached[1] = widest = iterate.gap
             if stalled > PATIENCE:
                 return Status.INACCURATE
 
@@ -107,7 +110,7 @@ class _Path:
 
     def separate(self, iterate: Iterate) -> _Separation:
         game, primal, mu = self.game, iterate.primal, iterate.mu
-        objectives, cuts, violation = [], [], 0.0
+        objectives, potentials, cuts, violation = [], [], [], 0.0
         for s, (oracle, own) in enumerate(zip(primal.oracles, iterate.sets, strict=True)):
             self.record.monitor.check()
             psi, held = primal.potentials[s], iterate.values[s].excess
@@ -116,6 +119,7 @@ class _Path:
             np.maximum.at(worst, own.cuts.member[:, 0], held)
             covered = psi.copy()
             covered[: len(worst)] += worst
+            potentials.append(covered)
             objectives.append(game.objective(s, primal.point, covered))
             new = beyond(game, found, own.cuts, held, 0.2 * mu)
             cuts.append(oracle.maximisers(new.rows, new.option, new.hint))
@@ -123,7 +127,7 @@ class _Path:
             np.maximum.at(most, cuts[s].member[:, 0], new.excess)
             violation = max(violation, float(game.masses[0] @ most))
         point = game.into_cone(primal.point) if game.penalty.constraints else primal.point
-        self.record.offer_point(Incumbent(max(objectives), point, primal.potentials))
+        self.record.offer_point(Incumbent(max(objectives), point, potentials))
         return _Separation(max(objectives), cuts, violation)
 
     def offer(self, iterate: Iterate) -> None:
