@@ -103,7 +103,9 @@ def frame(table, other, roles):
         codes = any(len(str(v)) > 15 and str(v).isdigit() for v in column.values) or (
             named and any(re.search(r"\.(00|\d{3})$", str(v)) for v in column.values)
         )
-        if is_declared_category(column) and column.name not in roles.numeric:
+        if (
+            is_declared_category(column) or column.value_labels
+        ) and column.name not in roles.numeric:
             cells = pd.Categorical(cells)
         elif column.name in roles.numeric or guess_kind([column], doubts) == "number":
             with contextlib.suppress(dj.InputError):
@@ -182,6 +184,7 @@ def difference(files, roles):
 
 def main():
     cases, outcomes = {}, Counter()
+    os.environ.pop("DRO_JOIN_DATA", None)  # the public files are not the tests' own, and are large
     with tempfile.TemporaryDirectory() as store:
         with recording(Path(store), cases):
             folders = [str(TESTS / name) for name in ("files", "estimators", "commands")]

@@ -9,7 +9,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -26,15 +25,15 @@ RUNS = ["heart", "adult", "adult-fair", "adult-wide"]
 
 
 def command(*arguments):
-    """Standard output, seconds and peak bytes of one ``dro-join`` process."""
-    line, started = [sys.executable, "-m", "dro_join", *map(str, arguments)], time.perf_counter()
+    """Standard output, processor seconds and peak bytes of one ``dro-join`` process."""
+    line = [sys.executable, "-m", "dro_join", *map(str, arguments)]
     with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as process:
         out = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"dro-join {arguments[0]} failed")
     unit = 1 if sys.platform == "darwin" else 1024
-    return out, time.perf_counter() - started, usage.ru_maxrss * unit
+    return out, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * unit
 
 
 def deal(source, every, first, second):

@@ -38,7 +38,7 @@ def adult(seed, folder):
 
 def run(tables, shared, extra, label):
     labeled, auxiliary, complete, test = tables
-    model = dj.DataJoinClassifier(not_missing=[99, 99999])  # Adult's top codes
+    model = dj.DataJoinClassifier(not_missing=[99999])  # Adult's top code
     model.fit_tables(labeled[shared], labeled[label], auxiliary[shared + extra])
     untuned = model.score(test, test[label])
     scores = model.tune(complete, complete[label]).compare(test, test[label]).scores

@@ -58,8 +58,8 @@ CASES = {
         P.drop(columns="cost"),
         A,
         "ward",
-        "--categorical ward",
-        dj.DataJoinClassifier(),
+        "--categorical ward --ignore CITY",
+        dj.DataJoinClassifier(categorical="ward", ignore="CITY"),
     ),
     "fair": (L, A, "ill", "--group sex --eta auto", dj.FairDataJoinClassifier(group="sex")),
 }
@@ -95,6 +95,14 @@ def test_the_same_model_and_the_same_notices(case):
 @pytest.mark.parametrize("kind", [dj.DataJoinClassifier, dj.DataJoinRegressor])
 def test_every_setting_is_a_parameter(kind):
     assert {each.name for each in fields(Settings)} <= set(kind().get_params())
+
+
+def test_weights_are_read_as_their_column_would_be():
+    replicates = A.assign(fw1=A.age * 1.5, fw2=A.age * 2.5)
+    weight = A.age.rename("fw")
+    model = dj.DataJoinClassifier().fit_tables(L, "ill", replicates, auxiliary_weight=weight)
+    assert model.auxiliary_columns_ == ["bmi", "sex"]
+    assert "labeled has no weight column, so its rows count equally." in model.notices_
 
 
 def arrays():
