@@ -8,6 +8,7 @@ The defaults were chosen on seeds 0-9; seeds 100-119 are for reporting only.
 import argparse
 import os
 import sys
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,7 @@ NEIGHBOURS = "nearest-neighbour imputation"
 
 
 def run(name, seed, data_dir):
+    warnings.simplefilter("ignore", UserWarning)  # notices about the data
     split = synthetic_split(seed) if name == "synthetic" else paper_split(name, seed, data_dir)
     auxiliary, labeled, test = split.problem.auxiliary, split.problem.labeled, split.test
     classifier = dj.DataJoinClassifier()

@@ -4,6 +4,7 @@ python -m tests.benchmarks.outcomes [--seeds 100-119]
 """
 
 import argparse
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -35,6 +36,7 @@ def figures(task, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", default="100-119")
+    warnings.simplefilter("ignore", UserWarning)  # notices about the data
     first, last = map(int, parser.parse_args().seeds.split("-"))
     for task, (*_, measure) in TASKS.items():
         runs, closed = zip(*(figures(task, seed) for seed in range(first, last + 1)), strict=True)

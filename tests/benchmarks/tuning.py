@@ -9,6 +9,7 @@ chosen on seeds 0-2.
 
 import argparse
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -52,6 +53,7 @@ def main():
     parser.add_argument("--drive", type=float, default=1.0, help="0: the extra columns add nothing")
     parser.add_argument("--adult", metavar="FOLDER", help="where adult.data is")
     args = parser.parse_args()
+    warnings.simplefilter("ignore", UserWarning)  # notices about the data
     first, last = map(int, args.seeds.split("-"))
     runs = [
         run(*(adult(seed, args.adult) if args.adult else synthetic(seed, args.drive)))
