@@ -343,6 +343,12 @@ class Tables:
         )
         found = [(*atom, *self._point(placement, atoms, k)) for k, atom in enumerate(found)]
         kinds = [group if self.fair and y > 0 else 2 for _, _, group, y, _, _ in found]
+        # With no radius to flip a group, labels alone meet the rates: each group has its negatives.
+        by_group = self.fair and self.flips and not (self.radii[0] or self.plan or rate_error)
+        if by_group:
+            ones = sum((u for u, a in zip(self.u, self.a, strict=True) if a[0]), ZERO)
+            classes[2:] = 1 - ones - self.rates[0], ones - self.rates[1]
+            kinds = [group if y > 0 else 2 + group for _, _, group, y, _, _ in found]
         families = [([atom[:2] for atom in found], self.plan)] if self.plan else [
             ([atom[k] for atom in found], dict(enumerate(w)))
             for k, w in enumerate((self.u, self.v))
@@ -372,7 +378,9 @@ class Tables:
             options = [
                 k
                 for k in by_class
-                if by_class[k] > 0 and not (fixed and (k < 2) != (self.y[j] > 0))
+                if by_class[k] > 0
+                and not (fixed and (k < 2) != (self.y[j] > 0))
+                and not (by_group and k % 2 != self.a[i][0])
             ]
             at_i = placement == "P" or (placement == "exact" and self.radii[1] > self.radii[0])
             for k in options if share > 0 else ():
