@@ -70,7 +70,10 @@ def decode_formulation(body: dict[str, Any]) -> Any:
         raise InputError(
             f"The formulation must be one of {list(FORMULATIONS)}, not {body['name']!r}."
         )
-    return build(FORMULATIONS[body["name"]], {k: v for k, v in body.items() if k != "name"})
+    settings = {key: value for key, value in body.items() if key != "name"}
+    if isinstance(settings.get("k"), float):  # some JSON writers spell 1 as 1.0
+        settings["k"] = int(integers(settings["k"], "k"))
+    return build(FORMULATIONS[body["name"]], settings)
 
 
 def _matrix(body: dict[str, Any]) -> Any:

@@ -68,6 +68,8 @@ def test_an_exported_problem_keeps_its_formulation_and_a_bare_one_needs_one(run,
     from dro_join.validation.own_sets import problems_in
 
     run("corpus", "export", "join-matched-three-*", "-o", tmp_path)
+    (path,) = tmp_path.iterdir()
+    path.write_text(path.read_text().replace('"k":3', '"k":3.0'))  # as other languages write it
     for asked in ([], ["matched"]):
         assert [entry[1] for entry in problems_in([tmp_path], asked).values()] == [dj.Matched(k=3)]
     dj.save(join, tmp_path / "bare.json")
