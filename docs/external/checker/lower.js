@@ -12,7 +12,7 @@ const { range } = require("./parts.js");
 
 function optimumLower(join, places, found, witness, hints, goal) {
   const { m, m1, loss, kappaA, kappaP } = join;
-  const shares = witness.map((part) => nonnegative(part.weight, "a side's weight"));
+  const shares = witness.length === 1 ? [1] : witness.map((part) => nonnegative(part.weight, "a side's weight"));
   demand(shares.some((share) => share > 0), "no side has weight");
   const lambda = shares.map((share) => max(div(share, sum(shares)), 0));
   const atoms = found.flatMap((one, side) => one.atoms.map(({ mass, group, y, point, slope }) =>
