@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .arithmetic import TINY, Array, Interval, U, exact_sums, rational, require, sum_above
+from .arithmetic import TINY, Array, Interval, U, exact_sums, rational, require
 from .cone import RAYS, ZERO
 from .elementary import norm
 from .evidence import AT_AUXILIARY_ROW, AT_LOWER_LIMIT, AT_UPPER_LIMIT, MOVED, Atoms, Moves
@@ -141,10 +141,11 @@ def features(join: Join, sides: Sequence[Adversary], *, centred: bool) -> Featur
 
 
 def mean_above(mass: Array, price: Array) -> Fraction:
-    """An upper bound on Σ mass·price, where neither is negative. Each product rounds once."""
-    if not np.logical_and(mass, price).any():
+    """An upper bound on Σ mass·price."""
+    paying = np.flatnonzero(price)
+    if not len(paying):
         return ZERO
-    return rational(sum_above(Interval.of(mass * price).sum().hi))
+    return rational((Interval.of(mass[paying]) * price[paying].astype(float)).sum().hi)
 
 
 def _marginals(join: Join, atoms: Atoms) -> list[Family]:

@@ -71,7 +71,7 @@ IN_THE_PROOF = {
         ("scaled_to_fit(atoms.mass, marginals + rates)", "scaled_to_fit(atoms.mass, marginals)"),
         ("require(move[:, block - first] == 0", "require(True"),
         ("require(base[:, block - first].sum(axis=1) == 1", "require(True"),
-        ("sum_above(Interval.of(mass * price).sum().hi)", "Interval.of(mass * price).sum().lo"),
+        (".astype(float)).sum().hi", ".astype(float)).sum().lo"),
         ("require(inside,", "require(True,"),
         ("require(keys[pair] == own", "require(True"),
         ("require(join.labels_flip or p0 + p1 == join.positives", "require(True"),
