@@ -49,8 +49,11 @@ def test_dust_on_every_pair_is_dropped(seed):
     i, j = np.divmod(np.arange(rows.n_a * rows.n_p), rows.n_p)
     move = rows.span(i, j) / 2
     move[0] *= 100
-    dust = Witness(Atoms(i, j, 0 * i, rows.y[j], move), share * rows.u[i] * rows.v[j], 0.0 * i)
-    dusty = replace(witness, mass=(1 - share) * witness.mass) + dust
+    dusty = Witness(
+        witness.atoms + Atoms(i, j, 0 * i, rows.y[j], move),
+        np.append((1 - share) * witness.mass, share * rows.u[i] * rows.v[j]),
+        np.append(witness.slope, 0.0 * i),
+    )
     table = check(replace(solution, witness=(dusty,), lower=solution.lower - 2 * share))
     assert table.atoms <= len(witness.mass)
 
