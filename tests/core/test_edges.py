@@ -36,7 +36,7 @@ EDGES = edges()
 
 @pytest.mark.filterwarnings("ignore::dro_join.errors.ConstantModelWarning")
 @first_is_quick("formulation", ["relaxed", "exact"])
-@pytest.mark.parametrize("name", EDGES)
+@first_is_quick("name", EDGES)
 def test_edges_are_certified(name, formulation):
     problem = EDGES[name]
     one, other = (dj.solve(problem, formulation, solver=solver) for solver in ("conic", "fast"))
@@ -60,7 +60,7 @@ def test_a_model_that_is_only_just_constant(seed):
 
 
 @pytest.mark.parametrize("formulation", ["relaxed", "matched", "exact"])
-@pytest.mark.parametrize("radius", [20.0, 1e6])
+@first_is_quick("radius", [20.0, 1e6])
 def test_huge_radii_give_the_constant_model(formulation, radius):
     with pytest.warns(ConstantModelWarning, match="smaller radii"):
         solution = dj.solve(small_join(1).with_radii(radius, radius), formulation)
@@ -108,6 +108,7 @@ def test_separable_data_is_reported():
     assert solution.lower <= 0 <= solution.upper <= 1e-6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("norm", [1, 1.5, np.inf, *slow(1.01, 7, 100)])
 def test_any_norm(norm):
     base = small_join(3, m1=3)

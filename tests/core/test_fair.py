@@ -85,7 +85,7 @@ def test_audit_widens_with_slack_and_flags_a_vacuous_interval():
     assert "not a confidence interval" in str(path[0])
 
 
-@pytest.mark.parametrize("intercept", [-1.0, 0.0, 1.0])
+@first_is_quick("intercept", [-1.0, 0.0, 1.0])
 def test_constant_model_has_no_gap(intercept):
     for metric in METRICS:
         result = dj.audit(small_fair(0), dj.Model([0, 0], intercept), metric=metric)

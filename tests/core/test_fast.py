@@ -39,7 +39,7 @@ def test_same_input_same_answer():
     assert (one.lower, one.upper, *one.model.theta) == (two.lower, two.upper, *two.model.theta)
 
 
-@pytest.mark.parametrize("solver", ["conic", "fast", "pgd"])
+@first_is_quick("solver", ["conic", "fast", "pgd"])
 def test_time_limit_returns_true_bounds(solver):
     problem = small_join(0)
     with pytest.warns(dj.ConvergenceWarning, match="time_limit"):
@@ -93,6 +93,7 @@ def test_path_over_pairs_of_radii():
             dj.solve_path(problem, "exact", **arguments)
 
 
+@pytest.mark.slow
 def test_any_earlier_answer_is_a_start():
     problem = small_join(2)
     reference = dj.solve(problem, "exact", solver="fast")

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import dro_join as dj
+from tests.core.marks import first_is_quick
 from tests.problems import case_names, load_case, small_join
 
 
@@ -47,7 +48,7 @@ def test_first_plain_step_is_on_the_data_as_given():
     assert solution.model.intercept == pytest.approx(expected, abs=1e-12)
 
 
-@pytest.mark.parametrize("name", ["tied_rows", "fair_blind"])
+@first_is_quick("name", ["tied_rows", "fair_blind"])
 def test_cross_validation(name):
     problem = load_case(name)[0]
     good = dj.cross_validate_solver(problem, "matched", solver=dj.PGD())

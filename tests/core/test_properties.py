@@ -70,6 +70,7 @@ def test_weights_are_repeated_rows(seed, formulation):
     assert value(weighted, formulation) == same(value(repeated, formulation))
 
 
+@pytest.mark.slow
 @each
 @seeds
 def test_value_grows_with_each_radius(seed, formulation):

@@ -36,6 +36,7 @@ def test_questions_about_a_model_in_raw_units_close():
     assert audit.lowest.status == audit.highest.status == "optimal"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("formulation", ["exact", "relaxed", "matched"])
 def test_random_tables_in_raw_units_close(formulation):
     found = [dj.solve(real_tables(seed, formulation), formulation) for seed in range(12)]
@@ -51,6 +52,7 @@ def test_the_reduction_leaves_each_plans_room_and_removes_its_distance(formulati
     assert slater.budget.sum() < 1 < 1e5 < budget.sum()
 
 
+@pytest.mark.slow
 def test_a_gap_that_rounding_keeps_open_ends_early_and_names_the_column():
     x_a, a, x_p, y = tables(0)
     x_a[:, 1], x_p[:, 1] = 1e11 * x_a[:, 1], 1e11 * x_p[:, 1]  # a time in milliseconds

@@ -17,6 +17,7 @@ from dro_join.solvers.conic.solvers import attempts
 from dro_join.solvers.interior.run import run
 from dro_join.solvers.presolve.two_tables import presolve
 from dro_join.solvers.record import GameRecord
+from tests.core.marks import first_is_quick
 from tests.problems import load_case, small_join
 
 METHODS = {"run": run, "clarabel": partial(conic.cutting_planes, tries=attempts("clarabel"))}
@@ -113,7 +114,7 @@ def test_the_next_backend_takes_over(monkeypatch):
     assert givers(solution) <= {"ecos", "scs"}
 
 
-@pytest.mark.parametrize("formulation", ["matched", "relaxed", "exact"])
+@first_is_quick("formulation", ["matched", "relaxed", "exact"])
 def test_highs_solves_a_linear_program(formulation):
     pytest.importorskip("highspy")
     problem = small_join(0, n_a=6, n_p=6, m2=1)
@@ -123,6 +124,7 @@ def test_highs_solves_a_linear_program(formulation):
     assert (solution.status, givers(solution)) == ("optimal", {"highs"})
 
 
+@pytest.mark.slow
 def test_a_backends_options_reach_it():
     problem = small_join(0, n_a=5, n_p=4)
     loose = dj.Conic(backend="CLARABEL", options={"max_iter": 300})

@@ -25,7 +25,7 @@ def check_adversary(problem, model, weight=lambda a, y: 1.0):
 
 
 @pytest.mark.parametrize("norm", [1, 2, 3, np.inf])
-@pytest.mark.parametrize("slack", [0.0, 0.05, 3.0])
+@first_is_quick("slack", [0.0, 0.05, 3.0])
 @first_is_quick("seed", range(2))
 def test_adversary_lies_in_both_balls_and_attains_the_value(seed, slack, norm):
     problem = small_join(seed, slack)

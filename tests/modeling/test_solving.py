@@ -11,6 +11,7 @@ from sklearn.svm import SVC
 import dro_join as dj
 from dro_join.cli import main
 from dro_join.solvers import methods
+from tests.core.marks import first_is_quick
 from tests.modeling import oracles
 from tests.modeling.problems import GENERAL, load_general, random_general
 from tests.problems import small_fair, tables
@@ -60,6 +61,7 @@ def check_table(problem, found):
     return oracles.mean_loss(problem, found.model, table)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "support",
     [None, dj.Support(lower=-4, upper=4), dj.Support(lower=[-4, None, -4], upper=[None, 4, None])],
@@ -101,7 +103,7 @@ def test_other_norms_agree_with_the_finite_program(loss, norm, tmp_path):
 
 
 @pytest.mark.parametrize("solver", ["fast", pytest.param("clarabel", marks=slow)])
-@pytest.mark.parametrize("name", ["hinge", "quantile", "elastic net"])
+@first_is_quick("name", ["hinge", "quantile", "elastic net"])
 def test_zero_radii_give_scikit_learns_model(name, solver):
     _, _, x, y = tables(5, 1, 30, 3, 0, noise=1.5)
     if name == "hinge":

@@ -4,10 +4,11 @@ import pytest
 
 from dro_join.pgd.objective import BranchObjective
 from dro_join.pgd.projection import Projection
+from tests.core.marks import first_is_quick
 from tests.pgd.branches import branch
 
 
-@pytest.mark.parametrize("scaled", [False, True])
+@first_is_quick("scaled", [False, True])
 @pytest.mark.parametrize("orders", ["A", "P", "AA", "AP", "PA", "PP"])
 def test_projection_agrees_with_cvxpy(orders, scaled):
     rng, fair = np.random.default_rng(0), len(orders) == 2

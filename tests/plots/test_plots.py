@@ -11,6 +11,7 @@ from scipy.optimize import minimize
 import dro_join as dj
 from dro_join import plots
 from dro_join.validation.reports import CurvePoint
+from tests.core.marks import first_is_quick
 
 matplotlib = pytest.importorskip("matplotlib")
 matplotlib.use("Agg")
@@ -79,7 +80,7 @@ def test_a_constant_model_is_said_to_have_no_boundary(problem):
     assert not len(artist(plots.plot_boundary(problem, dj.Model([0, 0, 0])), "none").get_xdata())
 
 
-@pytest.mark.parametrize("kind", ["join", "one column", "two-sided"])
+@first_is_quick("kind", ["join", "one column", "two-sided"])
 def test_adversary_draws_atoms_of_the_distribution(kind):
     if kind == "two-sided":
         problem = dj.FairProblem(*tables(group=True), eta=0.02, two_sided=True)
@@ -118,6 +119,7 @@ def test_bounds_show_missing_evidence_as_missing(solution):
     assert list(artist(ax, "no lower").get_ydata()) == [1]
 
 
+@pytest.mark.slow
 def test_convergence_ends_at_the_certified_gap(problem, solution):
     found = dj.solve(problem, "relaxed", solver="pgd", tol=1e-2)
     ax = plots.plot_convergence(found, reference=solution)
@@ -135,7 +137,7 @@ def trace(problem, solution):
     return trace
 
 
-@pytest.mark.parametrize("x", ["step", "seconds"])
+@first_is_quick("x", ["step", "seconds"])
 def test_convergence_overlays_true_suboptimality(trace, solution, x):
     frame = trace.to_frame()
     ax = plots.plot_convergence({"_mine": trace, "frame": frame, "fast": solution}, x=x)

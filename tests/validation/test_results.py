@@ -57,6 +57,7 @@ def test_a_built_in_solver_works_to_the_harnesss_tolerance():
     assert tight.passed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("average", [False, True])
 def test_a_built_in_solvers_trace_is_its_runs_stopped_at_each_step(average):
     solver, best = dj.PGD(steps=40, step_size=0.3, average=average), stored(NAME)

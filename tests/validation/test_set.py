@@ -186,7 +186,7 @@ def test_an_edited_file_never_verifies(run, few, edit, mended):
     assert "verified" not in text
     assert message in text or (not mended and "checksum" in text)
     assert run("corpus", "show", name, "--corpus", few)[0] == 2
-    assert run("validate", "fast", "--corpus", few)[0] == 2
+    assert run("validate", "fast", "--no-isolation", "--corpus", few)[0] == 2
 
 
 @pytest.mark.parametrize("file", ["index.json", f"{RELAXED}.json"])

@@ -144,6 +144,7 @@ def thin():
     return small_join(6, slack=1e-5, n_a=12, n_p=9, noise=2)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::dro_join.ConvergenceWarning")
 @pytest.mark.parametrize(
     ("problem", "solver"),

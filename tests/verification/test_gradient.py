@@ -8,6 +8,7 @@ import pytest
 
 import dro_join as dj
 from tests.benchmarks.gradient import AGREED, error, problems
+from tests.core.marks import first_is_quick
 from tests.problems import small_fair, small_join, tables
 
 pytestmark = pytest.mark.filterwarnings(
@@ -21,7 +22,7 @@ def solver(formulation):
 
 
 @pytest.mark.parametrize("formulation", FORMULATIONS)
-@pytest.mark.parametrize("kind", ["join", "two-sided"])
+@first_is_quick("kind", ["join", "two-sided"])
 def test_it_matches_central_differences(kind, formulation):
     problem = small_join(0) if kind == "join" else small_fair(0, eta=0.03, two_sided=True)
     problem = problem.with_slack(0.1, formulation=formulation)
@@ -41,7 +42,7 @@ def test_other_losses_norms_and_supports(formulation):
     assert max(errors) < AGREED
 
 
-@pytest.mark.parametrize("formulation", ["exact", "matched"])
+@first_is_quick("formulation", ["exact", "matched"])
 def test_the_radii_can_follow_the_tables(formulation):
     def solve(problem, tol):
         return solver(formulation)(problem.with_slack(0.1, formulation=formulation), tol)

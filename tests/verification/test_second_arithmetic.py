@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from flint import arb, ctx
 
+from tests.core.marks import first_is_quick
 from tests.verification.javascript import EXTERNAL, needs_node, node
 
 SCRIPT = """
@@ -52,7 +53,7 @@ def many_bits(monkeypatch):
 
 
 @needs_node
-@pytest.mark.parametrize("call", CASES)
+@first_is_quick("call", CASES)
 def test_results_are_enclosed_tightly(call, tmp_path):
     power, exact = CASES[call]
     rng = np.random.default_rng(0)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import dro_join as dj
+from tests.core.marks import first_is_quick
 from tests.verification.javascript import EXTERNAL, needs_node, node, recheck
 
 pytestmark = needs_node
@@ -69,7 +70,7 @@ def test_gzipped_model_files_are_verified():
     assert [result["verdict"] for result in recheck(*paths)] == ["verified"] * 2
 
 
-@pytest.mark.parametrize("end", ["lower", "upper"])
+@first_is_quick("end", ["lower", "upper"])
 def test_a_bound_just_past_the_optimum_fails(end, tmp_path):
     documents = [json.loads(path.read_text()) for path in ANSWERS]
     for document in documents:
