@@ -5,6 +5,7 @@ heavy libraries only inside ``run``, so that ``--help`` stays instant.
 """
 
 import argparse
+import gc
 import importlib
 import os
 import pkgutil
@@ -57,6 +58,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run the command in ``argv``, by default the program's arguments, and return its exit code."""
     # Arrow's own allocator reserves 1 GiB of address space, which counts against `ulimit -v`.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    gc.set_threshold(50_000)  # imports make many objects, and no garbage
     out, err = Stream(sys.stdout, plain=True), Stream(sys.stderr, plain=False)
     try:
         with redirect_stderr(err):
