@@ -57,11 +57,11 @@ class Elimination:
     """A factorisation for the weights d. ``offsets`` are those of the game's marginals.
 
     Adding a constant to one marginal's ψ, and taking it from another's, changes nothing; so one
-    class of each of the others is held near 0. ``ridge`` times each class's weight is added to the
-    diagonal, for atoms that may not connect all the classes.
+    class of each of the others is held near 0. The ``ridge`` is added to the diagonal of those
+    others, for atoms that may not connect all the classes.
     """
 
-    def __init__(self, member: Array, d: Array, offsets: Array, ridge: float = 1e-16) -> None:
+    def __init__(self, member: Array, d: Array, offsets: Array, ridge: Array) -> None:
         (count, marginals), self.size = member.shape, int(offsets[-1])
         pattern = member.ravel(), marginals * np.arange(count + 1)
         self.incidence = csr_array((np.ones(member.size), *pattern), (count, self.size))  # E
@@ -70,9 +70,11 @@ class Elimination:
         self.first = slice(*offsets[largest : largest + 2])
         self.rest = np.delete(np.arange(self.size), self.first)
         self.total, self.sparse = totals(member, d, self.size), None
+        self.ridge = ridge + 1e-16 * self.total + 1e-300
+        self.ridge[self.first] = 0.0
         others = np.delete([offsets[:-1], offsets[1:]], largest, axis=1).T
         if len(self.rest) ** 2 > DENSE_ENTRIES * count:
-            added = (1e-14 + ridge) * self.total + 1e-300
+            added = 1e-14 * self.total + self.ridge
             for start, stop in others:
                 added[start + self.total[start:stop].argmax()] += self.total[start:stop].max()
             matrix = csc_array(self.weighted @ self.incidence + diags_array(added))
@@ -87,7 +89,7 @@ class Elimination:
         for lift in (2e-15, 1e-12, 1e-8):  # rounding can leave a pivot below 0
             matrix = _complement(*arguments, len(self.rest))
             degree = matrix.diagonal().copy()
-            diagonal = degree * (1 + lift) + ridge * self.total[self.rest] + 1e-300
+            diagonal = degree * (1 + lift) + self.ridge[self.rest]
             for start, stop in others:
                 held = position[start] + degree[position[start:stop]].argmax()
                 diagonal[held] += degree[held] or 1.0

@@ -12,7 +12,7 @@ KERNEL = """
 import numpy as np
 from dro_join.solvers.potentials import Elimination
 
-system = Elimination(np.array([[0, 2], [1, 2], [1, 3]]), np.ones(3), np.array([0, 2, 4]))
+system = Elimination(np.array([[0, 2], [1, 2], [1, 3]]), np.ones(3), np.array([0, 2, 4]), 0.0)
 print((system.incidence @ system.solve(np.array([1.0, 5, 3, 3]))).round(9).tolist())
 """
 

@@ -14,6 +14,7 @@ from dro_join.solvers.potentials import Elimination, gather, totals
 CORRECTORS = 3  # of Gondzio's
 FOLLOWED = 0.003  # of its share: a lighter atom is not worth moving
 BAND = 10.0  # a product within this factor of its target counts as centred
+DRIFT = 3.0  # losses: a potential that no near atom holds moves about so far in a step
 
 
 class _SideSystem:
@@ -47,11 +48,15 @@ class _SideSystem:
             self.hessian += self.curvature.hessian(own.w)
 
         self.d = own.w / own.s
-        self.elimination = Elimination(cuts.member, self.d, game.offsets)
+        # Between groups of rows that atoms link only one way, the barrier alone would push the
+        # potentials apart without end, and past the atoms that are not held.
+        proximal = game.mass * iterate.mu / (DRIFT * game.loss_unit) ** 2
+        self.elimination = Elimination(cuts.member, self.d, game.offsets, proximal)
         self.fitted = self.elimination.solve(self.elimination.weighted @ self.jacobian)
         self.centred = self.jacobian - self.elimination.incidence @ self.fitted
         root = self.centred * np.sqrt(self.d)[:, None]  # as a sum of squares, nothing cancels
         self.matrix = self.hessian + root.T @ root
+        self.matrix += (self.fitted.T * self.elimination.ridge) @ self.fitted
 
     def second_order(self, dz: Array) -> tuple[Array, Array, Array]:
         """Each atom's predicted rise above its tangent, and change in t and in what it spends."""
@@ -230,7 +235,8 @@ class Step:
         return found
 
     def _length(self) -> float:
-        """Short of the boundary, and within the range where the losses are about quadratic."""
+        """Short of the boundary, of tripling the gap, and of where the losses are far from
+        quadratic."""
         found, iterate, variables = self.direction, self.iterate, self.variables
         length = min(1.0, (0.9 + 0.09 * min(1.0, found.longest)) * found.longest)
         curved = iterate.primal.slater.game.loss.smooth and variables.width
@@ -244,7 +250,11 @@ class Step:
                 if curved
             )
             inside = variables.inside(iterate.primal.z, length * self.basis @ found.z)
-            if inside and rise <= iterate.gap + length * decrement:
+            gap = sum(
+                (own.w + length * dw) @ (own.s + length * ds)
+                for own, (dw, ds, _) in zip(iterate.sets, found.sides, strict=True)
+            )
+            if inside and gap <= 3 * iterate.gap and rise <= iterate.gap + length * decrement:
                 break
             length /= 2
         return length

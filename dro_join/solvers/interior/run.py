@@ -98,7 +98,7 @@ class _Path:
                     [*map(self.game.other_lines, found.cuts)], mu, follow=False
                 )
             at_end += ending
-            if at_end > 5:  # the residuals have not vanished, so make the program finite
+            if at_end > 5 and stalled > 2:  # the residuals do not vanish: make the program finite
                 sets = [replace(own, follows=np.zeros(len(own), bool)) for own in iterate.sets]
                 iterate = replace(iterate, sets=sets)
             least_gap = FINAL_GAP * goal / min(1 + at_end**2 / 4, 10)

@@ -41,6 +41,8 @@ class Presolved:
             (plan, potential), own = rows.closest(), np.zeros(rows.n_a)
             own[plan.i] = rows.distance(plan.i, plan.j) + potential[plan.j]
             floor = np.append(own, -potential)
+            # Between tables that are nearly the same, POT's potentials are far larger than W.
+            floor *= 2 * rows.mean_distance(plan) > min(game.radii.sum(), 1e-3 * abs(floor).max())
         else:
             floor = game.plan_distances
         atoms, mass = Atoms(flow.i, flow.j, flow.group, flow.y), flow.mass

@@ -101,7 +101,7 @@ def _step(slater: SlaterPoint, sums: Sums, rows: _Conditions, *, move_masses: bo
     game, dual, change = slater.game, sums.dual, rows.change.copy()
     on_theta, base, roots, columns, sizes = rows.on_g[:, game.free_theta].T, [], [], [], 0.0
     solvers = [
-        Elimination(side.cuts.member, side.mass, game.offsets, ridge=1e-14)
+        Elimination(side.cuts.member, side.mass, game.offsets, 1e-14 * game.mass)
         for side in dual.sides
         if move_masses
     ]
