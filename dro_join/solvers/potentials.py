@@ -69,7 +69,7 @@ class Elimination:
         largest = int(np.diff(offsets).argmax())
         self.first = slice(*offsets[largest : largest + 2])
         self.rest = np.delete(np.arange(self.size), self.first)
-        self.total, self.sparse = totals(member, d, self.size), None
+        self.total, self.sparse = totals(member, d, self.size) + 1e-300, None
         self.ridge = ridge + 1e-16 * self.total + 1e-300
         self.ridge[self.first] = 0.0
         others = np.delete([offsets[:-1], offsets[1:]], largest, axis=1).T
@@ -91,8 +91,8 @@ class Elimination:
             degree = matrix.diagonal().copy()
             diagonal = degree * (1 + lift) + self.ridge[self.rest]
             for start, stop in others:
-                held = position[start] + degree[position[start:stop]].argmax()
-                diagonal[held] += degree[held] or 1.0
+                held = position[start] + self.total[start:stop].argmax()
+                diagonal[held] += self.total[self.rest[held]]
             np.fill_diagonal(matrix, diagonal)
             self.factor, failed = lapack.dpotrf(matrix.T, lower=1, overwrite_a=1, clean=0)
             if not failed:
@@ -103,13 +103,12 @@ class Elimination:
         """ψ for a vector or a matrix r."""
         if self.sparse is not None:
             return np.asarray(self.sparse.solve(right))
-        first, psi = self.first, np.zeros(right.shape)
-        psi[first] = (right[first].T / self.total[first]).T
+        psi = np.asarray(right.T / self.total).T
         if len(self.rest):
+            psi[self.rest] = 0.0
             left = (right - self.weighted @ (self.incidence @ psi))[self.rest]
             others = np.zeros(right.shape)
             others[self.rest] = lapack.dpotrs(self.factor, left, lower=1)[0]
-            coupled = self.weighted @ (self.incidence @ others)
-            psi[first] -= (coupled[first].T / self.total[first]).T
-            psi += others
+            psi -= ((self.weighted @ (self.incidence @ others)).T / self.total).T
+            psi[self.rest] = others[self.rest]
         return psi

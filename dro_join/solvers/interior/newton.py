@@ -14,7 +14,19 @@ from dro_join.solvers.potentials import Elimination, gather, totals
 CORRECTORS = 3  # of Gondzio's
 FOLLOWED = 0.003  # of its share: a lighter atom is not worth moving
 BAND = 10.0  # a product within this factor of its target counts as centred
+# Among many atoms a few always cut the step short. This share of them may be carried past their
+# boundary, by up to this factor. They are put back on the path, and leave a residual.
+STRAGGLERS, OVERSHOOT = 0.005, 2.5
 DRIFT = 3.0  # losses: a potential that no near atom holds moves about so far in a step
+
+
+def _gram(rows: Array, weights: Array) -> Array:
+    """Σ weight·row·rowᵀ, in blocks that stay in the processor's cache."""
+    gram = np.zeros((rows.shape[1],) * 2)
+    for k in range(0, len(rows), 2048):
+        root = rows[k : k + 2048] * np.sqrt(weights[k : k + 2048, None])
+        gram += root.T @ root
+    return gram
 
 
 class _SideSystem:
@@ -34,14 +46,12 @@ class _SideSystem:
             alpha = primal.point.prices[side, : self.count]
             self.basis[: self.count, alpha.argmax()] = alpha / alpha.max()
         self.basis = self.basis[:, game.free_prices]
-        self.jacobian = np.hstack(
-            [(cuts.c * at.slope)[:, None] * cuts.gradient, -at.spend @ self.basis]
-        )
+        self.jacobian = np.hstack([cuts.gradient, -at.spend @ self.basis])
+        self.jacobian[:, :width] *= (cuts.c * at.slope)[:, None]
         self.bend = game.bends(cuts, at.slope) * bool(width)
         self.hessian, self.curvature = np.zeros((self.jacobian.shape[1],) * 2), None
         if game.loss.smooth and width:
-            root = cuts.gradient * np.sqrt(own.w * self.bend)[:, None]
-            self.hessian[:width, :width] = root.T @ root
+            self.hessian[:width, :width] = _gram(cuts.gradient, own.w * self.bend)
         if len(followers := np.flatnonzero(own.follows)):
             oracle, basis = primal.oracles[side], self.basis[: self.count]
             self.curvature = Curvature(oracle, cuts, at.slope, followers, basis)
@@ -53,10 +63,12 @@ class _SideSystem:
         proximal = game.mass * iterate.mu / (DRIFT * game.loss_unit) ** 2
         self.elimination = Elimination(cuts.member, self.d, game.offsets, proximal)
         self.fitted = self.elimination.solve(self.elimination.weighted @ self.jacobian)
-        self.centred = self.jacobian - self.elimination.incidence @ self.fitted
-        root = self.centred * np.sqrt(self.d)[:, None]  # as a sum of squares, nothing cancels
-        self.matrix = self.hessian + root.T @ root
-        self.matrix += (self.fitted.T * self.elimination.ridge) @ self.fitted
+        self.centred = self.elimination.incidence @ self.fitted
+        np.subtract(self.jacobian, self.centred, out=self.centred)
+        # As a sum of squares, nothing cancels.
+        self.matrix = self.hessian + _gram(self.centred, self.d)
+        rest = self.elimination.rest
+        self.matrix += _gram(self.fitted[rest], self.elimination.ridge[rest])
 
     def second_order(self, dz: Array) -> tuple[Array, Array, Array]:
         """Each atom's predicted rise above its tangent, and change in t and in what it spends."""
@@ -130,7 +142,7 @@ class Step:
         ]
         in_cones = mu * iterate.cone_share * cones.e - t * cones.product(*affine.cones.T)
         self.direction = self._corrected(targets, in_cones, mu)
-        self.length = self._length()
+        self.length, self.mu = self._length(), mu
 
     def _factor(self) -> None:
         iterate, variables = self.iterate, self.variables
@@ -201,7 +213,9 @@ class Step:
                 psi -= weights[s] * self.spread[s]
             dw, ds = w + side.d * raised - side.own.w, ds - raised
             sides.append((dw, ds, psi))
-            inverse = max(inverse, -(dw / side.own.w).min(), -(ds / side.own.s).min())
+            falls = np.minimum(dw / side.own.w, ds / side.own.s)
+            few = int(STRAGGLERS * len(falls))
+            inverse = max(inverse, -np.partition(falls, few)[few], -falls.min() / OVERSHOOT)
         ds = self.scaled @ dz
         cones = np.column_stack([ds, aim - self.scaling.point - ds])
         return _Direction(
@@ -267,7 +281,7 @@ class Step:
         self.variables.osculate(primal.z)
         sets, values = [], []
         for s, (side, (dw, ds, _)) in enumerate(zip(self.sides, found.sides, strict=True)):
-            own = replace(side.own, w=side.own.w + t * dw, s=side.own.s + t * ds)
+            own = _moved(side.own, t * dw, t * ds, (1 - t) * old.mu + t * self.mu)
             at = primal.values(s, own.cuts)
             if own.follows.any():
                 step = t * found.z[self.variables.own[s]]
@@ -278,6 +292,14 @@ class Step:
             values.append(at)
         y = old.y + t * self.scaling.inverse(found.cones[:, 1:])[:, 0]
         return Iterate(primal, sets, values, old.weights + t * found.weights, y)
+
+
+def _moved(own: WorkingSet, dw: Array, ds: Array, mu: float) -> WorkingSet:
+    """The atoms after these changes, with those that reach their boundary put back at μ."""
+    w, s, product = own.w + dw, own.s + ds, mu * own.share
+    w = np.where(w < 0.009 * own.w, np.minimum(product / np.maximum(s, own.s), own.w), w)
+    s = np.where(s < 0.009 * own.s, np.minimum(product / w, own.s), s)
+    return replace(own, w=w, s=s)
 
 
 def _followed(
