@@ -1,7 +1,7 @@
 """The run: follow the central path once, and separate before each Newton step."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -61,7 +61,7 @@ class _Path:
         for _ in range(ITERATIONS):
             found = self.separate(iterate)
             goal, (value, doubt, _) = record.absolute_tolerance(self.tol), iterate.lagrangian
-            ending = iterate.gap <= 2 * FINAL_GAP * goal
+            ending = self.ending(iterate)
             if self.promising is None or value - doubt > self.promising[0]:
                 self.promising = value - doubt, iterate
             if record.upper - value <= goal and (doubt <= 30 * goal or ending):
@@ -98,15 +98,16 @@ class _Path:
                     [*map(self.game.other_lines, found.cuts)], mu, follow=False
                 )
             at_end += ending
-            if at_end > 5 and stalled > 2:  # the residuals do not vanish: make the program finite
-                sets = [replace(own, follows=np.zeros(len(own), bool)) for own in iterate.sets]
-                iterate = replace(iterate, sets=sets)
             least_gap = FINAL_GAP * goal / min(1 + at_end**2 / 4, 10)
             budgets = np.array([record.slater.widened(iterate.gap / w) for w in iterate.weights])
             step = Step(iterate, budgets, (least_gap / iterate.degree, first_mu), found.violation)
             share, allowed, kept = 1.0, max(iterate.gap, found.violation), []
             iterate = step.taken()
         return Status.ITERATION_LIMIT
+
+    def ending(self, iterate: Iterate) -> bool:
+        """Whether the iterate is at the path's end, where only the residuals are left."""
+        return iterate.gap <= 2 * FINAL_GAP * self.record.absolute_tolerance(self.tol)
 
     def separate(self, iterate: Iterate) -> _Separation:
         game, primal, mu = self.game, iterate.primal, iterate.mu
@@ -122,6 +123,8 @@ class _Path:
             potentials.append(covered)
             objectives.append(game.objective(s, primal.point, covered))
             new = beyond(game, found, own.cuts, held, 0.2 * mu)
+            if self.ending(iterate):  # each new atom upsets the multipliers, so only few enter
+                new = new[np.flatnonzero(new.excess > 3 * mu)]
             cuts.append(oracle.maximisers(new.rows, new.option, new.hint))
             most = np.zeros(len(worst))
             np.maximum.at(most, cuts[s].member[:, 0], new.excess)
