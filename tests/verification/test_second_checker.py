@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import dro_join as dj
+from dro_join import proof
 from tests.core.marks import first_is_quick
 from tests.verification.javascript import EXTERNAL, needs_node, node, recheck
 
@@ -19,6 +20,7 @@ STORED = [
     for path in sorted(TESTS.glob("formats/v*/*.json"))
     if json.loads(path.read_text()).get("type") in ("solution", "audit", "infeasibility")
 ]
+FILES = Path(__file__).parent / "files"
 SMALL = ["modeling-exact-categories-hinge", "sparse-logistic-teaching", "tables-one"]
 ANSWERS = [path for path in STORED if path.parent.name == "v3" and path.stem != "infeasibility"]
 ANSWERS += [REFERENCE / f"{name}.json" for name in SMALL]
@@ -147,6 +149,40 @@ def test_the_listed_pairs_cannot_leave_out_a_rows_nearest(tmp_path):
     fewer = {key: rows[:1] + rows[2:] for key, rows in document["hints"]["pairs"].items()}
     documents = [document, document | {"hints": {"pairs": fewer}}]
     assert verdicts(tmp_path, documents) == ["verified", "failed"]
+
+
+@pytest.mark.parametrize("name", ["multipliers", "target"])
+def test_a_correction_is_shared_out_as_the_format_says(name):
+    """With other weights for mu, or for the target, these bounds are missed by over 1e-6."""
+    path = FILES / f"{name}.json"
+    assert proof.check(json.loads(path.read_text())).valid
+    assert recheck(path)[0]["verdict"] == "verified"
+
+
+def test_a_valid_file_whose_hints_must_be_guessed_does_not_fail():
+    assert dj.verify(dj.load(FILES / "unhinted.json")).valid
+    assert recheck(FILES / "unhinted.json")[0]["verdict"] == "unsupported"
+
+
+def test_a_task_may_be_spelled_otherwise_than_its_branches(tmp_path):
+    document = json.loads((FILES / "given_model.json").read_text())
+    assert document["branches"]
+    tasks = [{"sign": True, "metric": "loss"}, document["task"] | {"alpha": [[9, 9]]}]
+    documents = [document | {"task": task} for task in tasks]
+    assert verdicts(tmp_path, documents) == ["verified", "failed"]
+
+
+def test_both_checkers_refuse_what_the_format_forbids(tmp_path):
+    null_loss, unsorted = stored("solution_exact"), stored("solution_neighbours")
+    null_loss["problem"]["loss"] = None
+    for rows in unsorted["hints"]["pairs"].values():
+        rows.reverse()
+    wide = json.loads((REFERENCE / "modeling-exact-categories-hinge.json").read_text())
+    support = wide["problem"]["support"]
+    support["upper"][support["categorical"][0][0]] = 1 + 1e-12
+    documents = [null_loss, unsorted, wide]
+    assert not any(proof.check(document).valid for document in documents)
+    assert verdicts(tmp_path, documents) == ["failed"] * len(documents)
 
 
 def test_files_that_contradict_themselves_fail(tmp_path):

@@ -100,7 +100,7 @@ function meetsRates({ A, P, plan, rates, rateError, lenient }, { atoms, lacking 
       ? sum(plan.filter(({ i, j }) => A[i].a[0] === group && P[j].y > 0).map(({ i, j }) => lacking(`${i} ${j}`)))
       : min(lackOf(A, "A", ({ a }) => a[0] === group), lackOf(P, "P", ({ y }) => y > 0));
     const missing = sub(rate, sum(atoms.filter((atom) => atom.y > 0 && atom.group === group).map((atom) => atom.mass)));
-    return max(abs(missing), abs(sub(missing, most))).hi <= (lenient ? 1e-9 : Math.min(rateError, 1e-5 * high(rate)));
+    return max(abs(missing), abs(sub(missing, most))).hi <= (lenient ? 1e-9 : Math.min(rateError, div(rate, 1e5).lo));
   });
 }
 

@@ -1,7 +1,8 @@
 // From atoms' slopes to V and g, for every kind of problem: each model's loss plus penalty is at least V - theta . g.
 //
-// Atoms and multipliers alike are terms {weight, b, z, lo, hi, gain}. A term's *pull* is weight * b, its slope b must stay
-// in [lo, hi], and gain(b) is a lower bound on its part of V. An atom's z is (1, features, a real label).
+// Atoms and multipliers alike are terms {weight, b, z, lo, hi, gain, freedom}. A term's *pull* is weight * b, its slope b must stay
+// in [lo, hi], gain(b) is a lower bound on its part of V, and |weight| freedom(b) is its share in a correction.
+// An atom's z is (1, features, a real label).
 // A gain is concave, and not negative at 0, so multiplying all slopes by tau in [0, 1] keeps tau V.
 "use strict";
 const { corrected } = require("./correction.js");
@@ -16,9 +17,11 @@ const unit = (m, k) => listed(range(m + 1).map((l) => Number(l === k)));
 
 // An atom of this mass. Each of its features is a double, or a list of doubles to be added.
 function atomTerm(loss, mass, features, y, b) {
+  const [lo, hi] = [high(loss.ends[0]), low(loss.ends[1])];
   return {
     weight: loss.real ? mass : mul(mass, y), z: listed([1, ...features, loss.real ? y : 0]),
-    b, lo: high(loss.ends[0]), hi: low(loss.ends[1]), gain: (slope) => mul(mass, loss.H(slope)).lo,
+    b, lo, hi, gain: (slope) => mul(mass, loss.H(slope)).lo,
+    freedom: (slope) => (hi < Infinity ? Math.min(slope - lo, hi - slope) / (hi - lo) : 1),
   };
 }
 
@@ -29,6 +32,7 @@ function constraintTerms({ constraints }, witness, hints) {
     weight: -1, z: listed([0, ...row]), b: released.includes(k) ? 0 : mu[k],
     lo: lb > -Infinity ? -Infinity : 0, hi: ub < Infinity ? Infinity : 0,
     gain: (b) => (b === 0 ? 0 : -mul(b, b > 0 ? ub : lb).hi),
+    freedom: Math.abs,
   }));
 }
 
@@ -44,8 +48,7 @@ function rooms(terms, entries) {
     const excess = sum(terms.map(({ pull, z }) => pull * z[0][0])).hi;
     return terms.map(({ pull, z }) => (pull * z[0][0] * Math.sign(excess) > 0 ? Math.abs(pull) : 0));
   }
-  const free = ({ b, lo, hi }) => Math.min(b - lo, hi - b, hi - lo < Infinity ? Infinity : 1);
-  return terms.map((term) => Math.fround(abs(term.weight).lo * free(term))); // few digits keep the solve quick
+  return terms.map(({ weight, b, freedom }) => Math.fround(abs(weight).lo * freedom(b))); // few digits keep the solve quick
 }
 
 // An enclosure of the term's slope at a new pull, or null if that may leave its range.
@@ -57,15 +60,15 @@ function slopeAt({ weight, b, lo, hi, pull: old }, pull) {
 }
 
 // {V, g, slopes} under the hints, or null. Its g has the intercept's entry first, and the rest moved l1 toward 0.
-function evaluate({ m, l1, l2, lenient }, given, ridge, { zero, absorbed, target, give = 0 }) {
+function evaluate({ m, l1, l2, lenient }, given, ridge, { zero, absorbed, target }) {
   const pulled = given.map(withPull);
   const room = rooms(pulled, zero);
   const terms = pulled.map((term, n) => ({ ...term, room: room[n] }));
-  const rough = (k, part) => sum(terms.map((term) => part(term, term.z[k].reduce((total, x) => total + x)))).hi;
-  // The correction aims at `target`, to within its `give`; or else at what h and l1 can take. Each aim is one more term.
-  const lasso = (k) => clip(rough(k, ({ pull }, z) => pull * z) - ridge[k - 1], -l1 * (1 - 1e-13), l1 * (1 - 1e-13));
+  const rough = (k) => sum(terms.map(({ pull, z }) => pull * z[k].reduce((total, x) => total + x))).hi;
+  // The correction aims at `target`, which gives way like a multiplier; or else at what h and l1 can take. Each aim is one more term.
+  const lasso = (k) => clip(rough(k) - ridge[k - 1], -l1 * (1 - 1e-13), l1 * (1 - 1e-13));
   const aims = zero.filter((k) => k > 0).map((k) => ({
-    k, z: unit(m, k), pull: -(target?.[k - 1] ?? ridge[k - 1] + lasso(k)), room: give * rough(k, (term, z) => term.room * z * z),
+    k, z: unit(m, k), pull: -(target?.[k - 1] ?? ridge[k - 1] + lasso(k)), room: Math.fround(Math.abs(target?.[k - 1] ?? 0)),
   }));
   const { pulls, g: missed } = corrected([...terms, ...aims], m + 2, zero);
   const slopes = terms.map((term, n) => slopeAt(term, pulls[n]) ?? (lenient ? term.b : null));
@@ -100,7 +103,7 @@ function readHints({ m, l2, rows, hasIntercept }, hints) {
   // One ball has no list: its change is in the intercept, and with a target in every column.
   const target = hints.target == null ? null : list(hints.target, "target", m);
   const entries = range(target ? m + 1 : 1).slice(hasIntercept ? 0 : 1);
-  return (target ? [0, 1e-14] : [0]).map((give) => ({ ...common, target, give, zero: entries }));
+  return [{ ...common, target, zero: entries }];
 }
 
 // The lower bound that the hints give, stopping at `goal`. `free` lists the columns in which g must be 0, and
@@ -110,7 +113,7 @@ function dualBound(problem, atoms, witness, hints, free, finish, goal) {
   let best = finish({ V: 0, g: Array(m).fill(0), slopes: atoms.map(() => 0), scale: 0 });
   if (best >= goal) return best;
   const dropped = new Set(list(hints.dropped ?? [], "dropped", null, below(atoms.length)));
-  const terms = [...atoms.map((atom, n) => (dropped.has(n) ? { ...atom, lo: 0, hi: 0 } : atom)), ...constraintTerms(problem, witness, hints)];
+  const terms = [...atoms.map((atom, n) => (dropped.has(n) ? { ...atom, lo: 0, hi: 0, freedom: () => 0 } : atom)), ...constraintTerms(problem, witness, hints)];
   const ridge = witness.ridge == null || l2 === 0 ? Array(m).fill(0) : list(witness.ridge, "ridge", m);
   const counts = (k) => (k === 0 ? hasIntercept : !(blind && k === m));
   const needed = [0, ...free.map((k) => k + 1)].filter(counts);

@@ -27,6 +27,7 @@ function readSupport(join, stored) {
   const [lower, upper] = [stored.lower, stored.upper].map((ends) => list(ends, "a support's limits", m, extended));
   const categorical = list(stored.categorical, "categorical", null, (block, name) => list(block, name, null, below(m)));
   demand(new Set(categorical.flat()).size === categorical.flat().length, "categorical blocks overlap");
+  demand(categorical.flat().every((k) => lower[k] === 0 && upper[k] === 1), "a categorical column's limits must be 0 and 1");
   supported(categorical.every((block) => block.every((k) => k < m1 === block[0] < m1)), "a categorical block spans x and a");
   const support = { lower, upper, categorical, isGiven: true };
   demand([...A.map((row) => row.values), ...P.map((row) => row.x)].every((row) => inSupport(support, row)), "a row is outside the support");

@@ -47,6 +47,7 @@ function upper(problem, answer) {
     const t = loss.real ? neg(dot([...theta, intercept, -1], [...x, 1, y])) : mul(-y, dot([...theta, intercept], [...x, 1]));
     return mul(mass, cost(t));
   }));
+  list(answer.sides, "sides", null, object);
   if (loss === SQUARED) return add(square(add(sqrt(mean(square)), mul(radius, size))), penalty(problem, theta)).hi;
   const [, stored] = list(list(answer.sides, "sides", 1, object)[0].alpha, "alpha", 2);
   const alpha = Math.max(stored, mul(loss.L, max(size, loss.real && kappa < Infinity ? div(1, kappa) : 0)).hi);

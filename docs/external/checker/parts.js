@@ -40,8 +40,7 @@ function exponent(value, name) {
   return extended(value, name);
 }
 
-function readLoss(given) {
-  const stored = given ?? { name: "logistic" };
+function readLoss(stored = { name: "logistic" }) {
   const { name } = object(stored, "loss");
   supported(["logistic", "hinge", "absolute", "quantile", "huber"].includes(name), "the loss is unknown");
   const key = { quantile: "level", huber: "threshold" }[name];

@@ -34,7 +34,9 @@ function nearest(join, k, stored) {
   let listed = null;
   if (join.hinted) {
     const i = list(object(stored, "hints.pairs").i, "pairs.i", null, below(A.length));
-    listed = new Set(list(stored.j, "pairs.j", i.length, below(P.length)).map((j, l) => i[l] * P.length + j));
+    const places = list(stored.j, "pairs.j", i.length, below(P.length)).map((j, l) => i[l] * P.length + j);
+    demand(places.every((place, l) => l === 0 || places[l - 1] < place), "the listed pairs are repeated or out of order");
+    listed = new Set(places);
   }
   const pairs = [];
   A.forEach((left, i) => P.forEach((right, j) => {

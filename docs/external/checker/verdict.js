@@ -16,7 +16,14 @@ const STATUSES = ["optimal", "inaccurate", "iteration_limit", "time_limit", "int
 const DOUBT = 1e-9;
 const ROUNDING = "needs finer rounding or a finer repair than this checker has";
 
-const same = (x, y) => JSON.stringify(x ?? null) === JSON.stringify(y ?? null);
+// The order of keys, a null for an absent key, and true for 1 make no difference.
+function canonical(_, value) {
+  if (typeof value === "boolean") return Number(value);
+  if (value === null || typeof value !== "object" || Array.isArray(value)) return value;
+  return Object.fromEntries(Object.keys(value).sort().map((key) => [key, value[key] ?? undefined]));
+}
+
+const same = (x, y) => JSON.stringify(x ?? null, canonical) === JSON.stringify(y ?? null, canonical);
 const doubt = (bound) => DOUBT * Math.max(1, Math.abs(bound));
 
 function readProblem({ version, problem: stored, formulation, hints }) {
@@ -66,6 +73,7 @@ function proveLower(problem, answer, goal) {
   const lenient = { ...problem, lenient: true, radii: problem.radii.map((r) => add(r, 1e-12 * (1 + high(r)))) };
   const hoped = problem.kind.lower(lenient, answer, goal);
   demand(hoped > -Infinity, "the witness is not a distribution that the radii allow");
+  supported(problem.hinted || answer.task, "the file has no hints, and the repairs that this checker guesses fall short of its lower bound");
   demand(hoped + doubt(goal) >= goal, `the evidence gives the lower bound ${proved}, not ${goal}`);
   throw new Unsupported(`the lower bound ${ROUNDING}`);
 }
