@@ -21,10 +21,10 @@ from dro_join.problem.problems import FairProblem, Problem
 
 Findings = dict[str, Any]
 DISTANCE_ROWS = 2000
-CURVE_ROWS = 200
+CURVE_ROWS = 300
 CURVE_SLACKS = (0.01, 0.05, 0.1, 0.2, 0.3)
 CURVE_SECONDS = 20.0  # for each point; its upper bound is true wherever it stops
-CURVE_TOL = 3e-3  # about a pixel of the chart
+CURVE_TOL = 1e-3  # finer than the chart can show
 _ROLES = ("label", "shared", "labeled", "auxiliary", "group", "weight", "left out")
 
 
