@@ -23,6 +23,7 @@ from dro_join.solvers.repair.slater import SlaterPoint
 CONES_SHARE = 4.0  # of the central path, the most that all the cones together have
 NEAREST = 5  # atoms that a row of the largest table keeps when the working set is pruned
 FEW_ATOMS = 5000  # too few to be worth pruning
+FAR = 40.0  # times the slack of its pair's best atom: under a fixed plan, such an atom is pruned
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +84,16 @@ class Primal:
         )
 
 
+def _nearest(own: WorkingSet, sizes: list[int]) -> Array:
+    """Which atoms are among the least slack of one of their classes. A small table keeps more."""
+    keep, by_slack = np.zeros(len(own), bool), np.argsort(own.s)
+    for member, size in zip(own.cuts.member.T, sizes, strict=True):
+        order = by_slack[np.argsort(member[by_slack], kind="stable")]
+        rank = np.arange(len(own)) - np.searchsorted(member[order], member[order])
+        keep[order[rank < NEAREST * max(sizes) / size]] = True
+    return keep
+
+
 class Lagrangian(NamedTuple):
     """Its ``value`` is a lower bound where its ``gradient`` is 0. ``doubt`` is about how far the
     residuals may lower that."""
@@ -140,24 +151,29 @@ class Iterate:
         return replace(self, sets=sets, values=values)
 
     def pruned(self, first: list[int]) -> "Iterate":
-        """Once a side has outgrown its quota, it keeps only each class's nearest atoms, and its
-        ``first`` ones, which can carry a plan.
+        """Without the atoms that cost more to hold than to find again. Each side's ``first`` ones
+        can carry a plan.
 
-        Where many pairs nearly tie, atoms pile up while θ is still on its way. The quota is above
-        what pruning leaves, so late in the run, when few enter, none that left and came back
-        leaves again.
+        Pruning waits until many can go. So late in the run, when few enter, none that left and came
+        back leaves again.
         """
         sizes = [len(mass) for mass in self.primal.slater.game.masses]
         sets, values = list(self.sets), list(self.values)
         for side, own in enumerate(self.sets):
-            if len(own) - first[side] > max(NEAREST * len(sizes) * max(sizes), FEW_ATOMS):
-                keep, by_slack = np.arange(len(own)) < first[side], np.argsort(own.s)
-                for member, size in zip(own.cuts.member.T, sizes, strict=True):
-                    order = by_slack[np.argsort(member[by_slack], kind="stable")]
-                    rank = np.arange(len(own)) - np.searchsorted(member[order], member[order])
-                    keep[order[rank < NEAREST * max(sizes) / size]] = True
-                kept = np.flatnonzero(keep)
-                sets[side], values[side] = own[kept], values[side][kept]
+            if len(own) < FEW_ATOMS:
+                continue
+            if len(sizes) == 1:  # under a fixed plan a pair's best atom alone holds its potential
+                least = np.full(sizes[0], np.inf)
+                np.minimum.at(least, own.cuts.member[:, 0], own.s)
+                keep = own.s < FAR * least[own.cuts.member[:, 0]].clip(self.mu)
+                if keep.mean() > 0.7:
+                    continue
+            elif len(own) - first[side] > NEAREST * len(sizes) * max(sizes):
+                keep = _nearest(own, sizes) | (np.arange(len(own)) < first[side])
+            else:
+                continue
+            kept = np.flatnonzero(keep)
+            sets[side], values[side] = own[kept], values[side][kept]
         return replace(self, sets=sets, values=values)
 
     @cached_property
