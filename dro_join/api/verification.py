@@ -9,6 +9,7 @@ from dro_join.problem.balls import AnyJoin
 from dro_join.problem.documents import encode_problem
 from dro_join.problem.model import as_model
 from dro_join.problem.sparse import SparseProblem
+from dro_join.threads import one_blas_thread
 
 Verification = proof.Verdict
 
@@ -30,7 +31,8 @@ def verify(solution: Solution | Audit | Infeasibility) -> Verification:
         raise InputError(f"verify takes a Solution, not {type(solution).__name__}.")
     if isinstance(solution, Solution):
         as_model(solution.model, solution.problem.columns)
-    return proof.check(solution.document())
+    with one_blas_thread():
+        return proof.check(solution.document())
 
 
 def digest(problem: AnyJoin | SparseProblem) -> str:
