@@ -125,6 +125,7 @@ class Step:
         self._factor()
         cones, sets, now = self.variables.cones, iterate.sets, iterate.mu
         nothing, (least_mu, most_mu) = [0.0] * len(sets), limits
+        self.stragglers = STRAGGLERS * (now > 100 * least_mu)  # the witness needs them
         affine = self._direction(nothing, 0 * cones.e, nothing)
         t = min(1.0, affine.longest)
         reached = float(np.prod(self.scaling.point[:, None] + t * affine.cones, axis=1).sum())
@@ -214,7 +215,7 @@ class Step:
             dw, ds = w + side.d * raised - side.own.w, ds - raised
             sides.append((dw, ds, psi))
             falls = np.minimum(dw / side.own.w, ds / side.own.s)
-            few = int(STRAGGLERS * len(falls))
+            few = int(self.stragglers * len(falls))
             inverse = max(inverse, -np.partition(falls, few)[few], -falls.min() / OVERSHOOT)
         ds = self.scaled @ dz
         cones = np.column_stack([ds, aim - self.scaling.point - ds])
