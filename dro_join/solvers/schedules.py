@@ -18,6 +18,7 @@ from dro_join.solvers.status import Status
 
 # CVXPY is practical up to so many pairs of (5), pairs of a fixed plan, and entries of one ball's x.
 PAIRS, MATCHED_PAIRS, ENTRIES = 30_000, 3000, 100_000
+COLD_PAIRS = 2000  # past so many, the default has the fast solver find CVXPY its pairs
 
 
 def game_schedule(game: Game, solver: Settings) -> Schedule[GameRecord]:
@@ -28,9 +29,10 @@ def game_schedule(game: Game, solver: Settings) -> Schedule[GameRecord]:
     small = game.tuples <= (PAIRS if game.plan is None else MATCHED_PAIRS)
     practical = small and not game.moving and not game.badly_scaled
     if isinstance(solver, Auto) and practical:
-        return Schedule(
-            [Algorithm("clarabel", partial(_conic, tries=attempts("clarabel")[:2])), last]
-        )
+        clarabel = Algorithm("clarabel", partial(_conic, tries=attempts("clarabel")[:2]))
+        if game.plan is not None or game.tuples <= COLD_PAIRS:
+            return Schedule([clarabel, last])
+        return Schedule([clarabel], fast_stages, exclusive=True, fall_back=True)
     if not isinstance(solver, Conic):
         return Schedule(fast_stages)
     stages = [Algorithm(name, partial(_conic, tries=tries)) for name, tries in _backends(solver)]
