@@ -160,6 +160,12 @@ def test_a_stage_that_is_cut_short_is_listed():
     assert (stage.name, stage.gave_upper, end.name) == ("fast", True, "interrupted")
 
 
+def test_the_default_has_the_fast_solver_find_cvxpy_its_pairs():
+    solution = dj.solve(small_join(0, n_a=60, n_p=40), "relaxed")
+    assert (solution.status, solution.solver) == ("optimal", "conic")
+    assert [stage.name for stage in solution.branches["A"].stages] == ["fast", "clarabel"]
+
+
 def test_a_backend_that_stalls_hands_over_to_the_fast_solver(monkeypatch):
     solve_master, first = conic.solve_master, {}
 
@@ -169,6 +175,6 @@ def test_a_backend_that_stalls_hands_over_to_the_fast_solver(monkeypatch):
         return solve_master(problem, monitor, attempt) if fresh else None
 
     monkeypatch.setattr(conic, "solve_master", stuck)
-    solution = dj.solve(small_join(0, n_a=60, n_p=40), "relaxed")
+    solution = dj.solve(small_join(0, n_a=50, n_p=40), "relaxed")
     assert solution.status == "optimal"
     assert [stage.name for stage in solution.branches["A"].stages] == ["clarabel", "fast"]
