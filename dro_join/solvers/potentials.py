@@ -56,9 +56,9 @@ def _complement(starts: Array, others: Array, d: Array, size: int) -> Array:
 class Elimination:
     """A factorisation for the weights d. ``offsets`` are those of the game's marginals.
 
-    Adding a constant to one marginal's ψ, and taking it from another's, changes nothing; so one
-    class of each of the others is held near 0. The ``ridge`` is added to the diagonal of those
-    others, for atoms that may not connect all the classes.
+    Adding a constant to one marginal's ψ, and taking it from another's, changes nothing; so the
+    heaviest class of each of the others is held near 0. The ``ridge`` is added to the diagonal of
+    those others, for atoms that may not connect all the classes.
     """
 
     def __init__(self, member: Array, d: Array, offsets: Array, ridge: Array) -> None:
@@ -73,10 +73,10 @@ class Elimination:
         self.ridge = ridge + 1e-16 * self.total + 1e-300
         self.ridge[self.first] = 0.0
         others = np.delete([offsets[:-1], offsets[1:]], largest, axis=1).T
+        held = [start + self.total[start:stop].argmax() for start, stop in others]
         if len(self.rest) ** 2 > DENSE_ENTRIES * count:
             added = 1e-14 * self.total + self.ridge
-            for start, stop in others:
-                added[start + self.total[start:stop].argmax()] += self.total[start:stop].max()
+            added[held] += self.total[held]
             matrix = csc_array(self.weighted @ self.incidence + diags_array(added))
             self.sparse = splu(matrix, "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})
         if self.sparse is not None or not len(self.rest):
@@ -88,11 +88,8 @@ class Elimination:
         arguments = starts, position[np.delete(member, largest, axis=1)[order].T.copy()], d[order]
         for lift in (2e-15, 1e-12, 1e-8):  # rounding can leave a pivot below 0
             matrix = _complement(*arguments, len(self.rest))
-            degree = matrix.diagonal().copy()
-            diagonal = degree * (1 + lift) + self.ridge[self.rest]
-            for start, stop in others:
-                held = position[start] + self.total[start:stop].argmax()
-                diagonal[held] += self.total[self.rest[held]]
+            diagonal = matrix.diagonal() * (1 + lift) + self.ridge[self.rest]
+            diagonal[position[held]] += self.total[held]
             np.fill_diagonal(matrix, diagonal)
             self.factor, failed = lapack.dpotrf(matrix.T, lower=1, overwrite_a=1, clean=0)
             if not failed:

@@ -125,7 +125,8 @@ class Step:
         self._factor()
         cones, sets, now = self.variables.cones, iterate.sets, iterate.mu
         nothing, (least_mu, most_mu) = [0.0] * len(sets), limits
-        self.stragglers = STRAGGLERS * (now > 100 * least_mu)  # the witness needs them
+        # Near the end no atom may overshoot, since its residual would spoil the witness.
+        self.stragglers = STRAGGLERS * (now > 100 * least_mu)
         affine = self._direction(nothing, 0 * cones.e, nothing)
         t = min(1.0, affine.longest)
         reached = float(np.prod(self.scaling.point[:, None] + t * affine.cones, axis=1).sum())
@@ -298,6 +299,7 @@ class Step:
 def _moved(own: WorkingSet, dw: Array, ds: Array, mu: float) -> WorkingSet:
     """The atoms after these changes, with those that reach their boundary put back at μ."""
     w, s, product = own.w + dw, own.s + ds, mu * own.share
+    # A step within the boundary leaves at least 0.01 of each, so only stragglers fall lower.
     w = np.where(w < 0.009 * own.w, np.minimum(product / np.maximum(s, own.s), own.w), w)
     s = np.where(s < 0.009 * own.s, np.minimum(product / w, own.s), s)
     return replace(own, w=w, s=s)
