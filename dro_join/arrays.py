@@ -149,6 +149,15 @@ def norm_hessian(vectors: Array, p: float) -> Array:
     return np.asarray((p - 1) / length[:, None] * matrix)
 
 
+def gram(rows: Array, weights: Array) -> Array:
+    """Σ weight·row·rowᵀ, in blocks that stay in the processor's cache."""
+    total = np.zeros((rows.shape[1],) * 2)
+    for k in range(0, len(rows), 2048):
+        root = rows[k : k + 2048] * np.sqrt(weights[k : k + 2048, None])
+        total += root.T @ root
+    return total
+
+
 def softplus(t: Array) -> Array:
     """f(t) = log(1 + eᵗ)."""
     return np.asarray(np.maximum(t, 0.0) + np.log1p(np.exp(-np.abs(t))))

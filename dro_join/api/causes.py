@@ -11,7 +11,7 @@ from dro_join.problem.many.problem import MultiJoinProblem
 from dro_join.problem.sparse import SparseProblem
 from dro_join.proof.arithmetic import independent
 from dro_join.proof.correction import ENTRIES
-from dro_join.solvers.presolve.game import BADLY_SCALED
+from dro_join.solvers.presolve.frame import BADLY_SCALED
 
 NEARLY_DEPENDENT = 1e-9  # about here, a correction of the slopes outgrows the default tolerance
 

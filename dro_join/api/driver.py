@@ -39,7 +39,7 @@ from dro_join.threads import one_blas_thread
 # and mending a witness has a cost. Below the smallest aim, the estimates are only rounding.
 AIM, PADDING, SMALLEST_AIM = 0.8, 4e-10, 1e-11
 ONE_BALL_MENDING = 2e-7  # with no plan to mend, the cost stays below this at any tolerance
-FAST_STAGES = ("transport", "fast")
+FAST_STAGES = ("transport", "condensed", "fast")
 
 
 def tolerance(tol: float | None, default: float = Fast.capabilities.tol) -> float:

@@ -35,7 +35,7 @@ def start_of(record: GameRecord, start: Solution | Model) -> Start:
     allowed = np.append(model.theta, model.intercept) * game.free_theta
     model = Model(allowed[:-1], allowed[-1])
     if not (sides and isinstance(start, Solution)):
-        return Start(Point(game.theta_of(model), game.origin.prices))
+        return Start(Point(game.frame.theta_of(model), game.origin.prices))
     point, potentials = record.presolved.point_of(model, sides), None
     if getattr(start.problem, "rows", None) is problem.rows and game.plan is None:
         unknown = np.zeros(game.offsets[1])

@@ -93,14 +93,14 @@ def _branch(record: GameRecord) -> Branch:
 
 def _first(record: GameRecord) -> Iterate:
     game, point = record.game, (record.start or record.best).point
-    model = game.model_of(point.theta * game.free_theta)
+    model = game.frame.model_of(point.theta * game.free_theta)
     prices = np.pad(point.prices, ((0, 0), (0, 4 - len(game.budget))))
     return Iterate(model.theta, model.intercept, prices)
 
 
 def _incumbent(game: Game, candidate: Candidate) -> Incumbent:
     iterate = candidate.iterate
-    theta = game.theta_of(Model(iterate.theta, iterate.intercept))
+    theta = game.frame.theta_of(Model(iterate.theta, iterate.intercept))
     point = game.into_cone(Point(theta, np.array(iterate.prices)[:, : len(game.budget)]))
     unknown = np.zeros(game.offsets[1])  # the checker finds the first marginal's potentials
     return Incumbent(candidate.value, point, [np.append(unknown, b) for b in candidate.potentials])

@@ -113,7 +113,7 @@ class GameRecord(Record):
         game, point = self.game, self.best.point
         if not game.penalty.l1:
             return
-        theta, reach = point.theta.copy(), game.extent[:-1] + game.radii.sum()
+        theta, reach = point.theta.copy(), game.frame.extent[:-1] + game.radii.sum()
         steepest = game.loss.lipschitz * max(side.c.max() for side in game.sides)
         effect = steepest * reach * np.abs(theta[:-1])
         order = np.argsort(effect)
@@ -123,8 +123,8 @@ class GameRecord(Record):
             self.best = replace(self.best, point=Point(theta, point.prices))
 
     def answer(self) -> tuple[Model, Array]:
-        point = self.best.point
-        return self.game.model_of(point.theta), point.prices[:, : len(self.game.tables)]
+        game, point = self.game, self.best.point
+        return game.model or game.frame.model_of(point.theta), point.prices[:, : len(game.tables)]
 
     def evidence(self) -> Evidence:
         best, back = self.best, self.presolved

@@ -7,6 +7,7 @@ from dro_join.problem.sparse import SparseProblem
 from dro_join.solvers import transport_stage
 from dro_join.solvers.conic.solvers import Attempt, attempts
 from dro_join.solvers.interface import Algorithm, Schedule
+from dro_join.solvers.interior import condensed
 from dro_join.solvers.interior.run import run
 from dro_join.solvers.presolve.game import Game
 from dro_join.solvers.record import GameRecord
@@ -26,8 +27,10 @@ def game_schedule(game: Game, solver: Settings) -> Schedule[GameRecord]:
     if isinstance(solver, PGD):
         return Schedule([Algorithm("pgd", partial(_pgd, settings=solver))])
     fast_stages, last = [Algorithm("fast", run)], Algorithm("fast", _run_afresh)
+    if condensed.applies(game):
+        fast_stages.insert(0, Algorithm("condensed", condensed.condense))
     small = game.tuples <= (PAIRS if game.plan is None else MATCHED_PAIRS)
-    practical = small and not game.moving and not game.badly_scaled
+    practical = small and not game.moving and not game.frame.badly_scaled
     if isinstance(solver, Auto) and practical:
         clarabel = Algorithm("clarabel", partial(_conic, tries=attempts("clarabel")[:2]))
         if game.plan is not None or game.tuples <= COLD_PAIRS:

@@ -70,7 +70,7 @@ def worst_plan(
             potentials, near[best_of(near.member[:, 0], found.excess)], game.mass, near
         )
     (u, v), best, covered = game.masses, potentials, potentials
-    pool, net = known, game.net(oracle.side, known, oracle.point)
+    pool, net = known, known.net(game, oracle.side, oracle.point)
     found = covering(oracle, potentials, monitor)[1]  # only now do the columns compare like rows
     for _ in range(passes):
         new = oracle.maximisers(found.rows, found.option, found.hint)

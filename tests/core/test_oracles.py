@@ -39,7 +39,7 @@ def test_known_supremum(case):
     labeled = dj.Labeled([x_j, x_j], [-1, 1], radius=1, kappa=np.inf)
     game = game_of(dj.JoinProblem(dj.Auxiliary([x_i], None, radius=1), labeled))
     alpha = np.array([[case["alpha_a"], case["alpha_p"]]])
-    point = Point(game.theta_of(dj.Model(w, case["c"])), alpha)
+    point = Point(game.frame.theta_of(dj.Model(w, case["c"])), alpha)
     assert pair_costs(game, point)[0, 0] == pytest.approx(case["value"], abs=1e-7)
 
 
@@ -76,12 +76,12 @@ def test_no_point_beats_a_pairs_cost_and_its_atom_attains_it(name):
             rng.normal(0, 2, (20_000, 2)),
         )
         trials = oracle.atoms(rows, option, move + rng.random((20_000, 1)) * oracle.span(rows))
-        assert np.all(game.net(0, trials, point) <= costs[*rows.T] + 1e-9)
+        assert np.all(trials.net(game, 0, point) <= costs[*rows.T] + 1e-9)
 
         worst, found = oracle.separate(np.zeros(len(game.mass)), np.inf, Monitor())
         atoms = oracle.maximisers(found.rows, found.option, found.hint)
         assert worst == pytest.approx(costs.max(axis=1), abs=1e-9)
-        assert np.all(game.net(0, atoms, point) >= found.excess - 1e-9)
+        assert np.all(atoms.net(game, 0, point) >= found.excess - 1e-9)
 
 
 @pytest.mark.parametrize("formulation", [dj.Relaxed(), dj.Exact()])
@@ -105,7 +105,7 @@ def test_curvature_is_the_missing_hessian(options):
     atoms = oracle.maximisers(found.rows, found.option, found.hint)
 
     def slopes(cuts, at):
-        return game.losses(cuts, cuts.gradient @ at.theta + cuts.target)[1]
+        return cuts.losses(game, cuts.gradient @ at.theta + cuts.target)[1]
 
     def gradient(cuts, at):
         return np.append(slopes(cuts, at) @ cuts.gradient, -cuts.spend.sum(axis=0))

@@ -35,7 +35,7 @@ def test_a_pair_costs_what_its_best_point_of_the_support_does(loss):
         expected = (gains - alpha[1] * from_p).max(axis=2)
 
         game = game_of(problem)
-        found = pair_costs(game, Point(game.theta_of(model), alpha[None])).ravel()
+        found = pair_costs(game, Point(game.frame.theta_of(model), alpha[None])).ravel()
         # The game holds its rows in another order.
         assert np.sort(found) == pytest.approx(np.sort(expected.ravel()), abs=1e-9)
 

@@ -64,7 +64,7 @@ def cutting_planes(record: GameRecord, tol: float, *, tries: Sequence[Attempt]) 
 
 
 def _with_lines(game: Game, cuts: Cuts) -> Cuts:
-    return cuts if game.loss.smooth else Cuts.joined([cuts, game.other_lines(cuts)])
+    return cuts if game.loss.smooth else Cuts.joined([cuts, cuts.other_lines(game)])
 
 
 def _cold(record: GameRecord, point: Point) -> Point:
@@ -87,10 +87,10 @@ def _separate(
         else:  # no transport solver takes more tables, so the master's own potentials serve
             psi, best = covering(oracle, potentials[s], record.monitor)
             near = oracle.maximisers(best.rows, best.option, best.hint)
-        net = game.net(s, near, point)
+        net = near.net(game, s, point)
         found = Candidates(near.rows, near.option, net, np.arange(len(near)))
         found = found[best_of(keys(game, near.rows, near.option), net)]
-        new = beyond(game, found, cuts, game.net(s, cuts, point), 1e-12 * game.loss_unit, 0.0)
+        new = beyond(game, found, cuts, cuts.net(game, s, point), 1e-12 * game.loss_unit, 0.0)
         held[s] = Cuts.joined([cuts, near[new.hint]])
         objectives.append(game.objective(s, point, psi))
         covers.append(psi)
@@ -104,9 +104,7 @@ def _hessians(game: Game, point: Point, dual: Dual) -> list[Array]:
         oracle, basis = oracle_at(game, s, point), np.eye(len(game.budget))[: len(game.tables)]
         if not oracle.smooth:
             return []
-        slope = game.losses(
-            side.cuts, side.cuts.gradient @ point.theta[game.free_theta] + side.cuts.target
-        )[1]
+        slope = side.cuts.losses(game, side.cuts.arguments(point.theta[game.free_theta]))[1]
         curvature = Curvature(oracle, side.cuts, slope, np.arange(len(side)), basis)
         found.append(curvature.hessian(dual.weights[s] * side.mass))
     return found

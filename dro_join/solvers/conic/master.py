@@ -99,7 +99,7 @@ def _units(slater: SlaterPoint) -> tuple[Array, Array, float, float]:
     over that of its differences. The first is priced by the slack, and the others by the radii."""
     game, count = slater.game, len(slater.game.tables)
     size, radius = np.ones(len(game.free_theta)), float(game.radii.sum())
-    for block, points in zip(game.blocks, game.centred, strict=True):
+    for block, points in zip(game.blocks, game.frame.centred, strict=True):
         spread = np.max([np.sqrt((x**2).mean(axis=0)) for x in points.values()], axis=0)
         # The cone keeps a shared column much narrower than the radii from mattering.
         size[block.columns] = np.maximum(spread, 1e-3 * radius * (len(points) > 1))
@@ -108,7 +108,7 @@ def _units(slater: SlaterPoint) -> tuple[Array, Array, float, float]:
     basis = np.eye(len(game.budget))
     basis[:count, :count] = (np.eye(count)[0, :, None] - np.eye(count)) / length * game.loss_unit
     basis[:count, 0] = game.loss_unit / short
-    unit = game.score_unit / np.where(size > 0, size, 1.0)
+    unit = game.frame.score_unit / np.where(size > 0, size, 1.0)
     return (
         unit[game.free_theta],
         basis[:, game.free_prices],

@@ -40,7 +40,7 @@ def loss_term(game: Game, side: int, cuts: Cuts, theta: Any, unit: Array) -> Los
         return _logistic(game, side, cuts, theta, unit)
     if game.loss.smooth:
         return _huber(game, cuts, theta, unit)
-    height, b = game.losses(cuts, cuts.target)
+    height, b = cuts.losses(game, cuts.target)
     return LossTerm(
         sparse.csr_array(b[:, None] * cuts.gradient * unit) @ theta + height, [], lambda _: b
     )
@@ -48,7 +48,7 @@ def loss_term(game: Game, side: int, cuts: Cuts, theta: Any, unit: Array) -> Los
 
 def _huber(game: Game, cuts: Cuts, theta: Any, unit: Array) -> LossTerm:
     """Each atom's t is a variable, whose multiplier is w·b."""
-    t, size, threshold = cp.Variable(len(cuts)), game.score_unit, game.loss.lipschitz
+    t, size, threshold = cp.Variable(len(cuts)), game.frame.score_unit, game.loss.lipschitz
     defined = sparse.csr_array(cuts.gradient * unit / size) @ theta + cuts.target / size == t
 
     def slopes(mass: Array) -> Array:
@@ -67,7 +67,7 @@ def _logistic(game: Game, side: int, cuts: Cuts, theta: Any, unit: Array) -> Los
     if not game.moving and len(set(homes)) > 1:
         # The score is one term for each row of each table: a handful of non-zeros a pair.
         score = theta[-1] * unit[-1] * game.free_theta[-1]
-        for block, centred, home in zip(game.blocks, game.centred, homes, strict=True):
+        for block, centred, home in zip(game.blocks, game.frame.centred, homes, strict=True):
             by_row, k = cp.Variable(len(centred[home])), block.columns
             constraints.append(by_row == sparse.csr_array(centred[home] * unit[k]) @ theta[k])
             score += selection(cuts.rows[first, home], by_row.size) @ by_row

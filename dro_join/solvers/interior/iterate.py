@@ -72,8 +72,8 @@ class Primal:
         return [psi - self.slater.moved_out(prices) for psi, prices in both]
 
     def values(self, side: int, cuts: Cuts) -> Values:
-        t = cuts.gradient @ self.z[: self.variables.width] + cuts.target
-        (loss, slope), spend = self.slater.game.losses(cuts, t), self.slater.reduced(cuts)
+        t = cuts.arguments(self.z[: self.variables.width])
+        (loss, slope), spend = cuts.losses(self.slater.game, t), self.slater.reduced(cuts)
         net = cuts.c * loss - spend @ self.point.prices[side]
         return Values(t, loss, slope, spend, net - gather(cuts.member, self.psi[side]))
 
@@ -181,8 +181,8 @@ class Iterate:
         primal, variables, game = self.primal, self.primal.variables, self.primal.slater.game
         z, budget = primal.z, primal.slater.budget
         value = self.weights @ primal.objectives(budget) - self.cone_slack @ self.y
-        value += (variables.linear + variables.ridge * z / 2) @ z
-        gradient, doubt = variables.linear + variables.ridge * z - self.y @ variables.G, 0.0
+        value += (variables.linear + variables.quadratic @ z / 2) @ z
+        gradient, doubt = variables.linear + variables.quadratic @ z - self.y @ variables.G, 0.0
         for s, (own, at) in enumerate(zip(self.sets, self.values, strict=True)):
             value += own.w @ at.excess
             in_theta = (own.w * own.cuts.c * at.slope) @ own.cuts.gradient

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import lapack
 
-from dro_join.arrays import Array
+from dro_join.arrays import Array, gram
 from dro_join.solvers.interior.cones import Scaling
 from dro_join.solvers.interior.iterate import Iterate, Primal, Values, WorkingSet
 from dro_join.solvers.oracles.curvature import Curvature
@@ -18,15 +18,6 @@ BAND = 10.0  # a product within this factor of its target counts as centred
 # boundary, by up to this factor. They are put back on the path, and leave a residual.
 STRAGGLERS, OVERSHOOT = 0.005, 2.5
 DRIFT = 3.0  # losses: a potential that no near atom holds moves about so far in a step
-
-
-def _gram(rows: Array, weights: Array) -> Array:
-    """Σ weight·row·rowᵀ, in blocks that stay in the processor's cache."""
-    gram = np.zeros((rows.shape[1],) * 2)
-    for k in range(0, len(rows), 2048):
-        root = rows[k : k + 2048] * np.sqrt(weights[k : k + 2048, None])
-        gram += root.T @ root
-    return gram
 
 
 class _SideSystem:
@@ -48,10 +39,10 @@ class _SideSystem:
         self.basis = self.basis[:, game.free_prices]
         self.jacobian = np.hstack([cuts.gradient, -at.spend @ self.basis])
         self.jacobian[:, :width] *= (cuts.c * at.slope)[:, None]
-        self.bend = game.bends(cuts, at.slope) * bool(width)
+        self.bend = cuts.bends(game, at.slope) * bool(width)
         self.hessian, self.curvature = np.zeros((self.jacobian.shape[1],) * 2), None
         if game.loss.smooth and width:
-            self.hessian[:width, :width] = _gram(cuts.gradient, own.w * self.bend)
+            self.hessian[:width, :width] = gram(cuts.gradient, own.w * self.bend)
         if len(followers := np.flatnonzero(own.follows)):
             oracle, basis = primal.oracles[side], self.basis[: self.count]
             self.curvature = Curvature(oracle, cuts, at.slope, followers, basis)
@@ -66,9 +57,9 @@ class _SideSystem:
         self.centred = self.elimination.incidence @ self.fitted
         np.subtract(self.jacobian, self.centred, out=self.centred)
         # As a sum of squares, nothing cancels.
-        self.matrix = self.hessian + _gram(self.centred, self.d)
+        self.matrix = self.hessian + gram(self.centred, self.d)
         rest = self.elimination.rest
-        self.matrix += _gram(self.fitted[rest], self.elimination.ridge[rest])
+        self.matrix += gram(self.fitted[rest], self.elimination.ridge[rest])
 
     def second_order(self, dz: Array) -> tuple[Array, Array, Array]:
         """Each atom's predicted rise above its tangent, and change in t and in what it spends."""
@@ -94,7 +85,7 @@ class _SideSystem:
         cuts, at = self.own.cuts, self.at
         dt = cuts.gradient @ dz[: self.width]
         return float(
-            (w * cuts.c) @ (self.game.losses(cuts, at.t + dt)[0] - at.loss - at.slope * dt)
+            (w * cuts.c) @ (cuts.losses(self.game, at.t + dt)[0] - at.loss - at.slope * dt)
         )
 
 
@@ -150,7 +141,7 @@ class Step:
         iterate, variables = self.iterate, self.variables
         primal, game, size = iterate.primal, iterate.primal.slater.game, len(iterate.primal.z)
         self.basis, self.gradients = np.eye(size), np.zeros((len(self.sides), size))
-        self.hessian, matrix = np.diag(variables.ridge), np.diag(variables.ridge)
+        self.hessian, matrix = variables.quadratic.copy(), variables.quadratic.copy()
         for s, (side, own) in enumerate(zip(self.sides, variables.own, strict=True)):
             prices = own[variables.width :]
             self.basis[prices[:, None], prices] = side.basis[game.free_prices]
@@ -168,7 +159,7 @@ class Step:
         )
         usual[variables.gammas] = np.hypot(1e4 * game.loss_unit, primal.z[variables.gammas])
         matrix[np.diag_indices(size)] += iterate.mu / usual**2
-        self.pull = variables.linear + variables.ridge * primal.z
+        self.pull = variables.linear + variables.quadratic @ primal.z
         self.pull[variables.gammas] += (iterate.mu * primal.z / usual**2)[variables.gammas]
         if len(self.sides) > 1:  # the two objectives are held equal, by moving weight between them
             self.spread = [side.elimination.solve(game.mass) for side in self.sides]

@@ -95,7 +95,7 @@ class _Path:
             iterate = iterate.with_cuts(found.cuts, mu, follow=True)
             if self.game.loss.smooth:
                 iterate = iterate.with_cuts(
-                    [*map(self.game.other_lines, found.cuts)], mu, follow=False
+                    [cuts.other_lines(self.game) for cuts in found.cuts], mu, follow=False
                 )
             at_end += ending
             least_gap = FINAL_GAP * goal / min(1 + at_end**2 / 4, 10)

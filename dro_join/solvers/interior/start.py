@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from dro_join.monitor import Monitor
 from dro_join.solvers.interior.iterate import Iterate, Primal, WorkingSet
 from dro_join.solvers.interior.variables import Variables
 from dro_join.solvers.oracles import oracle_at
@@ -23,17 +24,18 @@ def first_iterate(record: GameRecord) -> Iterate:
     start = record.start or Start(game.origin)
     mu = COLD * _size(slater, game.into_cone(start.point))
     if start.distance is not None:
-        return _centred(record, start, min(mu, max(start.distance, 1e-3 * mu)))
-    iterate = _centred(record, start, mu)
+        return centred(slater, start, min(mu, max(start.distance, 1e-3 * mu)), record.monitor)
+    iterate = centred(slater, start, mu, record.monitor)
     # A given model can start far above its optimum, and μ must be of the size of that distance.
     far = COLD * (iterate.lagrangian.value - record.lower)
     if 100 * mu < far < np.inf:
-        iterate = _centred(record, start, math.sqrt(mu * far))
+        iterate = centred(slater, start, math.sqrt(mu * far), record.monitor)
     return iterate
 
 
-def _centred(record: GameRecord, start: Start, mu: float) -> Iterate:
-    game, slater = record.game, record.slater
+def centred(slater: SlaterPoint, start: Start, mu: float, monitor: Monitor) -> Iterate:
+    """An iterate near the start, on the central path for this μ."""
+    game = slater.game
     point = _inside(slater, start, mu)
     variables = Variables(game, point, mu)
 
@@ -45,13 +47,13 @@ def _centred(record: GameRecord, start: Start, mu: float) -> Iterate:
             potentials = start.potentials[s]
         entering = cuts[np.arange(0)]
         if game.plan is not None:  # every option of every pair is held from the start
-            potentials, _, _, cuts = worst_plan(oracle, cuts, potentials, mu, 1, record.monitor)
+            potentials, _, _, cuts = worst_plan(oracle, cuts, potentials, mu, 1, monitor)
         elif start.distance is not None and game.pairs:
-            potentials, entering, _, _ = worst_plan(oracle, cuts, potentials, mu, 1, record.monitor)
+            potentials, entering, _, _ = worst_plan(oracle, cuts, potentials, mu, 1, monitor)
         else:
-            potentials = covering(oracle, potentials, record.monitor)[0]
+            potentials = covering(oracle, potentials, monitor)[0]
         if game.plan is None or game.loss.smooth:
-            cuts = Cuts.joined([cuts, game.other_lines(cuts)])
+            cuts = Cuts.joined([cuts, cuts.other_lines(game)])
         potentials[: game.offsets[1]] += FIRST_SLACK * mu
         psi.append(potentials + slater.moved_out(prices))
         held.append(cuts)
@@ -76,7 +78,7 @@ def _centred(record: GameRecord, start: Start, mu: float) -> Iterate:
 def _size(slater: SlaterPoint, point: Point) -> float:
     """About the size of the objective: that of the loss, or its value on the Slater point."""
     game, own = slater.game, slater.dual.sides[0]
-    value = point.prices[0] @ game.budget + own.mass @ game.net(0, own.cuts, point)
+    value = point.prices[0] @ game.budget + own.mass @ own.cuts.net(game, 0, point)
     return max(game.loss_unit, abs(float(value)))
 
 

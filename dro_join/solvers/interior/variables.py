@@ -16,7 +16,7 @@ LOOSENING = 1e-11
 
 class Variables:
     """z is the free part of ``Point.vector``, then a bound on |θₖ| for each term of a 1-norm, in
-    the cone or in the penalty. The penalty is ``linear``·z + ``ridge``·z²/2.
+    the cone or in the penalty. The penalty is ``linear``·z + z·``quadratic``·z/2.
 
     ``first`` is z at the start, and ``own[s]`` the entries that side s depends on. A norm other
     than 1, 2 and ∞ is stood in for by the ellipsoid that osculates it at the current θ.
@@ -34,7 +34,7 @@ class Variables:
         blocks = [[above[k] + sign * axes[k]] for k in above for sign in (1, -1)]
         margin = np.full(len(lifted), mu / (4 * penalty.l1 * len(lifted)) if penalty.l1 else np.inf)
 
-        self.unit = game.score_unit / np.where(game.extent > 0, game.extent, 1.0)
+        self.unit = game.frame.score_unit / np.where(game.frame.extent > 0, game.frame.extent, 1.0)
         signs, limits = penalty.inequalities
         rows = signs @ penalty.rows
         limits = limits + LOOSENING * np.maximum(
@@ -76,9 +76,10 @@ class Variables:
         ]
         rates = prices - count * (game.alpha is None)
         self.gammas = np.concatenate([own[len(own) - rates :] for own in self.own])
-        self.linear, self.ridge = np.zeros((2, len(self.first)))
+        self.linear, ridge = np.zeros((2, len(self.first)))
         self.linear[free.sum() :] = penalty.l1 * np.isin(lifted, penalised)
-        self.ridge[: game.free_theta[:-1].sum()] = penalty.l2
+        ridge[: game.free_theta[:-1].sum()] = penalty.l2
+        self.quadratic = np.diag(ridge)
         self.osculate(self.first)
 
     def point(self, z: Array) -> Point:

@@ -88,7 +88,8 @@ def _without_loss(problem: MultiJoinProblem, radii: Array, normal: Array) -> Pre
     own = {field.name: getattr(game, field.name) for field in fields(game)}
     own["sides"] = (replace(game.sides[0], c=0 * game.sides[0].c),)
     own["grain"] = 0.0  # with no loss every atom is at a row
-    own["loss"] = problem.loss if problem.loss.real_label else LOGISTIC  # one option for each label
+    if not problem.loss.real_label:  # one option for each label
+        own["frame"] = replace(game.frame, loss=LOGISTIC)
     return PresolvedTables(problem, _NoLoss(**own, normal=normal))
 
 

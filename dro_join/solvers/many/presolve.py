@@ -13,7 +13,8 @@ from dro_join.problem.many.problem import MultiJoinProblem
 from dro_join.problem.model import Model
 from dro_join.solvers.potentials import gather
 from dro_join.solvers.presolve.cuts import Cuts
-from dro_join.solvers.presolve.game import Game, GameSide, Point, Table
+from dro_join.solvers.presolve.frame import Frame, Table
+from dro_join.solvers.presolve.game import Game, GameSide, Point
 from dro_join.solvers.presolve.penalty import Penalty
 from dro_join.solvers.repair.dual import Dual, Multipliers
 from dro_join.solvers.repair.slater import SlaterPoint
@@ -39,11 +40,10 @@ class PresolvedTables:
         free = np.append(np.ones(problem.columns, dtype=bool), problem.fit_intercept)
         penalty = Penalty(free, problem.l1, problem.l2, problem.constraints)
         c, homes = np.ones(1 if problem.loss.real_label else 2), [b.home for b in rows.blocks]
+        may_centre = problem.fit_intercept or model is not None
         game = Game(
-            tables=tuple(tables),
-            blocks=tuple(rows.blocks),
+            frame=Frame(tuple(tables), tuple(rows.blocks), problem.loss, len(free), may_centre),
             sides=(GameSide(c, tuple(homes), np.eye(len(radii)), int(np.argmax(radii))),),
-            loss=problem.loss,
             penalty=penalty if model is None else Penalty(np.zeros_like(free)),
             moving=problem.columns,
             model=model,
@@ -75,7 +75,7 @@ class PresolvedTables:
         mass = np.diff(np.sort(ends), prepend=0.0, append=1.0)
         mass[mass < len(mass) * EPS] = 0.0  # where two tables' steps differ only by rounding
         y = label.points[label.home][rows[:, label.home], 0]
-        cuts = game.cuts(0, rows, game.option(y), y, np.zeros((len(y), game.moving)))
+        cuts = Cuts.of(game, 0, rows, game.option(y), y, np.zeros((len(y), game.moving)))
         return Multipliers(cuts, mass, 0 * mass)
 
     def dual_of(self, witnesses: Sequence[Any]) -> Dual:
@@ -84,14 +84,14 @@ class PresolvedTables:
         atoms, move = witness.atoms, np.array(witness.atoms.z)
         for block in game.blocks:
             move[:, block.columns] -= block.points[block.home][atoms.rows[:, block.home]]
-        cuts = game.cuts(0, atoms.rows, game.option(atoms.y), atoms.y, move)
+        cuts = Cuts.of(game, 0, atoms.rows, game.option(atoms.y), atoms.y, move)
         side = Multipliers(cuts, 1.0 * witness.mass, 1.0 * witness.slope)
         return replace(Dual.of(game, [side]), **witness.shared)
 
     def point_of(self, model: Model, sides: Sequence[Side]) -> Point:
         """Evidence for an upper bound, as a point in the game's cone."""
         prices = np.array([sides[0].alpha], dtype=float)
-        return self.game.into_cone(Point(self.game.theta_of(model), prices))
+        return self.game.into_cone(Point(self.game.frame.theta_of(model), prices))
 
     def witnesses(self, dual: Dual) -> tuple[Witness, ...]:
         """The evidence for the lower bound."""
@@ -107,7 +107,7 @@ class PresolvedTables:
 
 def points_of(game: Game, cuts: Cuts) -> Points:
     """The atoms. A move that is the way to another row, as rounded, ends exactly there."""
-    z = np.pad(cuts.move, ((0, 0), (0, len(game.centre) - game.moving)))
+    z = np.pad(cuts.move, ((0, 0), (0, len(game.frame.centre) - game.moving)))
     for block, home in zip(game.blocks, game.sides[0].home, strict=True):
         start, move = block.points[home][cuts.rows[:, home]], z[:, block.columns]
         end = start + move

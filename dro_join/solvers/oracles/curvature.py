@@ -29,7 +29,7 @@ class Curvature:
         self.lift[self.moving :, width:] = basis
         self.dt = response.pull @ self.lift
         self.dt[:, :width] += self.gradient
-        self.fixed = oracle.game.bends(cuts, slope)[self.index]
+        self.fixed = cuts.bends(oracle.game, slope)[self.index]
         # A maximum that is nearly flat has a huge curvature over a vanishing range.
         self.bend = self.fixed / np.maximum(1 - self.fixed * response.give, 0.02)
 

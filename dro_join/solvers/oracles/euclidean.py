@@ -44,7 +44,7 @@ class EuclideanOracle(SweepingOracle):
             self.prices[:, game.sides[side].home[0]] = PROHIBITIVE
         self.clearance = 0.0
         if not game.loss.convex:  # the step is at t ≥ 0, so on its mirror image u must be above 0
-            self.clearance = CLEARANCE * game.score_error(point.theta)
+            self.clearance = CLEARANCE * game.frame.score_error(point.theta)
             self.base_a -= 1e-300 * (self.pieces.orientation < 0)[:, None]
 
     def sweep(

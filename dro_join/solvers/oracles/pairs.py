@@ -74,10 +74,10 @@ class PairOracle(Oracle):
         self.direction = self.pieces.orientation * game.loss.sign(label[:, 0])
 
         self.theta_1 = theta[self.shared.columns]
-        self.score_a, self.score_p = (x @ self.theta_1 for x in game.centred[0].values())
+        self.score_a, self.score_p = (x @ self.theta_1 for x in game.frame.centred[0].values())
         own = np.full(len(self.score_a), theta[-1])
         if len(game.blocks) > 1:
-            own += game.centred[1][0] @ theta[game.blocks[1].columns]
+            own += game.frame.centred[1][0] @ theta[game.blocks[1].columns]
         self.paid_a = np.zeros_like(own) - self.pieces.constant[:, None]
         if fair := game.fairness:
             own = own + theta[-2] * (cell // 2)
@@ -85,7 +85,7 @@ class PairOracle(Oracle):
             self.paid_a += (cell % 2) * prices[2 + cell // 2]
         self.base_a = self.direction[:, None] * own
         if game.loss.real_label:
-            self.base_p = np.outer(self.direction, self.score_p - (self.y - game.y_centre))
+            self.base_p = np.outer(self.direction, self.score_p - (self.y - game.frame.y_centre))
             self.paid_p = np.zeros_like(self.base_p)
         else:
             self.base_p = np.outer(self.direction, self.score_p)
@@ -100,7 +100,7 @@ class PairOracle(Oracle):
         """The atoms of these options at x = xⱼ + ``move``."""
         game = self.game
         y = self.y[rows[:, 1]] if game.loss.real_label else 2.0 * (option // game.pieces % 2) - 1
-        return game.cuts(self.side, rows, option, y, move)
+        return Cuts.of(game, self.side, rows, option, y, move)
 
     def maximisers(self, rows: Array, option: Array, hint: Array) -> Cuts:
         """In a branch, x stays at its home row."""
@@ -114,25 +114,33 @@ def _flip(alpha: float, kappa: float) -> float:
 class FixedPlanOracle(PairOracle):
     """A branch under a fixed plan, where an option costs c·f(t) − α̂·d − paid."""
 
-    def separate(
-        self, potentials: Array, margin: float, monitor: Monitor
-    ) -> tuple[Array, Candidates]:
+    def costs(self) -> Array:
+        """Of shape (options, pairs)."""
         game, pieces, plan = self.game, self.pieces, self.game.plan
         assert plan is not None
         i, j, home = plan.i, plan.j, game.sides[self.side].home[0]
         rise = 0.0 if home else self.score_a[i] - self.score_p[j]
-        paid = potentials + self.alpha[1 - home] * game.plan_distances
-        excess = np.empty((len(pieces.shape), len(i)))
+        costs = np.empty((len(pieces.shape), len(i)))
         for o, shape in enumerate(pieces.shape):
             u = self.base_a[o][i] + self.base_p[o][j] + self.direction[o] * rise
             if shape == LINE:
                 loss = pieces.steepest[o] * u
             else:
                 loss = game.loss.value(u) if shape == SOFTPLUS else game.loss.value(u.clip(0))
-            excess[o] = pieces.weight[o] * loss - self.paid_a[o][i] - self.paid_p[o][j] - paid
+            costs[o] = pieces.weight[o] * loss - self.paid_a[o][i] - self.paid_p[o][j]
+        return np.asarray(costs - self.alpha[1 - home] * game.plan_distances)
+
+    def rows(self, pairs: Array) -> Array:
+        """Those of these pairs of the plan."""
+        assert self.game.plan is not None
+        return np.column_stack([self.game.plan.i[pairs], self.game.plan.j[pairs]])
+
+    def separate(
+        self, potentials: Array, margin: float, monitor: Monitor
+    ) -> tuple[Array, Candidates]:
+        excess = self.costs() - potentials
         pair, option = np.nonzero(-margin < excess.T)
-        rows = np.column_stack([i[pair], j[pair]])
-        found = Candidates(rows, option, excess[option, pair], np.zeros(len(pair)))
+        found = Candidates(self.rows(pair), option, excess[option, pair], np.zeros(len(pair)))
         return excess.max(axis=0, initial=-margin), found
 
 
@@ -162,7 +170,7 @@ class SweepingOracle(PairOracle):
             own = np.arange(part.start, n_a, parts)
             for rows in np.array_split(own, min(len(own) * n_p // BLOCK + 1, len(own) or 1)):
                 monitor.check()
-                d = self.game.distances
+                d = self.game.frame.distances
                 if d is None:
                     d = distances(x_a[rows], x_p, self.shared.p)
                 elif len(rows) < n_a:

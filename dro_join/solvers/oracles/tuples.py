@@ -33,11 +33,11 @@ class TupleOracle(Oracle):
         labels = {k: table.y[:, None] for k, table in enumerate(game.tables) if table.y is not None}
         kappa = np.array([table.y_cost for table in game.tables])
         self.label = Block(np.array([game.moving]), 1.0, labels, kappa)
-        blocks = list(zip(game.blocks, game.centred, strict=True))
+        blocks = list(zip(game.blocks, game.frame.centred, strict=True))
         self.paid = np.zeros((len(self.y), len(game.mass)))
         self.paid[:, self._members(0)] -= pieces.constant[:, None]
         if game.loss.real_label:
-            blocks.append((self.label, {k: y - game.y_centre for k, y in labels.items()}))
+            blocks.append((self.label, {k: y - game.frame.y_centre for k, y in labels.items()}))
         else:
             for k, y in labels.items():
                 flip = self.alpha[k] * kappa[k] if kappa[k] < math.inf else math.inf
@@ -131,7 +131,7 @@ class TupleOracle(Oracle):
             else:
                 move[:, block.columns] = at - points[block.home]
             first += len(block.columns)
-        return game.cuts(self.side, rows, option, y, move)
+        return Cuts.of(game, self.side, rows, option, y, move)
 
     def hints(self, option: Array, t: Array) -> Array:
         return np.asarray(self.orientation[option] * t)

@@ -16,7 +16,8 @@ from dro_join.problem.problems import FairProblem, Problem
 from dro_join.problem.rates import Flow
 from dro_join.solvers.oracles.any_norm import SPLIT_MARGIN, AnyNormOracle
 from dro_join.solvers.presolve.cuts import Cuts
-from dro_join.solvers.presolve.game import Fairness, Game, GameSide, Point, Table
+from dro_join.solvers.presolve.frame import Frame, Table
+from dro_join.solvers.presolve.game import Fairness, Game, GameSide, Point
 from dro_join.solvers.presolve.penalty import Penalty
 from dro_join.solvers.repair.dual import Dual, Multipliers
 from dro_join.solvers.repair.slater import SlaterPoint
@@ -60,7 +61,7 @@ class Presolved:
                 share = float(game.radii[0] == 0) if 0 in game.radii else share
                 cuts, masses = Cuts.joined([cuts, far]), np.append((1 - share) * mass, share * mass)
             if game.alpha is None:  # rounding may leave dust on pairs that a radius of 0 forbids
-                masses = masses * game.within_zero_radii(s, cuts)
+                masses = masses * cuts.within_zero_radii(game, s)
             sides.append(Multipliers(cuts, masses, np.zeros(len(cuts))))
         return SlaterPoint(game, Dual.of(game, sides), floor)
 
@@ -78,7 +79,7 @@ class Presolved:
         if (given := atoms.moves) is not None:
             move[:, : given.shape[1]] = given
         rows = np.column_stack([atoms.i, atoms.j]).astype(np.int64)
-        return game.cuts(side, rows, game.option(atoms.y, atoms.group), 1.0 * atoms.y, move)
+        return Cuts.of(game, side, rows, game.option(atoms.y, atoms.group), 1.0 * atoms.y, move)
 
     def dual_of(self, witnesses: Sequence[Witness]) -> Dual:
         """Evidence for a lower bound, as a point of the game's dual."""
@@ -93,7 +94,7 @@ class Presolved:
         """Evidence for an upper bound, as a point in the game's cone."""
         game = self.game
         prices = np.array([[*side.alpha, *side.gamma][: len(game.budget)] for side in sides], float)
-        return game.into_cone(Point(game.theta_of(model), prices))
+        return game.into_cone(Point(game.frame.theta_of(model), prices))
 
     def witnesses(self, dual: Dual) -> tuple[Witness, ...]:
         """The evidence for the lower bound."""
@@ -137,11 +138,11 @@ def presolve(
     free_theta = np.repeat(free, [rows.m1, rows.m2, 1])
     penalty = Penalty(free_theta, problem.l1, problem.l2, problem.constraints)
     exact, a_moves = isinstance(formulation, Exact), problem.support and kappa_a < math.inf
+    tables = Table(rows.u, r_a), Table(rows.v, r_p, rows.y, problem.labeled.kappa)
+    loss, may_centre = METRIC_LOSSES.get(task.metric, problem.loss), free[-1] or model is not None
     whole = Game(
-        tables=(Table(rows.u, r_a), Table(rows.v, r_p, rows.y, problem.labeled.kappa)),
-        blocks=tuple(blocks),
+        frame=Frame(tables, tuple(blocks), loss, len(free_theta), may_centre),
         sides=(),
-        loss=METRIC_LOSSES.get(task.metric, problem.loss),
         # A given model's penalty is a constant, which the checker adds.
         penalty=penalty if model is None else Penalty(np.zeros_like(free_theta)),
         moving=exact * (rows.m1 + (rows.m2 if a_moves else 0)),

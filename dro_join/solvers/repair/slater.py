@@ -1,11 +1,14 @@
 """The Slater point, and the dual's inequalities as measured from it."""
 
 import itertools
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from dro_join.arrays import EPS, Array
+from dro_join.problem.transport.plans import TransportPlan
 from dro_join.solvers.potentials import gather
 from dro_join.solvers.presolve.cuts import Cuts
 from dro_join.solvers.presolve.game import Game
@@ -63,6 +66,15 @@ class SlaterPoint:
         budget = self.game.budget.copy()
         budget[: len(self.shares)] -= np.sum(self.game.mass * self.floor) * self.shares
         return budget
+
+    def on_pairs(self, pairs: Array, mass: Array, spent: Array) -> "SlaterPoint":
+        """The same room and reduction, for a game on these pairs of the plan, at this mass. The
+        other pairs have ``spent`` some of the reduced budget."""
+        part, plan = copy(self), self.game.plan
+        assert plan is not None
+        part.game = replace(self.game, plan=TransportPlan(plan.i[pairs], plan.j[pairs], mass))
+        part.floor, part.budget = self.floor[pairs], self.budget - spent
+        return part
 
     def moved_out(self, prices: Array) -> Array:
         """What the reduction adds to a side's potentials."""

@@ -16,6 +16,7 @@ import numpy as np
 
 from dro_join.arrays import EPS, Array
 from dro_join.problem.losses import LOGISTIC
+from dro_join.solvers.presolve.cuts import Cuts
 from dro_join.solvers.presolve.game import Game
 from dro_join.solvers.repair.dual import Dual, Multipliers, Sums
 from dro_join.solvers.repair.projection import projected
@@ -75,7 +76,7 @@ def _prepared(slater: SlaterPoint, dual: Dual, tolerance: float) -> Dual:
         side = Multipliers(side.cuts, side.mass.clip(0, 1), side.slope.clip(*game.loss.slopes))
         sides.append(_on_face(slater, s, side) if slater.tight[s].any() else side)
     # A μ below g's rounding error does nothing, yet can make dependent columns look independent.
-    counts = (np.abs(dual.mu[:, None] * game.penalty.rows) > EPS * game.extent).any(axis=1)
+    counts = (np.abs(dual.mu[:, None] * game.penalty.rows) > EPS * game.frame.extent).any(axis=1)
     dual = Dual(tuple(sides), weights, dual.ridge, dual.mu * counts)
     empty = [(missing > game.mass / 2).any() for missing in Sums(game, dual).missing]
     return dual.mixed(slater.dual, SEED * (slater.tight.any(axis=1) | np.array(empty)))
@@ -96,7 +97,7 @@ def _on_face(slater: SlaterPoint, s: int, side: Multipliers) -> Multipliers:
     game = slater.game
     if slater.tight[s].all() and game.moving and game.pairs:
         side = _between_rows(game, s, side)
-    kept, own = game.within_zero_radii(s, side.cuts), slater.dual.sides[s]
+    kept, own = side.cuts.within_zero_radii(game, s), slater.dual.sides[s]
     if (slater.tight[s].all() and game.pairs) or (not game.moving and slater.tight[s, 0]):
         excess, allowed = (
             slater.reduced(part.cuts)[:, : len(game.tables)].sum(axis=1) for part in (side, own)
@@ -122,7 +123,8 @@ def _between_rows(game: Game, s: int, side: Multipliers) -> Multipliers:
         along = np.where((span @ theta != 0)[:, None], theta, span)
     whole = (span * along).sum(axis=1)
     share = np.clip((cuts.move * along).sum(axis=1) / np.where(whole != 0, whole, 1.0), 0, 1)
-    return replace(side, cuts=game.cuts(s, cuts.rows, cuts.option, cuts.y, share[:, None] * span))
+    move = share[:, None] * span
+    return replace(side, cuts=Cuts.of(game, s, cuts.rows, cuts.option, cuts.y, move))
 
 
 def _with_room(slater: SlaterPoint, sums: Sums) -> Bound:
