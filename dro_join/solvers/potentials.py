@@ -85,9 +85,13 @@ class Elimination:
         position[self.rest] = np.arange(len(self.rest))
         order = member[:, largest].argsort(kind="stable")
         starts = member[order, largest].searchsorted(range(self.first.start, self.first.stop + 1))
-        arguments = starts, position[np.delete(member, largest, axis=1)[order].T.copy()], d[order]
+        linked, d = position[np.delete(member, largest, axis=1)[order]], d[order]
+        shares = (d / self.total[member[order, largest]]).repeat(marginals - 1)
+        entries, shape = (shares, linked.ravel(), (marginals - 1) * starts), (len(starts) - 1, len(self.rest))
+        # How each class of the largest marginal shares its weight among the others' classes.
+        self.spreads, self.collects = csr_array(entries, shape), csc_array(entries, shape[::-1])
         for lift in (2e-15, 1e-12, 1e-8):  # rounding can leave a pivot below 0
-            matrix = _complement(*arguments, len(self.rest))
+            matrix = _complement(starts, linked.T.copy(), d, len(self.rest))
             diagonal = matrix.diagonal() * (1 + lift) + self.ridge[self.rest]
             diagonal[position[held]] += self.total[held]
             np.fill_diagonal(matrix, diagonal)
@@ -102,10 +106,7 @@ class Elimination:
             return np.asarray(self.sparse.solve(right))
         psi = np.asarray(right.T / self.total).T
         if len(self.rest):
-            psi[self.rest] = 0.0
-            left = (right - self.weighted @ (self.incidence @ psi))[self.rest]
-            others = np.zeros(right.shape)
-            others[self.rest] = lapack.dpotrs(self.factor, left, lower=1)[0]
-            psi -= ((self.weighted @ (self.incidence @ others)).T / self.total).T
-            psi[self.rest] = others[self.rest]
+            left = right[self.rest] - self.collects @ right[self.first]
+            psi[self.rest] = others = lapack.dpotrs(self.factor, left, lower=1)[0]
+            psi[self.first] -= self.spreads @ others
         return psi

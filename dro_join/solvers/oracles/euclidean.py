@@ -57,10 +57,10 @@ class EuclideanOracle(SweepingOracle):
             terms_a = self.base_a[o], self.score_a * (self.direction[o] / unit), paid[0][o]
             terms_p = self.base_p[o], self.score_p * (self.direction[o] / unit), paid[1][o]
             rough, fine = (self._lines(shape, steepest, a + p, k) for k in (ROUGH, COARSE))
+            slopes, heights, lifts = grid(shape, steepest) if shape < CONCAVE else grid(LINE, 0.0)
             plane.sweep(
                 by_row, by_column, rows, d, o, np.array(piece), np.array(terms_a),
-                np.array(terms_p), rough, fine,
-                *(grid(shape, steepest) if shape < CONCAVE else grid(LINE, 0.0)),
+                np.array(terms_p), rough, fine, np.column_stack([slopes, heights]), lifts,
             )  # fmt: skip
 
     def _lines(self, shape: int, steepest: float, price: float, stride: int) -> Array:

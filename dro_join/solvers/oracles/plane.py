@@ -49,29 +49,58 @@ class Pair(NamedTuple):
 
 @inner
 def corner(q: float, a: float, p: float) -> tuple[float, float]:
-    """(t, h) such that (t, −h) is a from 0 and p from (q, 0), by Heron's formula."""
+    """(t, h) such that (t, −h) is a from 0 and p from (q, 0), by Heron's formula.
+
+    If there is no such point, t is so low that x is never between the pair's ends.
+    """
+    if q <= abs(a - p):
+        return -1e200, 0.0
     area = (a + p - q) * (a + p + q) * ((q - a + p) / (2 * q)) * ((q + a - p) / (2 * q))
     return (a - p) * (a + p) / (2 * q) + q / 2, math.sqrt(max(area, 0.0))
 
 
+class Line(NamedTuple):
+    """height + b·u, with q = b·n and its ``corner``, which are the same for every pair."""
+
+    height: float
+    b: float
+    q: float
+    t: float
+    h: float
+
+
 @inner
-def _gain(
-    q: float, t: float, h: float, along: float, across: float, d: float, a: float, p: float
-) -> float:
-    """G(q), given the ``corner``."""
+def _with_corners(lines: Array, n: float, a: float, p: float) -> Array:
+    """From rows (b, height) to those of a ``Line``."""
+    table = np.empty((len(lines), 5))
+    for k in range(len(lines)):
+        q = lines[k, 0] * n
+        table[k, 0], table[k, 1], table[k, 2] = lines[k, 1], lines[k, 0], q
+        table[k, 3], table[k, 4] = corner(q, a, p)
+    return table
+
+
+@inner
+def _line(table: Array, k: int) -> Line:
+    """The k-th, or else the last."""
+    k = min(k, len(table) - 1)
+    return Line(table[k, 0], table[k, 1], table[k, 2], table[k, 3], table[k, 4])
+
+
+@inner
+def _under(line: Line, pair: Pair) -> float:
+    """height + b·uⱼ + G(q): the pair's supremum under this line."""
+    (height, b, q, t, h), (_, _, u_j, along, across, d, _, a, p) = line, pair
     ends = max(-a * d, q * along - p * d)
     between = (a * along > -t * d) & (p * along < (q - t) * d)
-    return max(ends, t * along - h * across) if between else ends
+    return height + b * u_j + (max(ends, t * along - h * across) if between else ends)
 
 
 @inner
 def gain(pair: Pair, q: float) -> float:
     """G(q)."""
-    _, _, _, along, across, d, _, a, p = pair
-    if q <= abs(a - p):
-        return max(-a * d, q * along - p * d)
-    t, h = corner(q, a, p)
-    return _gain(q, t, h, along, across, d, a, p)
+    t, h = corner(q, pair.a, pair.p)
+    return _under(Line(0.0, 0.0, q, t, h), pair)
 
 
 @inner
@@ -115,9 +144,7 @@ def climb(pair: Pair, u: float) -> tuple[float, float]:
 
 
 @inner
-def _best_knot(
-    pair: Pair, slopes: Array, heights: Array, lifts: Array, floor: float, stack: Array
-) -> int:
+def _best_knot(pair: Pair, knots: Array, lifts: Array, floor: float, stack: Array) -> int:
     """The knot at which H(b) + b·uⱼ + G(b·n) is largest; −1 if no slope can pass the ``floor``.
 
     G is convex, so between two knots the sum is at most the larger end plus that level's lift.
@@ -125,7 +152,7 @@ def _best_knot(
     """
     best, found, size, left = -math.inf, 0, 0, 0.0
     for knot in range(0, KNOTS + 1, COARSE):
-        right = heights[knot] + slopes[knot] * pair.u_j + gain(pair, slopes[knot] * pair.n)
+        right = _under(_line(knots, knot), pair)
         if right > best:
             best, found = right, knot
         if knot:
@@ -141,7 +168,7 @@ def _best_knot(
         if level == LEVELS - 1 or max(left, right) + lifts[level] <= max(best, floor):
             continue
         knot = start + (COARSE >> (level + 1))
-        middle = heights[knot] + slopes[knot] * pair.u_j + gain(pair, slopes[knot] * pair.n)
+        middle = _under(_line(knots, knot), pair)
         if middle > best:
             best, found = middle, knot
         stack[size, 1], stack[size, 3] = level + 1, middle
@@ -189,39 +216,34 @@ def descend(pair: Pair, clearance: float) -> tuple[float, float]:
 
 @inner
 def _screen(
-    out: Array, first: Pair, u_j: Array, along: Array, across: Array, d: Array, knots: Array,
+    out: Array, first: Pair, u_j: Array, along: Array, across: Array, d: Array, lines: Array,
     count: int,
 ) -> None:  # fmt: skip
-    """An upper bound on the first pairs' suprema, from lines (b, height), with no exponential."""
-    n, a, p = first.n, first.a, first.p
-    sign = -1.0 if first.shape >= CONCAVE else 1.0  # the best of the lines is then the least
-    for j in range(count):
-        out[j] = -math.inf
-    for k in range(len(knots)):
-        b, height = knots[k, 0], knots[k, 1]
-        q = b * n
-        if q <= abs(a - p):
-            rise, price = (q, p) if a > p else (0.0, a)
-            for j in range(count):
-                line = height + b * u_j[j] + rise * along[j] - price * d[j]
-                out[j] = max(out[j], sign * line)
-        else:
-            t, h = corner(q, a, p)
-            for j in range(count):
-                line = height + b * u_j[j] + _gain(q, t, h, along[j], across[j], d[j], a, p)
-                out[j] = max(out[j], sign * line)
-    stay = -min(a, p) if first.shape == STEP else -math.inf
-    for j in range(count):
-        out[j] = sign * out[j]
-        if first.shape == STEP:
-            out[j] = max(out[j], stay * d[j])
+    """An upper bound on the first pairs' suprema, with no exponential.
+
+    A pass takes three lines. One a pass compiles to masked stores, which are several times slower.
+    """
+    shape, steepest, _, _, _, _, n, a, p = first
+    still = shape < CONCAVE and steepest * n <= abs(a - p)
+    sign = -1.0 if shape >= CONCAVE else 1.0  # the best of the lines is then the least
+    for k in range(0, len(lines), 3):
+        one, two, three = _line(lines, k), _line(lines, k + 1), _line(lines, k + 2)
+        for j in range(count * still):
+            u = u_j[j] + n * (a > p) * along[j]
+            best = max(one.height + one.b * u, two.height + two.b * u)
+            best = max(best, three.height + three.b * u) - min(a, p) * d[j]
+            out[j] = max(out[j] if k else -math.inf, best)
+        for j in range(count * (not still)):
+            pair = Pair(shape, steepest, u_j[j], along[j], across[j], d[j], n, a, p)
+            best = max(sign * out[j] if k else -math.inf, sign * _under(one, pair))
+            best = max(best, max(sign * _under(two, pair), sign * _under(three, pair)))
+            out[j] = max(sign * best, -min(a, p) * d[j]) if shape == STEP else sign * best
 
 
 @kernel
 def sweep(
     by_row: Array, by_column: Array, rows: Array, distance: Array, option: int, piece: Array,
-    terms_a: Array, terms_p: Array, rough: Array, fine: Array, slopes: Array, heights: Array,
-    lifts: Array,
+    terms_a: Array, terms_p: Array, rough: Array, fine: Array, knots: Array, lifts: Array,
 ) -> None:  # fmt: skip
     """Offer the lists one option of the pairs of these rows. The hint is u at the maximiser.
 
@@ -235,6 +257,9 @@ def sweep(
     near, column = np.empty(n_p), np.empty(n_p, np.int64)
     stack = np.empty((KNOTS // COARSE + LEVELS + 1, 4))
     first = Pair(shape, steepest, 0.0, 0.0, 0.0, 0.0, n, a, p)
+    still = steepest * n <= abs(a - p)  # x stays with the dearer row
+    rough, fine = _with_corners(rough, n, a, p), _with_corners(fine, n, a, p)
+    knots = _with_corners(knots[: 0 if still else len(knots)], n, a, p)
     base_p, height_p, paid_p, last = terms_p[0], terms_p[1], terms_p[2], np.empty(n_p)
     for j in range(n_p):
         last[j] = by_column[j, -1, 0]
@@ -265,7 +290,7 @@ def sweep(
             if not weight * bound[k] > floor:
                 continue
             pair = Pair(shape, steepest, u_j[k], along[k], across[k], d[j], n, a, p)
-            if steepest * n <= abs(a - p):  # x stays with the dearer row
+            if still:
                 u = u_j[k] + n * along[k] if a > p else u_j[k]
                 net = value(shape, steepest, u) - min(a, p) * d[j]
             else:
@@ -274,13 +299,13 @@ def sweep(
                 else:
                     knot = 0
                     if shape != LINE:
-                        knot = _best_knot(pair, slopes, heights, lifts, floor / weight, stack)
+                        knot = _best_knot(pair, knots, lifts, floor / weight, stack)
                     if knot < 0:
                         continue
-                    share, x = climb(pair, u_j[k] + n * place(pair, slopes[knot] * n)[1])
+                    share, x = climb(pair, u_j[k] + n * place(pair, _line(knots, knot).q)[1])
                 u, net = u_j[k] + n * x, _net(pair, share, x)
                 if shape < CONCAVE:  # on the cone's boundary, only the steepest line attains it
-                    net = max(net, heights[-1] + steepest * u_j[k] + gain(pair, steepest * n))
+                    net = max(net, _under(_line(knots, KNOTS), pair))
             enter(by_row, i, weight * net - paid, j, option, u)
             enter(by_column, j, weight * net - paid, i, option, u)
             last[j] = by_column[j, -1, 0]

@@ -15,7 +15,7 @@ from dro_join.solvers.repair.dual import Dual, Sums
 from dro_join.solvers.repair.slater import NEGLIGIBLE, SlaterPoint
 
 STEPS = 12
-FAINT = 1e-10  # an entry of g within this share of its terms is a solver's error, at first
+NEAR_KINK = 3.0  # times the violation: an entry of g that is charged less is set to 0
 # A slope may pass the end of its range by this share, and all are then scaled back. That lets a
 # slope at an end, as a line's is, take part.
 OVERSHOOT = 1e-4
@@ -48,14 +48,15 @@ def projected(slater: SlaterPoint, dual: Dual, *, inequalities: bool, margin: fl
         if penalty.l2 and (more := (penalty.beyond_l1(sums.g) * slater.unpaid)[:-1]).any():
             sums = Sums(game, replace(dual, ridge=dual.ridge + more))
         g, error = slater.rest_of_g(sums), sums.mass_error.max()
-        failing = inequalities and (slater.slacks(sums, g) < 0).any()
+        violation = -slater.slacks(sums, g).min(initial=0.0) if inequalities else 0.0
         zero |= slater.unpaid & (g != 0)
-        if failing:  # in a column of large units, an entry that is only error outweighs the rest
-            zero |= (np.abs(sums.g) < FAINT * 10**step * sums.size) & game.free_theta
+        for bound in game.bounds:  # a step may carry so small an entry across its norm's kink
+            charges = bound.kappa.max() * np.abs(sums.g[bound.columns]) / game.loss.lipschitz
+            zero[bound.columns] |= charges < NEAR_KINK * violation
         masses_met = error < 4 * EPS or error_before / 2 < error < 1e-14
-        masses_met &= not failing
+        masses_met &= not violation
         g_met = (np.abs(g) <= NEGLIGIBLE * sums.size)[zero].all()
-        if (masses_met and g_met) or step == STEPS or error > 2 or (failing and step > 6):
+        if (masses_met and g_met) or step == STEPS or error > 2 or (violation and step > 6):
             break
         conditions, error_before = (
             _conditions(slater, sums, g, zero, margin if inequalities else None),
