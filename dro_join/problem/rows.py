@@ -62,6 +62,12 @@ class Block:
     points: dict[int, Array]
     kappa: Array
 
+    @cached_property
+    def index(self) -> Array | slice:
+        """The columns, as a slice if they are adjacent, which NumPy copies far faster."""
+        adjacent = (np.diff(self.columns) == 1).all()
+        return slice(self.columns[0], self.columns[-1] + 1) if adjacent else self.columns
+
     @property
     def home(self) -> int:
         """The table that moves are measured from: the dearest, which is any that fixes them."""

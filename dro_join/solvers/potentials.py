@@ -87,7 +87,10 @@ class Elimination:
         starts = member[order, largest].searchsorted(range(self.first.start, self.first.stop + 1))
         linked, d = position[np.delete(member, largest, axis=1)[order]], d[order]
         shares = (d / self.total[member[order, largest]]).repeat(marginals - 1)
-        entries, shape = (shares, linked.ravel(), (marginals - 1) * starts), (len(starts) - 1, len(self.rest))
+        entries, shape = (
+            (shares, linked.ravel(), (marginals - 1) * starts),
+            (len(starts) - 1, len(self.rest)),
+        )
         # How each class of the largest marginal shares its weight among the others' classes.
         self.spreads, self.collects = csr_array(entries, shape), csc_array(entries, shape[::-1])
         for lift in (2e-15, 1e-12, 1e-8):  # rounding can leave a pivot below 0

@@ -97,7 +97,8 @@ class _Path:
                 iterate = iterate.with_cuts(
                     [cuts.other_lines(self.game) for cuts in found.cuts], mu, follow=False
                 )
-            at_end += ending
+            # If the end gives no witness, μ falls further; but only once the residuals have gone.
+            at_end += ending and doubt <= iterate.gap
             least_gap = FINAL_GAP * goal / min(1 + at_end**2 / 4, 10)
             budgets = np.array([record.slater.widened(iterate.gap / w) for w in iterate.weights])
             step = Step(iterate, budgets, (least_gap / iterate.degree, first_mu), found.violation)

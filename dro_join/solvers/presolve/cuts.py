@@ -82,8 +82,8 @@ class Cuts(Columns):
         z, spend = np.ones((len(y), len(game.free_theta))), np.zeros((len(y), len(game.budget)))
         for block, points, home in zip(game.blocks, game.frame.centred, own.home, strict=True):
             moves = block.columns[-1] < game.moving
-            shift = move.take(block.columns, axis=1) if moves else 0.0
-            z[:, block.columns] = points[home].take(rows[:, home], axis=0) + shift
+            shift = move[:, block.index] if moves else 0.0
+            z[:, block.index] = points[home].take(rows[:, home], axis=0) + shift
             if moves or len(points) > 1:
                 start = block.points[home].take(rows[:, home], axis=0)
                 for k, x in block.points.items():

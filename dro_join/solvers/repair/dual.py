@@ -30,6 +30,10 @@ class Multipliers(Columns):
     mass: Array
     slope: Array
 
+    def missing(self, game: Game) -> Array:
+        """The shortfall of mass in each class."""
+        return np.asarray(game.mass - totals(self.cuts.member, self.mass, len(game.mass)))
+
 
 @dataclass(frozen=True, eq=False)
 class Dual:
@@ -73,9 +77,7 @@ class Sums:
 
     def __init__(self, game: Game, dual: Dual) -> None:
         self.game, self.dual, count = game, dual, len(game.tables)
-        self.missing = [
-            game.mass - totals(side.cuts.member, side.mass, len(game.mass)) for side in dual.sides
-        ]
+        self.missing = [side.missing(game) for side in dual.sides]
         self.spent = np.array([
             [np.sum(side.mass * column) for column in side.cuts.spend.T] for side in dual.sides
         ])  # fmt: skip

@@ -8,6 +8,7 @@ change.
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import qr
 
 from dro_join.arrays import EPS, Array
 from dro_join.solvers.potentials import Elimination, totals
@@ -15,7 +16,9 @@ from dro_join.solvers.repair.dual import Dual, Sums
 from dro_join.solvers.repair.slater import NEGLIGIBLE, SlaterPoint
 
 STEPS = 12
-NEAR_KINK = 3.0  # times the violation: an entry of g that is charged less is set to 0
+FAINT = 1e-10  # an entry of g within this share of its terms is a solver's error, at first
+# A block of g is small if its charge is under this many violations, and this share of the room.
+NEAR_APEX, SMALL_CHARGE = 10.0, 1e-3
 # A slope may pass the end of its range by this share, and all are then scaled back. That lets a
 # slope at an end, as a line's is, take part.
 OVERSHOOT = 1e-4
@@ -50,9 +53,13 @@ def projected(slater: SlaterPoint, dual: Dual, *, inequalities: bool, margin: fl
         g, error = slater.rest_of_g(sums), sums.mass_error.max()
         violation = -slater.slacks(sums, g).min(initial=0.0) if inequalities else 0.0
         zero |= slater.unpaid & (g != 0)
-        for bound in game.bounds:  # a step may carry so small an entry across its norm's kink
-            charges = bound.kappa.max() * np.abs(sums.g[bound.columns]) / game.loss.lipschitz
-            zero[bound.columns] |= charges < NEAR_KINK * violation
+        if violation:
+            # A step may carry a small block past its norm's apex, which linearising cannot see.
+            small = min(NEAR_APEX * violation, SMALL_CHARGE * slater.room.min())
+            for bound in game.bounds:
+                zero[bound.columns] |= bound.kappa.max() * bound.charge(sums.g) < small
+            # In a column of large units, an entry that is only error outweighs the rest.
+            zero |= (np.abs(sums.g) < FAINT * 10**step * sums.size) & game.free_theta
         masses_met = error < 4 * EPS or error_before / 2 < error < 1e-14
         masses_met &= not violation
         g_met = (np.abs(g) <= NEGLIGIBLE * sums.size)[zero].all()
@@ -167,7 +174,7 @@ def _shortest(matrix: Array, change: Array, equal: int) -> Array:
     """
     if not len(change):
         return np.zeros(len(matrix))
-    q, r = np.linalg.qr(matrix)
+    q, r = qr(matrix, mode="economic", check_finite=False)
     active = np.arange(len(change)) < equal
     while True:
         left, singular, right = np.linalg.svd(r[:, active], full_matrices=False)

@@ -78,7 +78,7 @@ def _prepared(slater: SlaterPoint, dual: Dual, tolerance: float) -> Dual:
     # A μ below g's rounding error does nothing, yet can make dependent columns look independent.
     counts = (np.abs(dual.mu[:, None] * game.penalty.rows) > EPS * game.frame.extent).any(axis=1)
     dual = Dual(tuple(sides), weights, dual.ridge, dual.mu * counts)
-    empty = [(missing > game.mass / 2).any() for missing in Sums(game, dual).missing]
+    empty = [(side.missing(game) > game.mass / 2).any() for side in sides]
     return dual.mixed(slater.dual, SEED * (slater.tight.any(axis=1) | np.array(empty)))
 
 
