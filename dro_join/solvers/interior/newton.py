@@ -13,6 +13,7 @@ from dro_join.solvers.potentials import Elimination, gather, totals
 
 CORRECTORS = 3  # of Gondzio's
 FOLLOWED = 0.003  # of its share: a lighter atom is not worth moving
+MISS = 0.8  # of its predicted move, the error allowed to a follower; one that is stuck misses by 1
 BAND = 10.0  # a product within this factor of its target counts as centred
 # Among many atoms a few always cut the step short. This share of them may be carried past their
 # boundary, by up to this factor. They are put back on the path, and leave a residual.
@@ -309,7 +310,7 @@ def _followed(
     there = primal.values(side, new)
     miss = np.abs((new.spend - cuts.spend[k])[:, :count] - spends[k]).sum(axis=1)
     reach = cuts.spend[k, :count].sum(axis=1) / primal.point.prices[side, :count].mean()
-    moves = miss <= np.abs(spends[k]).sum(axis=1) + np.sqrt(s * reach)
+    moves = miss <= MISS * np.abs(spends[k]).sum(axis=1) + np.sqrt(s * reach)
     moves &= there.excess >= at.excess[k] - 0.1 * s
     follows = own.follows.copy()
     follows[k] = moves & (own.w[k] > FOLLOWED * own.share[k] * system.weight)

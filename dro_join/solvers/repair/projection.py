@@ -59,7 +59,8 @@ def projected(slater: SlaterPoint, dual: Dual, *, inequalities: bool, margin: fl
             for bound in game.bounds:
                 zero[bound.columns] |= bound.kappa.max() * bound.charge(sums.g) < small
             # In a column of large units, an entry that is only error outweighs the rest.
-            zero |= (np.abs(sums.g) < FAINT * 10**step * sums.size) & game.free_theta
+            zero |= np.abs(sums.g) < FAINT * 10**step * sums.size
+            zero &= game.free_theta
         masses_met = error < 4 * EPS or error_before / 2 < error < 1e-14
         masses_met &= not violation
         g_met = (np.abs(g) <= NEGLIGIBLE * sums.size)[zero].all()
