@@ -150,9 +150,9 @@ class RateProgram:
                 A_ub=[
                     [*self.flip_a, 1, *np.zeros(n)],
                     [*self.flip_p, 1, *np.zeros(n)],
-                    [*(self.flip_a + self.flip_p), 2, *mean],
+                    [*(self.flip_a + self.flip_p), 2, *(mean - mean[0])],
                 ],
-                b_ub=[r_a, r_p, r_a + r_p],
+                b_ub=[r_a, r_p, r_a + r_p - mean[0]],  # so that a tiny slack keeps its digits
                 A_eq=np.hstack([np.array(moves), np.zeros((len(moves), 1)), mixing]),
                 b_eq=[0, 0, 0, 0, 1, *(rates or ())],
                 bounds=[(0, 0 if no else None) for no in self.forbidden] + [room] + [(0, None)] * n,
