@@ -7,7 +7,6 @@ from typing import Any
 from dro_join.api import notices
 from dro_join.api.driver import solve_join, solve_one_ball, tolerance
 from dro_join.api.solution import Solution
-from dro_join.api.starts import predicted
 from dro_join.arrays import finite_array, number
 from dro_join.errors import InputError
 from dro_join.monitor import Monitor, Reporter
@@ -97,7 +96,7 @@ def solve_path(
     radii: Iterable[tuple[float, ...]] | None = None,
     **options: Any,
 ) -> list[Solution]:
-    """Solve at several radii, starting each solve from those before it.
+    """Solve at several radii, starting each solve from the nearest before it.
 
     Parameters
     ----------
@@ -137,9 +136,7 @@ def solve_path(
 
     solutions: list[Solution] = []
     for k, point in enumerate(problems):
-        if solutions and slacks is not None:
-            options["start"] = predicted(solutions, slacks[:k], slacks[k])
-        elif solutions:
+        if solutions:
             distances = [math.dist(earlier.radii, point.radii) for earlier in problems[:k]]
             options["start"] = solutions[distances.index(min(distances))]
         with notices.constant_expected():

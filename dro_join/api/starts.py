@@ -1,8 +1,6 @@
 """Turning earlier answers into a start."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +11,7 @@ from dro_join.solvers.many.paper import PairRecord
 from dro_join.solvers.presolve.game import Point
 from dro_join.solvers.record import GameRecord, Start
 
-NEAR = 0.003  # about how far from optimal an earlier answer is taken to be, in units of the loss
+NEAR = 0.01  # about how far from optimal an earlier answer is taken to be, in units of the loss
 
 
 def start_of(record: GameRecord, start: Solution | Model) -> Start:
@@ -41,32 +39,3 @@ def start_of(record: GameRecord, start: Solution | Model) -> Start:
         unknown = np.zeros(game.offsets[1])
         potentials = [np.append(unknown, s.beta) for s in start.sides if s.beta is not None] or None
     return Start(point, NEAR * game.loss_unit, potentials)
-
-
-def predicted(solutions: Sequence[Solution], slacks: Sequence[float], slack: float) -> Solution:
-    """A start for the next slack: the last answers, extended as a polynomial in √slack.
-
-    Its bounds are the last solution's and mean nothing.
-    """
-    nodes, target = np.sqrt(slacks[-3:]), np.sqrt(slack)
-    steps = np.diff([*nodes, target])
-    steady = np.all(steps > 0) or np.all(steps < 0)
-    if len(nodes) < 2 or not steady or np.abs(steps).max() > 3 * np.abs(steps).min():
-        return solutions[-1]
-    weights = np.linalg.solve(np.vander(nodes - target, increasing=True).T, np.eye(len(nodes))[0])
-
-    def blend(parts: Sequence[Solution]) -> Solution:
-        def field(name: str, items: Sequence[Any]) -> Any:
-            values = [getattr(item, name) for item in items]
-            return None if values[0] is None else weights @ np.array(values)
-
-        models = [part.model for part in parts]
-        sides = tuple(
-            Side(*(field(name, same) for name in ("alpha", "gamma", "beta")))
-            for same in zip(*(part.sides for part in parts), strict=True)
-        )
-        branches = {name: blend([p.branches[name] for p in parts]) for name in parts[-1].branches}
-        model = Model(field("theta", models), field("intercept", models))
-        return replace(parts[-1], model=model, sides=sides, branches=branches)
-
-    return blend(solutions[-3:])
