@@ -119,12 +119,16 @@ class DistinctRows:
         return float(np.sum(plan.mass * self.distance(plan.i, plan.j)))
 
     def closest(self, monitor: Monitor | None = None) -> tuple[TransportPlan, Array]:
-        """The optimal plan for d and its β′. Within a pair of sites, rows pair independently."""
-        if self._closest is None:
-            left, right = self.auxiliary, self.labeled
+        """The optimal plan for d and its β′. Within a pair of sites, rows pair independently;
+        unless a site has more than two labels, when that plan could hold most pairs."""
+        left, right, monitor = self.auxiliary, self.labeled, monitor or Monitor()
+        if self._closest is None and right.sizes.max() > 2:
+            plan, potential = closest_plan(self.x_a, self.x_p, self.u, self.v, self.p, monitor)
+            self._closest = TransportPlan(plan.i, plan.j, plan.refined(self.u, self.v)), potential
+        elif self._closest is None:
             u, v = left.by_site(self.u), right.by_site(self.v)
             x_a, x_p = self.x_a[left.starts], self.x_p[right.starts]
-            plan, potential = closest_plan(x_a, x_p, u, v, self.p, monitor or Monitor())
+            plan, potential = closest_plan(x_a, x_p, u, v, self.p, monitor)
             share = plan.refined(u, v) / u[plan.i] / v[plan.j]
             self._closest = self._spread(plan.i, plan.j, share), np.repeat(potential, right.sizes)
         return self._closest
