@@ -13,6 +13,7 @@ import dro_join as dj
 from dro_join.experiments.datasets import SETTINGS, paper_split
 from tests.benchmarks.measure import say
 from tests.core import degenerate as generator
+from tests.core.medium import medium as medium_problem
 from tests.problems import random_join
 
 SOLVERS = ("conic", "fast")
@@ -62,10 +63,31 @@ def _degenerate(seed):
 def degenerate(args):
     """Ties, single rows, zero radii and slack, extreme κ and weights; with the default solver."""
     seeds = range(*args.seeds)
-    results = dict(zip(seeds, Parallel(args.jobs)(map(delayed(_degenerate), seeds)), strict=True))
-    missed, invalid = ([seed for seed in seeds if not results[seed][k]] for k in (0, 1))
-    text = f"{len(seeds) - len(missed)} of {len(seeds)} closed; open: {missed}; invalid: {invalid}"
-    return say("degenerate", text, len(missed) <= 0.01 * len(seeds) and not invalid)
+    results = Parallel(args.jobs)(map(delayed(_degenerate), seeds))
+    return _nearly_all("degenerate", dict(zip(seeds, results, strict=True)))
+
+
+def _medium(seed, formulation):
+    with warnings.catch_warnings(action="ignore"):
+        found = dj.solve(medium_problem(seed, formulation), formulation, solver="fast")
+    return found.status == "optimal", dj.verify(found).valid
+
+
+def medium(args):
+    """Hundreds or thousands of rows, where atoms are pruned and plans condensed; fast solver."""
+    seeds, met = range(*args.seeds), []
+    for formulation in ("exact", "relaxed", "matched"):
+        results = Parallel(args.jobs)(delayed(_medium)(seed, formulation) for seed in seeds)
+        met.append(_nearly_all(f"medium, {formulation}", dict(zip(seeds, results, strict=True))))
+    return all(met)
+
+
+def _nearly_all(name, results):
+    """Whether 99% closed and all are valid; ``results`` holds those two for each seed."""
+    missed, invalid = ([seed for seed in results if not results[seed][k]] for k in (0, 1))
+    closed = f"{len(results) - len(missed)} of {len(results)} closed"
+    text = f"{closed}; open: {missed}; invalid: {invalid}"
+    return say(name, text, len(missed) <= 0.01 * len(results) and not invalid)
 
 
 def _setting(name, slack, data_dir):
@@ -89,7 +111,9 @@ def table2(args):
 
 
 if __name__ == "__main__":
-    benchmarks = {one.__name__: one for one in (relaxed, matched, exact, degenerate, table2)}
+    benchmarks = {
+        one.__name__: one for one in (relaxed, matched, exact, degenerate, medium, table2)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="|".join(benchmarks))
     parser.add_argument(

@@ -92,13 +92,8 @@ class _Rest:
     def __init__(
         self, game: Game, atoms: Multipliers, point: Point, band: Array, pairs: Array, mass: Array
     ) -> None:
-        self.game, self.cuts, self.point, self.pairs, self.held = (
-            game,
-            atoms.cuts,
-            point,
-            pairs,
-            mass,
-        )
+        self.game, self.cuts, self.point = game, atoms.cuts, point
+        self.pairs, self.held = pairs, mass
         left, outside = np.ones((2, game.tuples))
         left[pairs], outside[band] = 1 - mass / game.mass[pairs], 0.0
         pair, self.theta = self.cuts.member[:, 0], point.theta[game.free_theta]

@@ -28,13 +28,15 @@ FAR = 40.0  # times the slack of its pair's best atom: under a fixed plan, such 
 
 @dataclass(frozen=True, eq=False)
 class WorkingSet(Columns):
-    """One side's atoms. One that ``follows`` its maximiser stands for the local supremum over x."""
+    """One side's atoms. One that ``follows`` its maximiser stands for the local supremum over x.
+    One that ``stays`` is never pruned."""
 
     cuts: Cuts
     share: Array
     w: Array
     s: Array
     follows: Array
+    stays: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,12 +97,13 @@ def _nearest(own: WorkingSet, sizes: list[int]) -> Array:
 
 
 class Lagrangian(NamedTuple):
-    """Its ``value`` is a lower bound where its ``gradient`` is 0. ``doubt`` is about how far the
-    residuals may lower that."""
+    """Its ``value`` is a lower bound where its ``gradient`` in z is 0, and so is that in each
+    side's ψ: the ``missing`` mass. ``doubt`` is about how far these residuals may lower it."""
 
     value: float
     doubt: float
     gradient: Array
+    missing: list[Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,43 +140,44 @@ class Iterate:
     def mu(self) -> float:
         return self.gap / self.degree
 
-    def with_cuts(self, new: list[Cuts], mu: float, *, follow: bool) -> "Iterate":
+    def with_cuts(
+        self, new: list[Cuts], mu: float, *, follow: bool, stay: bool = False
+    ) -> "Iterate":
         """Each side's new atoms enter on the central path. A violation becomes a residual."""
-        sets, values, mass = list(self.sets), list(self.values), self.primal.slater.game.mass
+        sets, values, game = list(self.sets), list(self.values), self.primal.slater.game
         for side, cuts in enumerate(new):
             if len(cuts):
                 at = self.primal.values(side, cuts)
-                share, s = mass[cuts.member].min(axis=1), np.maximum(np.abs(at.excess), 2 * mu)
+                share, s = game.mass[cuts.member].min(axis=1), np.maximum(np.abs(at.excess), 2 * mu)
                 follows = np.full(len(s), follow and self.primal.oracles[side].smooth)
-                entering = WorkingSet(cuts, share, mu * share / s, s, follows)
+                stays = np.full(len(s), stay or game.plan is not None)  # then it was pruned once
+                entering = WorkingSet(cuts, share, mu * share / s, s, follows, stays)
                 sets[side] = WorkingSet.joined([sets[side], entering])
                 values[side] = Values.joined([values[side], at])
         return replace(self, sets=sets, values=values)
 
-    def pruned(self, first: list[int]) -> "Iterate":
-        """Without the atoms that cost more to hold than to find again. Each side's ``first`` ones
-        can carry a plan.
+    def pruned(self, margin: float) -> "Iterate":
+        """Without the atoms that cost more to hold than to find again, if many can go.
 
-        Pruning waits until many can go. So late in the run, when few enter, none that left and came
-        back leaves again.
+        A violated atom is kept, since separation counted on it; and so is one within the
+        ``margin``, which would enter again.
         """
         sizes = [len(mass) for mass in self.primal.slater.game.masses]
         sets, values = list(self.sets), list(self.values)
-        for side, own in enumerate(self.sets):
+        for side, (own, at) in enumerate(zip(self.sets, self.values, strict=True)):
             if len(own) < FEW_ATOMS:
                 continue
             if len(sizes) == 1:  # under a fixed plan a pair's best atom alone holds its potential
                 least = np.full(sizes[0], np.inf)
                 np.minimum.at(least, own.cuts.member[:, 0], own.s)
                 keep = own.s < FAR * least[own.cuts.member[:, 0]].clip(self.mu)
-                if keep.mean() > 0.7:
-                    continue
-            elif len(own) - first[side] > NEAREST * len(sizes) * max(sizes):
-                keep = _nearest(own, sizes) | (np.arange(len(own)) < first[side])
+            elif (~own.stays).sum() > NEAREST * len(sizes) * max(sizes):
+                keep = _nearest(own, sizes)
             else:
                 continue
-            kept = np.flatnonzero(keep)
-            sets[side], values[side] = own[kept], values[side][kept]
+            kept = np.flatnonzero(keep | own.stays | (at.excess > 0) | (own.s < margin))
+            if len(kept) < (0.7 if len(sizes) == 1 else 1.0) * len(own):
+                sets[side], values[side] = own[kept], at[kept]
         return replace(self, sets=sets, values=values)
 
     @cached_property
@@ -182,15 +186,16 @@ class Iterate:
         z, budget = primal.z, primal.slater.budget
         value = self.weights @ primal.objectives(budget) - self.cone_slack @ self.y
         value += (variables.linear + variables.quadratic @ z / 2) @ z
-        gradient, doubt = variables.linear + variables.quadratic @ z - self.y @ variables.G, 0.0
+        gradient, missing = variables.linear + variables.quadratic @ z - self.y @ variables.G, []
         for s, (own, at) in enumerate(zip(self.sets, self.values, strict=True)):
             value += own.w @ at.excess
             in_theta = (own.w * own.cuts.c * at.slope) @ own.cuts.gradient
             in_prices = (self.weights[s] * budget - own.w @ at.spend)[game.free_prices]
             gradient[variables.own[s]] += np.append(in_theta, in_prices)
-            missing = self.weights[s] * game.mass - totals(own.cuts.member, own.w, len(game.mass))
-            doubt += np.abs(missing).sum() * game.loss_unit
-        return Lagrangian(float(value), float(doubt + abs(gradient @ z)), gradient)
+            carried = totals(own.cuts.member, own.w, len(game.mass))
+            missing.append(self.weights[s] * game.mass - carried)
+        doubt = np.abs(missing).sum() * game.loss_unit + abs(gradient @ z)
+        return Lagrangian(float(value), float(doubt), gradient, missing)
 
     def dual(self, faint: float = 0.0) -> Dual:
         """The multipliers, less those of atoms that hold under ``faint`` of their share."""

@@ -127,8 +127,10 @@ class Step:
         mu = max(now * max((reached / iterate.gap) ** 3, 0.05), min(0.3 * violation, now), least_mu)
         # Nor does μ fall far below the gain that the step promises: the iterate would reach the
         # boundary before θ and α have arrived.
-        promised = abs(float(iterate.lagrangian.gradient @ self.basis @ affine.z)) / iterate.degree
-        mu = max(mu, min(0.1 * promised, 3 * now / t, most_mu))
+        promised = float(iterate.lagrangian.gradient @ self.basis @ affine.z)
+        for missing, (_, _, dpsi) in zip(iterate.lagrangian.missing, affine.sides, strict=True):
+            promised += float(missing @ dpsi)
+        mu = max(mu, min(0.1 * abs(promised) / iterate.degree, 3 * now / t, most_mu))
         t *= mu > least_mu or now >= 2 * least_mu
         targets = [
             mu * own.share - t * dw * ds

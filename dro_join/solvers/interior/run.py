@@ -17,7 +17,8 @@ ITERATIONS = 300
 MARGIN = 10.0  # atoms enter while their slack is within this many μ
 FINAL_GAP = 0.3  # of the tolerance: the path is followed no further
 PATIENCE = 25  # iterations in which neither the gap nor a bound has moved
-NULL_STEP = 100.0  # a step that multiplies the violation by this is shortened
+CHURN = 3  # after so many of those, only violated atoms enter
+NULL_STEP = 10.0  # a step that multiplies the violation by this is shortened
 FAINT = 100.0  # a witness does without atoms lighter than this many μ, if it can
 
 
@@ -55,12 +56,11 @@ class _Path:
         assert iterate is not None
         step, share, allowed, first_mu = None, 1.0, math.inf, iterate.mu
         widest = iterate.gap
-        first = [len(own) for own in iterate.sets]
         kept: list[list[Cuts]] = []
         at_end, stalled, reached, estimate = 0, 0, np.full(3, np.inf), -math.inf
         for _ in range(ITERATIONS):
-            found = self.separate(iterate)
-            goal, (value, doubt, _) = record.absolute_tolerance(self.tol), iterate.lagrangian
+            found = self.separate(iterate, churning=stalled >= CHURN)
+            goal, (value, doubt, *_) = record.absolute_tolerance(self.tol), iterate.lagrangian
             ending = self.ending(iterate)
             if self.promising is None or value - doubt > self.promising[0]:
                 self.promising = value - doubt, iterate
@@ -88,10 +88,10 @@ class _Path:
                     for s, cuts in enumerate(found.cuts)
                 ])  # fmt: skip
                 continue
-            iterate = iterate.pruned(first)
+            iterate = iterate.pruned(MARGIN * iterate.mu)
             mu = max(iterate.mu, min(first_mu, 0.3 * found.violation))
             for cuts in kept:
-                iterate = iterate.with_cuts(cuts, mu, follow=False)
+                iterate = iterate.with_cuts(cuts, mu, follow=False, stay=True)
             iterate = iterate.with_cuts(found.cuts, mu, follow=True)
             if self.game.loss.smooth:
                 iterate = iterate.with_cuts(
@@ -110,7 +110,10 @@ class _Path:
         """Whether the iterate is at the path's end, where only the residuals are left."""
         return iterate.gap <= 2 * FINAL_GAP * self.record.absolute_tolerance(self.tol)
 
-    def separate(self, iterate: Iterate) -> _Separation:
+    def separate(self, iterate: Iterate, *, churning: bool) -> _Separation:
+        """Each new atom upsets the multipliers, and among massive ties some are always near. So
+        fewer enter while the run is ``churning``, and at its end."""
+        least = 3 * iterate.mu if self.ending(iterate) else 0.0 if churning else -math.inf
         game, primal, mu = self.game, iterate.primal, iterate.mu
         objectives, potentials, cuts, violation = [], [], [], 0.0
         for s, (oracle, own) in enumerate(zip(primal.oracles, iterate.sets, strict=True)):
@@ -124,8 +127,8 @@ class _Path:
             potentials.append(covered)
             objectives.append(game.objective(s, primal.point, covered))
             new = beyond(game, found, own.cuts, held, 0.2 * mu)
-            if self.ending(iterate):  # each new atom upsets the multipliers, so only few enter
-                new = new[np.flatnonzero(new.excess > 3 * mu)]
+            if least > -math.inf:
+                new = new[np.flatnonzero(new.excess > least)]
             cuts.append(oracle.maximisers(new.rows, new.option, new.hint))
             most = np.zeros(len(worst))
             np.maximum.at(most, cuts[s].member[:, 0], new.excess)

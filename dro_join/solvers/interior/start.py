@@ -68,7 +68,8 @@ def centred(slater: SlaterPoint, start: Start, mu: float, monitor: Monitor) -> I
     for s, cuts in enumerate(held):
         values.append(primal.values(s, cuts))
         share, slack = game.mass[cuts.member].min(axis=1), np.maximum(-values[s].excess, mu)
-        sets.append(WorkingSet(cuts, share, mu * share / slack, slack, np.zeros(len(cuts), bool)))
+        follows, carrying = np.zeros(len(cuts), bool), np.full(len(cuts), game.plan is None)
+        sets.append(WorkingSet(cuts, share, mu * share / slack, slack, follows, carrying))
     iterate = Iterate(primal, sets, values, np.full(len(psi), 1 / len(psi)), variables.h)
     y = mu * iterate.cone_share * variables.cones.inverse(iterate.cone_slack)
     iterate = Iterate(primal, sets, values, iterate.weights, y)
