@@ -16,19 +16,23 @@ from dro_join.solvers.status import Status
 ITERATIONS = 300
 MARGIN = 10.0  # atoms enter while their slack is within this many μ
 FINAL_GAP = 0.3  # of the tolerance: the path is followed no further
-PATIENCE = 25  # iterations in which neither the gap nor a bound has moved
-CHURN = 3  # after so many of those, only violated atoms enter
-NULL_STEP = 10.0  # a step that multiplies the violation by this is shortened
+# After so many iterations in which neither a gap nor the residuals have fallen:
+CHURNING = 3  # only violated atoms enter, and none is pruned
+JAMMED = 15  # μ rises toward the residuals, to take the iterate off the boundary
+PATIENCE = 60  # the run ends
+NULL_STEP = 20.0  # a step that multiplies the violation by this is shortened
 FAINT = 100.0  # a witness does without atoms lighter than this many μ, if it can
 
 
 @dataclass(frozen=True, eq=False)
 class _Separation:
-    """An iterate's objective, each side's atoms worth adding, and their mean violation."""
+    """An iterate's objective, each side's atoms worth adding, and their mean violation.
+    ``excess`` is that of all atoms, held ones too."""
 
     upper: float
     cuts: list[Cuts]
     violation: float
+    excess: float
 
 
 def run(record: GameRecord, tol: float) -> Status:
@@ -59,7 +63,7 @@ class _Path:
         kept: list[list[Cuts]] = []
         at_end, stalled, reached, estimate = 0, 0, np.full(3, np.inf), -math.inf
         for _ in range(ITERATIONS):
-            found = self.separate(iterate, churning=stalled >= CHURN)
+            found = self.separate(iterate, churning=stalled >= CHURNING)
             goal, (value, doubt, *_) = record.absolute_tolerance(self.tol), iterate.lagrangian
             ending = self.ending(iterate)
             if self.promising is None or value - doubt > self.promising[0]:
@@ -88,7 +92,8 @@ class _Path:
                     for s, cuts in enumerate(found.cuts)
                 ])  # fmt: skip
                 continue
-            iterate = iterate.pruned(MARGIN * iterate.mu)
+            if stalled < CHURNING and not ending:
+                iterate = iterate.pruned(MARGIN * iterate.mu)
             mu = max(iterate.mu, min(first_mu, 0.3 * found.violation))
             for cuts in kept:
                 iterate = iterate.with_cuts(cuts, mu, follow=False, stay=True)
@@ -100,9 +105,11 @@ class _Path:
             # If the end gives no witness, μ falls further; but only once the residuals have gone.
             at_end += ending and doubt <= iterate.gap
             least_gap = FINAL_GAP * goal / min(1 + at_end**2 / 4, 10)
+            if stalled >= JAMMED:
+                least_gap = max(least_gap, min(10 * iterate.gap, 0.1 * doubt))
             budgets = np.array([record.slater.widened(iterate.gap / w) for w in iterate.weights])
             step = Step(iterate, budgets, (least_gap / iterate.degree, first_mu), found.violation)
-            share, allowed, kept = 1.0, max(iterate.gap, found.violation), []
+            share, allowed, kept = 1.0, max(iterate.gap, found.excess), []
             iterate = step.taken()
         return Status.ITERATION_LIMIT
 
@@ -115,13 +122,14 @@ class _Path:
         fewer enter while the run is ``churning``, and at its end."""
         least = 3 * iterate.mu if self.ending(iterate) else 0.0 if churning else -math.inf
         game, primal, mu = self.game, iterate.primal, iterate.mu
-        objectives, potentials, cuts, violation = [], [], [], 0.0
+        objectives, potentials, cuts, violation, excess = [], [], [], 0.0, 0.0
         for s, (oracle, own) in enumerate(zip(primal.oracles, iterate.sets, strict=True)):
             self.record.monitor.check()
             psi, held = primal.potentials[s], iterate.values[s].excess
             worst, found = oracle.separate(psi, MARGIN * mu, self.record.monitor)
             worst = worst.copy()
             np.maximum.at(worst, own.cuts.member[:, 0], held)
+            excess = max(excess, float(game.masses[0] @ worst.clip(0)))
             covered = psi.copy()
             covered[: len(worst)] += worst
             potentials.append(covered)
@@ -135,7 +143,7 @@ class _Path:
             violation = max(violation, float(game.masses[0] @ most))
         point = game.into_cone(primal.point) if game.penalty.constraints else primal.point
         self.record.offer_point(Incumbent(max(objectives), point, potentials))
-        return _Separation(max(objectives), cuts, violation)
+        return _Separation(max(objectives), cuts, violation, excess)
 
     def offer(self, iterate: Iterate) -> None:
         """The iterate's multipliers: without the faint ones, or else all."""
