@@ -32,6 +32,13 @@ def test_pruning_leaves_fewer_atoms_and_the_same_answer(monkeypatch, formulation
 
 
 @pytest.mark.slow
+def test_pruning_keeps_the_violated_atoms():
+    """Separation counts on them, so without them every step is taken back."""
+    problem = small_join(2, n_a=5000, n_p=2000, m1=4, m2=4).with_slack(1e-6, formulation="matched")
+    assert dj.solve(problem, "matched", solver="fast").status == "optimal"
+
+
+@pytest.mark.slow
 def test_passing_the_stragglers_saves_steps(monkeypatch):
     problem = small_join(0, n_a=3000, n_p=1500).with_slack(0.1, formulation="matched")
     passed = dj.solve(problem, "matched", solver="fast")

@@ -77,3 +77,12 @@ def test_light_rows_get_their_own_weights_to_a_rounding():
     assert plan.sum(axis=1) == pytest.approx(problem.auxiliary.mass, rel=1e-14, abs=0)
     assert plan.sum(axis=0) == pytest.approx(problem.labeled.mass, rel=1e-14, abs=0)
     assert dj.verify(dj.worst_case(problem.with_slack(0), dj.Model([1.0]))).valid
+
+
+def test_tied_rows_with_real_labels_get_a_sparse_plan():
+    x_a, a, x_p, y = tables(0, 60, 50, 1, 1)
+    x_a, x_p, y = np.sign(x_a), np.sign(x_p), y + x_p[:, 0]
+    problem = dj.JoinProblem(dj.Auxiliary(x_a, a), dj.Labeled(x_p, y), loss="absolute")
+    found = dj.feasibility(problem)
+    assert found.plan.nnz < 60 + 50
+    assert found.distance == pytest.approx(abs(x_a.mean() - x_p.mean()))

@@ -138,6 +138,11 @@ def test_a_multiplier_that_is_only_rounding_does_not_spoil_the_proof():
     assert found.status == "optimal"
 
 
+def test_an_atom_that_is_stuck_stops_following_its_maximiser():
+    """Else its predicted curvature makes every later step too short."""
+    assert dj.solve(*random_general(10388), solver="fast").status == "optimal"
+
+
 @pytest.mark.parametrize(
     "seed",
     [
