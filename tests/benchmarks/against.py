@@ -2,8 +2,9 @@
 
     python -m tests.benchmarks.against FOLDER [NAME ...] [--data-dir DIR] [--seeds N ...]
 
-The checkouts run in turn, a process each: two at once slow each other unequally. Times are the
-least of a few repeats, in CPU seconds. Memory is the peak so far, so name one case to measure it.
+The checkouts have a process each, and take turns at every seed: two at once slow each other
+unequally, and a shared machine's speed drifts. Times are the least of a few repeats, in CPU
+seconds. Memory is the peak so far, so name one case to measure it.
 A case with no target must be as fast as before. A NAME selects the cases that begin with it.
 The cases use public names only.
 """
@@ -178,33 +179,39 @@ CASES = {
 }
 
 
-def _runs(name, seeds):
-    """For each seed: the seconds, the peak GiB so far, and whether the gap closed."""
+def _run(name):
+    """The seconds, the peak GiB so far, and whether the gap closed."""
     make, work, repeats = CASES[name]
-    for os.environ["DRO_JOIN_SEED"] in seeds:
-        given, times = make(), []
-        for _ in range(repeats):
-            began = time.process_time()
-            closed = all(solution.status == "optimal" for solution in work(given))
-            times.append(time.process_time() - began)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        yield min(times), peak / (2**30 if sys.platform == "darwin" else 2**20), closed
+    given, times = make(), []
+    for _ in range(repeats):
+        began = time.process_time()
+        closed = all(solution.status == "optimal" for solution in work(given))
+        times.append(time.process_time() - began)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return min(times), peak / (2**30 if sys.platform == "darwin" else 2**20), closed
 
 
-def measure(names, seeds):
+def serve():
+    """Answer each line of standard input, a case's name and a seed, with its figures."""
     warnings.simplefilter("ignore")
     os.environ["DRO_JOIN_SEED"] = "0"
     for formulation in ("exact", "matched"):  # load CVXPY and the compiled kernels first
         dj.solve(gaussian(1500, 150, 5, formulation), formulation, tol=0.5)
-    print(json.dumps([list(_runs(name, seeds)) for name in names]))
+    for line in sys.stdin:
+        name, os.environ["DRO_JOIN_SEED"] = json.loads(line)
+        print(json.dumps(_run(name)), flush=True)
 
 
-def measured_in(folder, names, seeds, environment):
-    here = str(Path(__file__).resolve())
-    code = f"import runpy; runpy.run_path({here!r})['measure']({names!r}, {seeds!r})"
+def started_in(folder, environment):
+    code = f"import runpy; runpy.run_path({str(Path(__file__).resolve())!r})['serve']()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     environment = environment | {"PYTHONPATH": str(folder)}
-    text = subprocess.check_output([sys.executable, "-c", code], cwd=folder, env=environment)
-    return np.array(json.loads(text))
+    return subprocess.Popen([sys.executable, "-c", code], cwd=folder, env=environment, **pipes)
+
+
+def measured(process, name, seed):
+    print(json.dumps([name, seed]), file=process.stdin, flush=True)
+    return json.loads(process.stdout.readline())
 
 
 def compare(name, old, new):
@@ -231,8 +238,11 @@ def main():
     folders = args.folder.resolve(), Path(__file__).resolve().parents[2]
     environment = os.environ | {"OMP_NUM_THREADS": "1", "DRO_JOIN_DATA": args.data_dir}
     names = [name for name in CASES if name.startswith(tuple(args.names or [""]))]
-    old, new = (measured_in(folder, names, args.seeds, environment) for folder in folders)
-    met = list(map(compare, names, old, new))
+    met = []
+    with started_in(folders[0], environment) as old, started_in(folders[1], environment) as new:
+        for name in names:
+            runs = [[measured(one, name, seed) for one in (old, new)] for seed in args.seeds]
+            met.append(compare(name, *np.swapaxes(runs, 0, 1)))
     raise SystemExit(0 if all(met) else 1)
 
 
