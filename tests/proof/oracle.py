@@ -343,8 +343,9 @@ class Tables:
         )
         found = [(*atom, *self._point(placement, atoms, k)) for k, atom in enumerate(found)]
         kinds = [group if self.fair and y > 0 else 2 for _, _, group, y, _, _ in found]
-        # With no radius to flip a group, labels alone meet the rates: each group has its negatives.
-        by_group = self.fair and self.flips and not (self.radii[0] or self.plan or rate_error)
+        # With no radius to flip a group, each group has its negatives. Labels alone then meet the
+        # rates; or, if they are fixed too, the choice of which rows pair up.
+        by_group = self.fair and not (self.radii[0] or self.plan or rate_error)
         if by_group:
             ones = sum((u for u, a in zip(self.u, self.a, strict=True) if a[0]), ZERO)
             classes[2:] = 1 - ones - self.rates[0], ones - self.rates[1]
@@ -383,6 +384,10 @@ class Tables:
                 and not (by_group and k % 2 != self.a[i][0])
             ]
             at_i = placement == "P" or (placement == "exact" and self.radii[1] > self.radii[0])
+            if by_group and fixed and options:
+                (k,) = options
+                of_group, of_label = (by_class[k] + by_class[k ^ bit] for bit in (2, 1))
+                share *= rest * by_class[k] / (of_group * of_label)
             for k in options if share > 0 else ():
                 cell = (k, 1) if k < 2 else (int(self.a[i][0]), -1) if self.fair else (0, self.y[j])
                 found.append(

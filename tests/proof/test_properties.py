@@ -113,3 +113,9 @@ def test_other_losses_penalties_constraints_and_supports_get_true_bounds(seed):
     assert 0 <= found.lower <= found.upper < float("inf")
     if not problem.support:  # there, correcting the slopes can cost much of the bound
         assert found.upper - found.lower < (0.1 if problem.loss.smooth else 1e-4)
+
+
+def test_with_no_flips_the_rates_dictate_how_the_remainder_pairs_up():
+    """r_A is 0 and κ_P is ∞. To flip a group for the missing 10⁻¹⁶ would cost 10⁻⁸."""
+    counts, faults = trial("given model", 22009, 0, 10)
+    assert (counts["closed"], faults) == (1, [])
