@@ -54,9 +54,16 @@ def _answers(
                 if solution.witness is not None:
                     asked = Question.of(statement(), formulation.name, body)
                     body["hints"] = find(asked, body, lambda: problem.rows.closest()[1])
-        return body | {"branches": {name: answer(one) for name, one in solution.branches.items()}}
+        return body
 
-    return [body | {"hints": body["hints"] | pairs} for body in map(answer, solutions)]
+    bodies = [_with_branches(answer, solution) for solution in solutions]
+    return [body | {"hints": body["hints"] | pairs} for body in bodies]
+
+
+def _with_branches(answer: Callable[[Any], dict[str, Any]], solution: Any) -> dict[str, Any]:
+    """Not a closure: one that calls itself is a cycle, which would keep the tables in memory."""
+    branches = {name: _with_branches(answer, one) for name, one in solution.branches.items()}
+    return answer(solution) | {"branches": branches}
 
 
 def _answer(solution: Any) -> dict[str, Any]:

@@ -1,5 +1,8 @@
 """The routes that only large problems take, made to run on small ones; stopping; warm starts."""
 
+import gc
+import weakref
+
 import numpy as np
 import pytest
 
@@ -32,6 +35,19 @@ def test_ctrl_c_in_the_proof_ends_a_path(monkeypatch):
     with pytest.warns(dj.ConvergenceWarning, match="interrupted"):
         (solution,) = dj.solve_path(small_join(0), "exact", [0.1, 0.2])
     assert solution.status == "optimal"
+
+
+def test_a_solved_problem_is_freed_without_the_cycle_collector():
+    dj.solve(small_join(0), "exact")  # compiling makes cycles of its own
+    problem = small_join(1)
+    alive = weakref.ref(problem)
+    gc.disable()
+    try:
+        dj.solve(problem, "exact")
+        del problem
+        assert alive() is None
+    finally:
+        gc.enable()
 
 
 def test_same_input_same_answer():
