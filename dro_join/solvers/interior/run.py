@@ -18,8 +18,7 @@ MARGIN = 10.0  # atoms enter while their slack is within this many μ
 FINAL_GAP = 0.3  # of the tolerance: the path is followed no further
 # After so many iterations in which neither a gap nor the residuals have fallen:
 CHURNING = 3  # only violated atoms enter, and none is pruned
-JAMMED = 15  # μ rises toward the residuals, to take the iterate off the boundary
-PATIENCE = 60  # the run ends
+PATIENCE = 25  # the run ends, unless its upper bound has fallen within as many
 NULL_STEP = 20.0  # a step that multiplies the violation by this is shortened
 FAINT = 100.0  # a witness does without atoms lighter than this many μ, if it can
 
@@ -59,7 +58,7 @@ class _Path:
         record, iterate = self.record, self.iterate
         assert iterate is not None
         step, share, allowed, first_mu = None, 1.0, math.inf, iterate.mu
-        widest = iterate.gap
+        widest, uppers = iterate.gap, []
         kept: list[list[Cuts]] = []
         at_end, stalled, reached, estimate = 0, 0, np.full(3, np.inf), -math.inf
         for _ in range(ITERATIONS):
@@ -80,7 +79,8 @@ class _Path:
             stalled, reached = (stalled + 1) * (not moved.any()), np.where(moved, errors, reached)
             if iterate.gap > widest:  # the first steps may widen it, and the way back is progress
                 reached[1] = widest = iterate.gap
-            if stalled > PATIENCE:
+            uppers.append(record.upper)
+            if stalled > PATIENCE and uppers[-PATIENCE] - record.upper <= goal:
                 return Status.INACCURATE
 
             if step is not None and found.violation > NULL_STEP * allowed:
@@ -105,8 +105,6 @@ class _Path:
             # If the end gives no witness, μ falls further; but only once the residuals have gone.
             at_end += ending and doubt <= iterate.gap
             least_gap = FINAL_GAP * goal / min(1 + at_end**2 / 4, 10)
-            if stalled >= JAMMED:
-                least_gap = max(least_gap, min(10 * iterate.gap, 0.1 * doubt))
             budgets = np.array([record.slater.widened(iterate.gap / w) for w in iterate.weights])
             step = Step(iterate, budgets, (least_gap / iterate.degree, first_mu), found.violation)
             share, allowed, kept = 1.0, max(iterate.gap, found.excess), []
