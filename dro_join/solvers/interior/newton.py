@@ -12,8 +12,7 @@ from dro_join.solvers.oracles.curvature import Curvature
 from dro_join.solvers.potentials import Elimination, gather, totals
 
 CORRECTORS = 3  # of Gondzio's
-FOLLOWED = 0.003  # of its share: a lighter atom is not worth moving
-MISS = 0.8  # of its predicted move, the error allowed to a follower; one that is stuck misses by 1
+MISS = 5.0  # a follower moves within this factor of its prediction, or it has jumped or is stuck
 BAND = 10.0  # a product within this factor of its target counts as centred
 # Among many atoms a few always cut the step short. This share of them may be carried past their
 # boundary, by up to this factor. They are put back on the path, and leave a residual.
@@ -302,20 +301,24 @@ def _moved(own: WorkingSet, dw: Array, ds: Array, mu: float) -> WorkingSet:
 def _followed(
     primal: Primal, side: int, own: WorkingSet, at: Values, system: _SideSystem, step: Array
 ) -> tuple[WorkingSet, Values]:
-    """An atom moves to its new maximiser if its Hessian predicted that move. If the maximiser
-    jumped instead, or the atom has lost its mass, it stays where it is for good, as a cut."""
+    """An atom moves to its new maximiser if its Hessian predicted the size of that move. If not,
+    it stays where it is for good, as a cut.
+
+    Light atoms follow too: little mass, sent far, can be all that holds α off the cone's boundary.
+    """
     oracle, k, count = primal.oracles[side], np.flatnonzero(own.follows), system.count
     _, dt, spends = system.second_order(step)
     cuts, s = own.cuts, own.s[k]
     hints = oracle.hints(cuts.option[k], system.at.t[k] + dt[k])
     new = oracle.maximisers(cuts.rows[k], cuts.option[k], hints)
     there = primal.values(side, new)
-    miss = np.abs((new.spend - cuts.spend[k])[:, :count] - spends[k]).sum(axis=1)
+    move = np.abs((new.spend - cuts.spend[k])[:, :count]).sum(axis=1)
+    predicted = np.abs(spends[k]).sum(axis=1)
     reach = cuts.spend[k, :count].sum(axis=1) / primal.point.prices[side, :count].mean()
-    moves = miss <= MISS * np.abs(spends[k]).sum(axis=1) + np.sqrt(s * reach)
+    moves = np.maximum(move - MISS * predicted, predicted / MISS - move) <= np.sqrt(s * reach)
     moves &= there.excess >= at.excess[k] - 0.1 * s
     follows = own.follows.copy()
-    follows[k] = moves & (own.w[k] > FOLLOWED * own.share[k] * system.weight)
+    follows[k] = moves
     moved = np.flatnonzero(moves)
     cuts = cuts.replaced(k[moved], new[moved])
     return replace(own, cuts=cuts, follows=follows), at.replaced(k[moved], there[moved])
