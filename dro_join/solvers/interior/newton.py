@@ -17,7 +17,7 @@ BAND = 10.0  # a product within this factor of its target counts as centred
 # Among many atoms a few always cut the step short. This share of them may be carried past their
 # boundary, by up to this factor. They are put back on the path, and leave a residual.
 STRAGGLERS, OVERSHOOT = 0.005, 2.5
-DRIFT = 3.0  # losses: a potential that no near atom holds moves about so far in a step
+DRIFT = 3.0  # times the objective's size: about the step of a potential that no near atom holds
 
 
 class _SideSystem:
@@ -51,7 +51,8 @@ class _SideSystem:
         self.d = own.w / own.s
         # Between groups of rows that atoms link only one way, the barrier alone would push the
         # potentials apart without end, and past the atoms that are not held.
-        proximal = game.mass * iterate.mu / (DRIFT * game.loss_unit) ** 2
+        size = max(game.loss_unit, abs(iterate.lagrangian.value))
+        proximal = game.mass * iterate.mu / (DRIFT * size) ** 2
         self.elimination = Elimination(cuts.member, self.d, game.offsets, proximal)
         self.fitted = self.elimination.solve(self.elimination.weighted @ self.jacobian)
         self.centred = self.elimination.incidence @ self.fitted
