@@ -1,8 +1,10 @@
 """Generated problems on which the run once stopped short, each for a cause of its own."""
 
+import numpy as np
 import pytest
 
 import dro_join as dj
+from dro_join.solvers.interior.run import ITERATIONS
 from tests.core.degenerate import answer, degenerate
 from tests.core.marks import first_is_quick
 from tests.core.medium import medium
@@ -20,12 +22,28 @@ def closes(problem, formulation):
     "seed",
     [
         3213,  # the path's end is reached before the residuals have gone
-        3014,  # μ falls too early, and the iterate creeps along the boundary
         4776,  # a held atom is violated before the step, which is then not to blame
     ],
 )
 def test_small_joins(seed):
     assert closes(random_join(seed, "exact"), "exact")
+
+
+@pytest.mark.parametrize("seed", [3014, 5238, 8138, 8776])
+@pytest.mark.parametrize("nudge", [0.0, 1e-12, 1e-9])
+def test_little_mass_sent_far_is_followed(seed, nudge):
+    """Its atom binds. As cuts, such atoms need so many steps that rounding decides the outcome."""
+    problem = random_join(seed, "exact")
+    problem = problem.with_radii(*np.multiply(problem.radii, 1 + nudge))
+    found = dj.solve(problem, "exact", solver="fast")
+    assert found.status == "optimal"
+    assert len(found.history["step"]) < ITERATIONS / 3
+
+
+@pytest.mark.parametrize("seed", [27, 515])
+def test_a_branch_that_starts_thousands_above_its_optimum(seed):
+    found, _ = answer(*degenerate(seed), solver="fast")
+    assert {branch.status for branch in found.branches.values()} == {"optimal"}
 
 
 @first_is_quick(

@@ -11,7 +11,7 @@ import numpy as np
 
 from dro_join.arrays import Array, gram
 from dro_join.solvers.interior.iterate import Iterate
-from dro_join.solvers.interior.newton import Step
+from dro_join.solvers.interior.newton import Limits, Step
 from dro_join.solvers.interior.start import COLD, centred
 from dro_join.solvers.oracles.pairs import FixedPlanOracle
 from dro_join.solvers.presolve.game import Game, Point
@@ -115,7 +115,7 @@ class _Rest:
             record.monitor.check()
             if iterate.gap + iterate.lagrangian.doubt <= goal:
                 break
-            limits = 0.3 * goal / iterate.degree, distance
+            limits = Limits(0.3 * goal / iterate.degree, distance, self.game.loss_unit)
             iterate = Step(iterate, slater.budget[None], limits, 0.0).taken()
         return iterate
 

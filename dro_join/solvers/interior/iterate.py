@@ -23,7 +23,9 @@ from dro_join.solvers.repair.slater import SlaterPoint
 CONES_SHARE = 4.0  # of the central path, the most that all the cones together have
 NEAREST = 5  # atoms that a row of the largest table keeps when the working set is pruned
 FEW_ATOMS = 5000  # too few to be worth pruning
-FAR = 40.0  # times the slack of its pair's best atom: under a fixed plan, such an atom is pruned
+# Under a fixed plan an atom is pruned at this many times the slack of its pair's best atom, once at
+# least this share of the atoms can go.
+FAR, WORTH_PRUNING = 40.0, 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,7 +152,8 @@ class Iterate:
                 at = self.primal.values(side, cuts)
                 share, s = game.mass[cuts.member].min(axis=1), np.maximum(np.abs(at.excess), 2 * mu)
                 follows = np.full(len(s), follow and self.primal.oracles[side].smooth)
-                stays = np.full(len(s), stay or game.plan is not None)  # then it was pruned once
+                # A fixed plan starts with all its atoms, so one that enters was pruned in error.
+                stays = np.full(len(s), stay or game.plan is not None)
                 entering = WorkingSet(cuts, share, mu * share / s, s, follows, stays)
                 sets[side] = WorkingSet.joined([sets[side], entering])
                 values[side] = Values.joined([values[side], at])
@@ -176,7 +179,7 @@ class Iterate:
             else:
                 continue
             kept = np.flatnonzero(keep | own.stays | (at.excess > 0) | (own.s < margin))
-            if len(kept) < (0.7 if len(sizes) == 1 else 1.0) * len(own):
+            if len(own) - len(kept) > WORTH_PRUNING * len(own) * (len(sizes) == 1):
                 sets[side], values[side] = own[kept], at[kept]
         return replace(self, sets=sets, values=values)
 

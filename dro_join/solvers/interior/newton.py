@@ -1,6 +1,7 @@
 """One predictor-corrector step, with the potentials eliminated from Newton's system."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -20,6 +21,14 @@ STRAGGLERS, OVERSHOOT = 0.005, 2.5
 DRIFT = 3.0  # times the objective's size: about the step of a potential that no near atom holds
 
 
+class Limits(NamedTuple):
+    """The range of μ, and the objective's ``size``, which sets how far potentials may drift."""
+
+    least_mu: float
+    most_mu: float
+    size: float
+
+
 class _SideSystem:
     """One side's atoms, linearised in its own variables: θ, then its prices in a ``basis``.
 
@@ -27,7 +36,7 @@ class _SideSystem:
     huge and α's ratios are fixed far more firmly than its length.
     """
 
-    def __init__(self, iterate: Iterate, side: int) -> None:
+    def __init__(self, iterate: Iterate, side: int, size: float) -> None:
         primal, own, at = iterate.primal, iterate.sets[side], iterate.values[side]
         game, cuts, width = primal.slater.game, own.cuts, primal.variables.width
         self.game, self.own, self.at, self.width = game, own, at, width
@@ -51,7 +60,6 @@ class _SideSystem:
         self.d = own.w / own.s
         # Between groups of rows that atoms link only one way, the barrier alone would push the
         # potentials apart without end, and past the atoms that are not held.
-        size = max(game.loss_unit, abs(iterate.lagrangian.value))
         proximal = game.mass * iterate.mu / (DRIFT * size) ** 2
         self.elimination = Elimination(cuts.member, self.d, game.offsets, proximal)
         self.fitted = self.elimination.solve(self.elimination.weighted @ self.jacobian)
@@ -109,14 +117,12 @@ class Step:
     remove the residuals.
     """
 
-    def __init__(
-        self, iterate: Iterate, budget: Array, limits: tuple[float, float], violation: float
-    ) -> None:
+    def __init__(self, iterate: Iterate, budget: Array, limits: Limits, violation: float) -> None:
         self.iterate, self.budget, self.variables = iterate, budget, iterate.primal.variables
-        self.sides = [_SideSystem(iterate, s) for s in range(len(iterate.sets))]
+        self.sides = [_SideSystem(iterate, s, limits.size) for s in range(len(iterate.sets))]
         self._factor()
         cones, sets, now = self.variables.cones, iterate.sets, iterate.mu
-        nothing, (least_mu, most_mu) = [0.0] * len(sets), limits
+        nothing, least_mu = [0.0] * len(sets), limits.least_mu
         # Near the end no atom may overshoot, since its residual would spoil the witness.
         self.stragglers = STRAGGLERS * (now > 100 * least_mu)
         affine = self._direction(nothing, 0 * cones.e, nothing)
@@ -130,7 +136,7 @@ class Step:
         promised = float(iterate.lagrangian.gradient @ self.basis @ affine.z)
         for missing, (_, _, dpsi) in zip(iterate.lagrangian.missing, affine.sides, strict=True):
             promised += float(missing @ dpsi)
-        mu = max(mu, min(0.1 * abs(promised) / iterate.degree, 3 * now / t, most_mu))
+        mu = max(mu, min(0.1 * abs(promised) / iterate.degree, 3 * now / t, limits.most_mu))
         t *= mu > least_mu or now >= 2 * least_mu
         targets = [
             mu * own.share - t * dw * ds

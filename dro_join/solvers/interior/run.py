@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dro_join.solvers.interior.iterate import Iterate
-from dro_join.solvers.interior.newton import Step
+from dro_join.solvers.interior.newton import Limits, Step
 from dro_join.solvers.interior.start import first_iterate
 from dro_join.solvers.presolve.cuts import Cuts
 from dro_join.solvers.record import GameRecord, Incumbent
@@ -48,6 +48,31 @@ def run(record: GameRecord, tol: float) -> Status:
             path.salvage()
 
 
+class _Progress:
+    """``stalled`` counts the iterations since any of three errors last fell by a tenth: the
+    record's gap, the iterate's gap, and its residuals."""
+
+    def __init__(self, first_gap: float) -> None:
+        self.stalled, self._least, self._widest = 0, np.full(3, np.inf), first_gap
+        self._uppers: list[float] = []
+
+    def note(self, record: GameRecord, gap: float, residuals: float) -> None:
+        errors = np.array([record.gap, gap, residuals])
+        fallen = errors < 0.9 * self._least
+        self.stalled = 0 if fallen.any() else self.stalled + 1
+        self._least[fallen] = errors[fallen]
+        if gap > self._widest:  # the first steps may widen it, and the way back is progress
+            self._least[1] = self._widest = gap
+        self._uppers.append(record.upper)
+
+    @property
+    def churning(self) -> bool:
+        return self.stalled >= CHURNING
+
+    def hopeless(self, goal: float) -> bool:
+        return self.stalled > PATIENCE and self._uppers[-PATIENCE] - self._uppers[-1] <= goal
+
+
 class _Path:
     def __init__(self, record: GameRecord, tol: float) -> None:
         self.record, self.game, self.tol = record, record.game, tol
@@ -58,11 +83,10 @@ class _Path:
         record, iterate = self.record, self.iterate
         assert iterate is not None
         step, share, allowed, first_mu = None, 1.0, math.inf, iterate.mu
-        widest, uppers = iterate.gap, []
+        progress, at_end, estimate = _Progress(iterate.gap), 0, -math.inf
         kept: list[list[Cuts]] = []
-        at_end, stalled, reached, estimate = 0, 0, np.full(3, np.inf), -math.inf
         for _ in range(ITERATIONS):
-            found = self.separate(iterate, churning=stalled >= CHURNING)
+            found = self.separate(iterate, churning=progress.churning)
             goal, (value, doubt, *_) = record.absolute_tolerance(self.tol), iterate.lagrangian
             ending = self.ending(iterate)
             if self.promising is None or value - doubt > self.promising[0]:
@@ -74,13 +98,8 @@ class _Path:
             record.report()
             if record.closed(self.tol):
                 return Status.OPTIMAL
-            errors = np.array([record.gap, iterate.gap, doubt + found.violation + goal])
-            moved = errors < 0.9 * reached
-            stalled, reached = (stalled + 1) * (not moved.any()), np.where(moved, errors, reached)
-            if iterate.gap > widest:  # the first steps may widen it, and the way back is progress
-                reached[1] = widest = iterate.gap
-            uppers.append(record.upper)
-            if stalled > PATIENCE and uppers[-PATIENCE] - record.upper <= goal:
+            progress.note(record, iterate.gap, doubt + found.violation + goal)
+            if progress.hopeless(goal):
                 return Status.INACCURATE
 
             if step is not None and found.violation > NULL_STEP * allowed:
@@ -92,7 +111,7 @@ class _Path:
                     for s, cuts in enumerate(found.cuts)
                 ])  # fmt: skip
                 continue
-            if stalled < CHURNING and not ending:
+            if not progress.churning and not ending:
                 iterate = iterate.pruned(MARGIN * iterate.mu)
             mu = max(iterate.mu, min(first_mu, 0.3 * found.violation))
             for cuts in kept:
@@ -106,7 +125,9 @@ class _Path:
             at_end += ending and doubt <= iterate.gap
             least_gap = FINAL_GAP * goal / min(1 + at_end**2 / 4, 10)
             budgets = np.array([record.slater.widened(iterate.gap / w) for w in iterate.weights])
-            step = Step(iterate, budgets, (least_gap / iterate.degree, first_mu), found.violation)
+            size = max(self.game.loss_unit, abs(record.upper))
+            limits = Limits(least_gap / iterate.degree, first_mu, size)
+            step = Step(iterate, budgets, limits, found.violation)
             share, allowed, kept = 1.0, max(iterate.gap, found.excess), []
             iterate = step.taken()
         return Status.ITERATION_LIMIT
