@@ -75,6 +75,11 @@ class GameRecord(Record):
     def prepare(self) -> None:
         self.lower, self.dual = trivial_bound(self.slater)
 
+    @property
+    def size(self) -> float:
+        """About the objective's: that of a loss, or of the best upper bound if it is more."""
+        return max(self.game.loss_unit, abs(self.upper) if self.upper < math.inf else 0.0)
+
     def absolute_tolerance(self, tol: float) -> float:
         """The absolute gap that meets the tolerance."""
         return tol * (max(1.0, abs(self.upper)) if self.upper < math.inf else 1.0)
@@ -87,7 +92,7 @@ class GameRecord(Record):
 
     def offer_multipliers(self, dual: Dual, tol: float) -> None:
         """Repair them, and keep the witness if it is the best so far."""
-        found = repair(self.slater, dual, REPAIR_COST * self.absolute_tolerance(tol))
+        found = repair(self.slater, dual, REPAIR_COST * self.absolute_tolerance(tol), self.size)
         if found.lower > self.lower:
             self.lower, self.dual = found
             self.credit("lower")

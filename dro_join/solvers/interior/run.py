@@ -125,8 +125,7 @@ class _Path:
             at_end += ending and doubt <= iterate.gap
             least_gap = FINAL_GAP * goal / min(1 + at_end**2 / 4, 10)
             budgets = np.array([record.slater.widened(iterate.gap / w) for w in iterate.weights])
-            size = max(self.game.loss_unit, abs(record.upper))
-            limits = Limits(least_gap / iterate.degree, first_mu, size)
+            limits = Limits(least_gap / iterate.degree, first_mu, record.size)
             step = Step(iterate, budgets, limits, found.violation)
             share, allowed, kept = 1.0, max(iterate.gap, found.excess), []
             iterate = step.taken()

@@ -37,10 +37,11 @@ class _Conditions:
     equal: int
 
 
-def projected(slater: SlaterPoint, dual: Dual, *, inequalities: bool, margin: float) -> Sums:
+def projected(slater: SlaterPoint, dual: Dual, margin: float | None) -> Sums:
     """The sums of the nearest such point, or of the last one tried.
 
-    An inequality that fails is met with this ``margin``, a share of the Slater point's room.
+    With no ``margin`` only the equalities count. Otherwise an inequality that fails is met with that
+    share of the Slater point's room to spare.
     """
     game, penalty = slater.game, slater.game.penalty
     zero = slater.unpaid.copy()  # the entries of g, less what λ₁ takes, that are to be 0
@@ -51,7 +52,7 @@ def projected(slater: SlaterPoint, dual: Dual, *, inequalities: bool, margin: fl
         if penalty.l2 and (more := (penalty.beyond_l1(sums.g) * slater.unpaid)[:-1]).any():
             sums = Sums(game, replace(dual, ridge=dual.ridge + more))
         g, error = slater.rest_of_g(sums), sums.mass_error.max()
-        violation = -slater.slacks(sums, g).min(initial=0.0) if inequalities else 0.0
+        violation = 0.0 if margin is None else -slater.slacks(sums, g).min(initial=0.0)
         zero |= slater.unpaid & (g != 0)
         if violation:
             # A step may carry a small block past its norm's apex, which linearising cannot see.
@@ -66,10 +67,7 @@ def projected(slater: SlaterPoint, dual: Dual, *, inequalities: bool, margin: fl
         g_met = (np.abs(g) <= NEGLIGIBLE * sums.size)[zero].all()
         if (masses_met and g_met) or step == STEPS or error > 2 or (violation and step > 6):
             break
-        conditions, error_before = (
-            _conditions(slater, sums, g, zero, margin if inequalities else None),
-            error,
-        )
+        conditions, error_before = _conditions(slater, sums, g, zero, margin), error
         dual = _step(slater, sums, conditions, move_masses=not (masses_met and game.loss.smooth))
     return sums
 

@@ -16,6 +16,7 @@ from dro_join.solvers.repair.dual import Dual, Sums
 
 TIGHT = 10.0  # room below this many times its rounding error is none
 NEGLIGIBLE = 1e-13  # a sum within this share of its terms is zero to rounding
+G_ERROR = 32 * EPS  # of its terms, about the width of the checker's enclosure of an entry of g
 LARGEST_PRICE = 1e7  # about the most that α·r needs to be, in units of the loss
 OVERSPEND = 8 * EPS  # with no room, the share by which a witness may outspend the Slater point
 
@@ -155,5 +156,6 @@ class SlaterPoint:
     def slacks(self, sums: Sums, g: Array) -> Array:
         """The inequalities, as numbers that must not be negative."""
         on_spare, on_charges = self.inequalities(sums.dual.weights)
-        charges = [bound.charge(g) for bound in self.game.bounds]
+        widest = g + np.sign(g) * G_ERROR * sums.size
+        charges = [bound.charge(widest) for bound in self.game.bounds]
         return np.asarray(on_spare @ self.spare(sums) - on_charges @ charges)

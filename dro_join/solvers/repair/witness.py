@@ -38,10 +38,12 @@ def trivial_bound(slater: SlaterPoint) -> Bound:
     return _with_room(slater, slater.sums)
 
 
-def repair(slater: SlaterPoint, dual: Dual, tolerance: float) -> Bound:
-    """A feasible point near ``dual``. Losing less than ``tolerance`` of its value is good
-    enough."""
-    best, margin = Bound(-math.inf, slater.dual), tolerance / slater.game.loss_unit / 4
+def repair(slater: SlaterPoint, dual: Dual, tolerance: float, size: float) -> Bound:
+    """A feasible point near ``dual``. Losing less than ``tolerance`` of its value is good enough.
+
+    To give up a share of the mass, or of the room, costs about that share of the value's ``size``.
+    """
+    best, negligible = Bound(-math.inf, slater.dual), tolerance / size
     numbers = [
         dual.weights,
         dual.ridge,
@@ -52,26 +54,26 @@ def repair(slater: SlaterPoint, dual: Dual, tolerance: float) -> Bound:
         return best
     with np.errstate(all="ignore"):
         try:
-            dual = _prepared(slater, dual, tolerance)
-            for inequalities in (False, True):
-                sums = projected(slater, dual, inequalities=inequalities, margin=margin)
+            dual = _prepared(slater, dual, negligible)
+            for margin in (None, negligible / 4):
+                sums = projected(slater, dual, margin)
                 best = max(best, _with_room(slater, sums), key=lambda bound: bound.lower)
                 if best.lower >= sums.value - tolerance:
                     break
                 dual = sums.dual
                 if len(dual.sides) > 1 and slater.game.alpha is None:
-                    dual = _with_light_side_mixed(slater, sums, tolerance)
+                    dual = _with_light_side_mixed(slater, sums, negligible)
         except np.linalg.LinAlgError:
             pass
     return best
 
 
-def _prepared(slater: SlaterPoint, dual: Dual, tolerance: float) -> Dual:
+def _prepared(slater: SlaterPoint, dual: Dual, negligible: float) -> Dual:
     """The multipliers within their ranges, on atoms that can carry the marginals."""
     game, sides, weights = slater.game, [], np.maximum(dual.weights, 1e-100)
     weights /= weights.sum()
     for s, side in enumerate(dual.sides):
-        if weights[s] * game.loss_unit < tolerance / 10 or not side.mass.any():
+        if weights[s] < negligible / 10 or not side.mass.any():
             side = slater.dual.sides[s]
         side = Multipliers(side.cuts, side.mass.clip(0, 1), side.slope.clip(*game.loss.slopes))
         sides.append(_on_face(slater, s, side) if slater.tight[s].any() else side)
@@ -82,14 +84,12 @@ def _prepared(slater: SlaterPoint, dual: Dual, tolerance: float) -> Dual:
     return dual.mixed(slater.dual, SEED * (slater.tight.any(axis=1) | np.array(empty)))
 
 
-def _with_light_side_mixed(slater: SlaterPoint, sums: Sums, tolerance: float) -> Dual:
+def _with_light_side_mixed(slater: SlaterPoint, sums: Sums, negligible: float) -> Dual:
     """A side of little weight has masses that are mostly noise, and costs nothing to mix alone."""
     dual = sums.dual
     spare, room = (slater.spare(one).reshape(len(dual.sides), -1) for one in (sums, slater.sums))
     shares = np.minimum([1.01 * _least_share(*both) for both in zip(spare, room, strict=True)], 1.0)
-    return dual.mixed(
-        slater.dual, shares * (shares * dual.weights * slater.game.loss_unit < tolerance)
-    )
+    return dual.mixed(slater.dual, shares * (shares * dual.weights < negligible))
 
 
 def _on_face(slater: SlaterPoint, s: int, side: Multipliers) -> Multipliers:
