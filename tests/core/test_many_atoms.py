@@ -6,6 +6,7 @@ import pytest
 import dro_join as dj
 from dro_join.solvers import potentials
 from dro_join.solvers.interior import iterate, newton
+from dro_join.solvers.record import GameRecord
 from tests.problems import small_join, tables
 
 
@@ -61,19 +62,31 @@ def test_both_factorisations_give_the_potentials_sums(monkeypatch, sizes):
         assert system.incidence @ found == pytest.approx(system.incidence @ psi, abs=1e-9)
 
 
+def paired(seed, loss, slack):
+    x, a, _, _ = tables(seed, 12, 9, 1, 1)
+    y = x[:, 0] + np.random.default_rng(seed).standard_normal(12)
+    both = dj.Auxiliary(x, a, kappa=1e3), dj.Labeled(x, y, kappa=1e-4)
+    return dj.JoinProblem(*both, loss=loss).with_slack(slack)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("loss", ["absolute", dj.Huber(0.3)])
 @pytest.mark.parametrize("slack", [1e-5, 1e-9])
 def test_paired_tables_close_at_tiny_radii(loss, slack):
     """Each pair is a group of its own, whose potentials no atom of the plan holds."""
     for seed in range(6):
-        x, a, _, _ = tables(seed, 12, 9, 1, 1)
-        y = x[:, 0] + np.random.default_rng(seed).standard_normal(12)
-        both = dj.Auxiliary(x, a, kappa=1e3), dj.Labeled(x, y, kappa=1e-4)
-        assert (
-            dj.solve(dj.JoinProblem(*both, loss=loss).with_slack(slack), "exact").status
-            == "optimal"
-        )
+        assert dj.solve(paired(seed, loss, slack), "exact").status == "optimal"
+
+
+@pytest.mark.slow
+def test_the_checker_proves_what_the_repair_expects_at_a_large_kappa(monkeypatch):
+    """κ magnifies the rounding error of g, and the repair must leave room for it."""
+    expected, evidence = [], GameRecord.evidence
+    monkeypatch.setattr(
+        GameRecord, "evidence", lambda record: expected.append(record.lower) or evidence(record)
+    )
+    proved = [dj.solve(paired(seed, "absolute", 1e-5), "exact").lower for seed in range(40)]
+    assert proved == pytest.approx(expected, abs=2e-8)
 
 
 @pytest.mark.slow

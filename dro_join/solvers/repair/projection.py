@@ -40,8 +40,8 @@ class _Conditions:
 def projected(slater: SlaterPoint, dual: Dual, margin: float | None) -> Sums:
     """The sums of the nearest such point, or of the last one tried.
 
-    With no ``margin`` only the equalities count. Otherwise an inequality that fails is met with that
-    share of the Slater point's room to spare.
+    With no ``margin`` only the equalities count. Otherwise an inequality that fails is met with
+    that share of the Slater point's room to spare.
     """
     game, penalty = slater.game, slater.game.penalty
     zero = slater.unpaid.copy()  # the entries of g, less what λ₁ takes, that are to be 0
