@@ -1,6 +1,6 @@
 """How often the gap closes, and any false bound: python -m tests.benchmarks.reliability
 
-The solvers were developed on seeds below 1000.
+The solvers were developed on seeds below 9000, so new ones start there.
 """
 
 import argparse
@@ -30,28 +30,33 @@ def _random(seed, formulation, solvers):
     return [solution.status == "optimal" for solution in found], sound
 
 
-def _share(args, formulation):
-    seeds = range(*args.seeds)
+def _tally(name, results, share):
+    """Whether this share closed and all are valid; ``results`` holds those two for each seed."""
+    missed, invalid = ([seed for seed in results if not results[seed][k]] for k in (0, 1))
+    closed = len(results) - len(missed)
+    text = f"{closed} of {len(results)} closed; open: {missed}; invalid: {invalid}"
+    return say(name, text, closed >= share * len(results) and not invalid)
+
+
+def _joins(args, formulation):
+    seeds, met = range(*args.seeds), []
     results = Parallel(args.jobs)(delayed(_random)(n, formulation, args.solvers) for n in seeds)
-    false, n = sum(not sound for _, sound in results), len(seeds)
-    met = [say(f"{formulation}, false bounds", f"{false} of {n}", false == 0)]
     for k, solver in enumerate(args.solvers):
-        missed = [seed for seed, (closed, _) in zip(seeds, results, strict=True) if not closed[k]]
-        text = f"{n - len(missed)} of {n} certified to 1e-6; open: {missed}"
-        met.append(say(f"{formulation}, {solver}", text, not missed))
+        own = {n: (closed[k], sound) for n, (closed, sound) in zip(seeds, results, strict=True)}
+        met.append(_tally(f"{formulation}, {solver}", own, 1.0))
     return all(met)
 
 
 def relaxed(args):
-    return _share(args, "relaxed")
+    return _joins(args, "relaxed")
 
 
 def matched(args):
-    return _share(args, "matched")
+    return _joins(args, "matched")
 
 
 def exact(args):
-    return _share(args, "exact")
+    return _joins(args, "exact")
 
 
 def _degenerate(seed):
@@ -64,7 +69,7 @@ def degenerate(args):
     """Ties, single rows, zero radii and slack, extreme κ and weights; with the default solver."""
     seeds = range(*args.seeds)
     results = Parallel(args.jobs)(map(delayed(_degenerate), seeds))
-    return _nearly_all("degenerate", dict(zip(seeds, results, strict=True)))
+    return _tally("degenerate", dict(zip(seeds, results, strict=True)), 0.99)
 
 
 def _medium(seed, formulation):
@@ -78,16 +83,8 @@ def medium(args):
     seeds, met = range(*args.seeds), []
     for formulation in ("exact", "relaxed", "matched"):
         results = Parallel(args.jobs)(delayed(_medium)(seed, formulation) for seed in seeds)
-        met.append(_nearly_all(f"medium, {formulation}", dict(zip(seeds, results, strict=True))))
+        met.append(_tally(f"medium, {formulation}", dict(zip(seeds, results, strict=True)), 0.99))
     return all(met)
-
-
-def _nearly_all(name, results):
-    """Whether 99% closed and all are valid; ``results`` holds those two for each seed."""
-    missed, invalid = ([seed for seed in results if not results[seed][k]] for k in (0, 1))
-    closed = f"{len(results) - len(missed)} of {len(results)} closed"
-    text = f"{closed}; open: {missed}; invalid: {invalid}"
-    return say(name, text, len(missed) <= 0.01 * len(results) and not invalid)
 
 
 def _setting(name, slack, data_dir):
@@ -117,7 +114,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="|".join(benchmarks))
     parser.add_argument(
-        "--seeds", nargs=2, type=int, default=(1000, 1300), metavar=("FIRST", "END")
+        "--seeds", nargs=2, type=int, default=(10_000, 10_300), metavar=("FIRST", "END")
     )
     parser.add_argument("--solvers", nargs="+", default=SOLVERS)
     parser.add_argument("--jobs", type=int, default=-1, help="processes; by default one a core")

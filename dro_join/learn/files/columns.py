@@ -17,6 +17,7 @@ from dro_join.errors import InputError
 from dro_join.learn.files import cells
 from dro_join.learn.files.cells import Cell, Text, listed, name_key
 from dro_join.learn.files.grids import Field, ReadOptions
+from dro_join.learn.files.levels import spelled_as, spelled_as_in_version_1
 
 _OPTIONS = re.compile(r"[1-9]\d?(?: ?[,;|] ?[1-9]\d?| [1-9]\d?)*")
 _WRITTEN_WITH_POINTS = (",", "Parquet", "Stata", "SPSS", "R", "frame")  # so 1.234 is no thousand
@@ -358,36 +359,9 @@ class Column:
         self._check_calculated()
         levels = list(levels)
         column = self.knowing(levels)
-        spell = _spelled_as if self.table.options.model_version > 1 else _spelled_as_in_version_1
+        spell = spelled_as if self.table.options.model_version > 1 else spelled_as_in_version_1
         shown = spell([column.aliases(value) for value in column.values], levels)
         return np.asarray(np.array([*shown, None], dtype=object)[column.codes])
-
-
-def _spelled_as(values: list[tuple[Cell, ...]], levels: list[str]) -> list[str]:
-    """Each value as the level that is written like one of its aliases, or the only similar one."""
-    exact = {cells.name_key(level): level for level in levels}
-    similar: dict[str, list[str]] = {}
-    for level in levels:
-        similar.setdefault(cells.code_key(level), []).append(level)
-
-    def spelled(aliases: tuple[Cell, ...]) -> str:
-        for alias in aliases:
-            alike = similar.get(cells.code_key(alias), [])
-            if level := exact.get(cells.name_key(alias)) or (len(alike) == 1 and alike[0]):
-                return level
-        shown = aliases[0]
-        return cells.tidy(shown) if cells.code_key(shown) in similar else cells.spelling(shown)
-
-    return [spelled(aliases) for aliases in values]
-
-
-def _spelled_as_in_version_1(values: list[tuple[Cell, ...]], levels: list[str]) -> list[str]:
-    by_key = {cells.value_key(level): level for level in levels}
-    found = ([by_key.get(cells.value_key(alias)) for alias in reversed(each)] for each in values)
-    return [
-        next(filter(None, known), cells.spelling(aliases[-1]))
-        for known, aliases in zip(found, values, strict=True)
-    ]
 
 
 def split_mark(entry: str) -> tuple[str, str]:
