@@ -52,11 +52,23 @@ def test_the_reduction_leaves_each_plans_room_and_removes_its_distance(formulati
     assert slater.budget.sum() < 1 < 1e5 < budget.sum()
 
 
-@pytest.mark.slow
-def test_a_gap_that_rounding_keeps_open_ends_early_and_names_the_column():
+def with_a_column_in(unit, formulation):
     x_a, a, x_p, y = tables(0)
-    x_a[:, 1], x_p[:, 1] = 1e11 * x_a[:, 1], 1e11 * x_p[:, 1]  # a time in milliseconds
+    x_a[:, 1], x_p[:, 1] = unit * x_a[:, 1], unit * x_p[:, 1]
     problem = dj.JoinProblem(dj.Auxiliary(x_a, a, kappa=3), dj.Labeled(x_p, y, kappa=2))
+    return problem.with_slack(0.1, formulation=formulation)
+
+
+@pytest.mark.filterwarnings("ignore::dro_join.errors.ConvergenceWarning")
+@pytest.mark.parametrize("formulation", ["matched", "relaxed"])
+@pytest.mark.parametrize("unit", [1e9, 1e10])
+def test_huge_units_cost_only_their_rounding(unit, formulation):
+    """The slack is real room, however small beside W. Widened, the radii would hide the optimum."""
+    assert dj.solve(with_a_column_in(unit, formulation), formulation).gap < 2e-13 * unit
+
+
+def test_a_gap_that_rounding_keeps_open_ends_early_and_names_the_column():
+    milliseconds = with_a_column_in(1e11, "matched")
     with pytest.warns(dj.ConvergenceWarning, match=r"range of x\[:, 1\] is as much as \de\+11"):
-        solution = dj.solve(problem.with_slack(0.1, formulation="matched"), "matched")
+        solution = dj.solve(milliseconds, "matched")
     assert len(solution.history["step"]) <= 100

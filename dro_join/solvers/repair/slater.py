@@ -90,14 +90,16 @@ class SlaterPoint:
 
     # Along a ray with no room α is free, and a barrier would drive it to infinity. So a solver
     # that is to leave a gap widens the radii, just enough to stop α where its rounding errors are
-    # still far below any tolerance.
+    # still far below any tolerance. Any real room stops α itself, and the optimum may need it large.
 
     def widening(self, gap: float) -> float:
         """What to add to every radius."""
         game = self.game
+        if not self.tight.any():
+            return 0.0
         length = game.radii.sum() or float(game.mass @ game.reach) or 1.0
         wanted = gap / game.loss_unit * length / LARGEST_PRICE
-        return max(wanted - max(self.room.min(), 0.0), 0.0) if game.alpha is None else 0.0
+        return max(wanted - max(self.room.min(), 0.0), 0.0)
 
     def widened(self, gap: float) -> Array:
         """The reduced budget, with the radii so widened."""
