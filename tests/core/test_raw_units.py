@@ -1,5 +1,6 @@
 """Tables in raw units: income in dollars, timestamps and fill values beside indicators."""
 
+import numpy as np
 import pytest
 
 import dro_join as dj
@@ -72,3 +73,30 @@ def test_a_gap_that_rounding_keeps_open_ends_early_and_names_the_column():
     with pytest.warns(dj.ConvergenceWarning, match=r"range of x\[:, 1\] is as much as \de\+11"):
         solution = dj.solve(milliseconds, "matched")
     assert len(solution.history["step"]) <= 100
+
+
+def regression_with_a_column_in(unit, loss, formulation, seed):
+    x_a, a, x_p, _ = tables(seed, 20, 20, 3, 1)
+    y = x_p.sum(axis=1) + np.random.default_rng(seed).standard_normal(20)
+    x_a[:, 0], x_p[:, 0] = unit * x_a[:, 0], unit * x_p[:, 0]
+    problem = dj.JoinProblem(dj.Auxiliary(x_a, a, kappa=3), dj.Labeled(x_p, y, kappa=2), loss=loss)
+    return problem.with_slack(0.1, formulation=formulation)
+
+
+@pytest.mark.parametrize("formulation", ["matched", "relaxed"])
+def test_a_real_label_does_not_start_a_branch_at_the_size_of_its_radius(formulation):
+    """α_P ≥ L/κ costs α_P·r_P alone, but only the slack if α_A rises with it."""
+    problem = regression_with_a_column_in(1e6, dj.Huber(1.0), formulation, 0)
+    for branch in dj.solve(problem, formulation, solver="fast").branches.values():
+        assert branch.status == "optimal"
+        assert branch.history["objective"][0] < 100
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::dro_join.errors.ConvergenceWarning")
+@pytest.mark.parametrize("seed", range(4))
+def test_a_run_that_cannot_close_keeps_its_last_multipliers(seed):
+    """The first iterates promise lower bounds far above the optimum, which they cannot keep."""
+    problem = regression_with_a_column_in(1e9, "absolute", "exact", seed)
+    found = dj.worst_case(problem, dj.Model([1e-9, 1.0, 1.0, 0.5], 0.0))
+    assert found.gap < 0.01 * found.upper

@@ -89,7 +89,8 @@ class _Path:
             found = self.separate(iterate, churning=progress.churning)
             goal, (value, doubt, *_) = record.absolute_tolerance(self.tol), iterate.lagrangian
             ending = self.ending(iterate)
-            if self.promising is None or value - doubt > self.promising[0]:
+            # One that promised more than the upper bound has since become was mistaken.
+            if not (self.promising and value - doubt <= self.promising[0] <= record.upper):
                 self.promising = value - doubt, iterate
             if record.upper - value <= goal and (doubt <= 30 * goal or ending):
                 self.offer(iterate)

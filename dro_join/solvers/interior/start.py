@@ -21,7 +21,7 @@ FIRST_SLACK = 3.0  # of the nearest atoms, in μ
 def first_iterate(record: GameRecord) -> Iterate:
     """From the record's start, or else from θ = 0 and the Slater point's plan."""
     game, slater = record.game, record.slater
-    start = record.start or Start(game.origin)
+    start = record.start or Start(_cold_point(slater))
     mu = COLD * _size(slater, game.into_cone(start.point))
     if start.distance is not None:
         return centred(slater, start, min(mu, max(start.distance, 1e-3 * mu)), record.monitor)
@@ -74,6 +74,15 @@ def centred(slater: SlaterPoint, start: Start, mu: float, monitor: Monitor) -> I
     y = mu * iterate.cone_share * variables.cones.inverse(iterate.cone_slack)
     iterate = Iterate(primal, sets, values, iterate.weights, y)
     return iterate.with_cuts(found, mu, follow=True)
+
+
+def _cold_point(slater: SlaterPoint) -> Point:
+    """The origin, or that with equal α if it is cheaper: in a branch they cost only the slack."""
+    game, count = slater.game, len(slater.game.tables)
+    prices = game.origin.prices.copy()
+    prices[:, :count] = prices[:, :count].max(axis=1, keepdims=True)
+    level = game.into_cone(Point(game.origin.theta, prices))
+    return min(game.origin, level, key=lambda point: _size(slater, point))
 
 
 def _size(slater: SlaterPoint, point: Point) -> float:
