@@ -20,6 +20,7 @@ FINAL_GAP = 0.3  # of the tolerance: the path is followed no further
 CHURNING = 3  # only violated atoms enter, and none is pruned
 PATIENCE = 25  # the run ends, unless its upper bound has fallen within as many
 NULL_STEP = 20.0  # a step that multiplies the violation by this is shortened
+NOISE = 3.0  # times the objective's rounding error: below this gap the iterates only wander
 FAINT = 100.0  # a witness does without atoms lighter than this many μ, if it can
 
 
@@ -87,7 +88,7 @@ class _Path:
         kept: list[list[Cuts]] = []
         for _ in range(ITERATIONS):
             found = self.separate(iterate, churning=progress.churning)
-            goal, (value, doubt, *_) = record.absolute_tolerance(self.tol), iterate.lagrangian
+            goal, (value, doubt, *_) = self.goal, iterate.lagrangian
             ending = self.ending(iterate)
             # One that promised more than the upper bound has since become was mistaken.
             if not (self.promising and value - doubt <= self.promising[0] <= record.upper):
@@ -132,9 +133,16 @@ class _Path:
             iterate = step.taken()
         return Status.ITERATION_LIMIT
 
+    @property
+    def goal(self) -> float:
+        """The gap to follow the path to: the tolerance, or what rounding leaves if that is more."""
+        wanted = self.record.absolute_tolerance(self.tol)
+        noise = self.game.rounding_error(self.record.best.point.prices).max()
+        return wanted if noise < wanted else NOISE * float(noise)
+
     def ending(self, iterate: Iterate) -> bool:
         """Whether the iterate is at the path's end, where only the residuals are left."""
-        return iterate.gap <= 2 * FINAL_GAP * self.record.absolute_tolerance(self.tol)
+        return iterate.gap <= 2 * FINAL_GAP * self.goal
 
     def separate(self, iterate: Iterate, *, churning: bool) -> _Separation:
         """Each new atom upsets the multipliers, and among massive ties some are always near. So

@@ -244,15 +244,14 @@ class Game:
         return np.array(found)
 
     def objective(self, side: int, point: Point, potentials: Array) -> float:
-        """penalty + ω·budget + ψ·mass, with the rounding error of the last two, which may
-        cancel."""
+        """penalty + ω·budget + ψ·mass, with its rounding error."""
         prices = point.prices[side]
-        total = (
-            prices @ self.budget
-            + self.mass @ potentials
-            + self.frame.rounding * abs(prices) @ self.budget
-        )
+        total = prices @ self.budget + self.mass @ potentials + self.rounding_error(prices)
         return float(total) + self.penalty(point.theta)
+
+    def rounding_error(self, prices: Array) -> Array:
+        """Of ω·budget + ψ·mass, whose terms may cancel."""
+        return np.asarray(self.frame.rounding * abs(prices) @ self.budget)
 
     # Atoms.
 
