@@ -92,6 +92,14 @@ def test_a_real_label_does_not_start_a_branch_at_the_size_of_its_radius(formulat
         assert branch.history["objective"][0] < 100
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_error_in_a_large_column_takes_no_radius_from_a_real_label(seed):
+    problem = regression_with_a_column_in(1e6, "absolute", "relaxed", seed)
+    labeled = dj.Labeled(problem.labeled.x, problem.labeled.y, kappa=0.2)
+    cheap_labels = dj.JoinProblem(problem.auxiliary, labeled, loss="absolute").with_slack(0.1)
+    assert dj.solve(cheap_labels, "relaxed", solver="fast").status == "optimal"
+
+
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::dro_join.errors.ConvergenceWarning")
 @pytest.mark.parametrize("seed", range(4))

@@ -61,7 +61,10 @@ def projected(slater: SlaterPoint, dual: Dual, margin: float | None) -> Sums:
                 zero[bound.columns] |= bound.kappa.max() * bound.charge(sums.g) < small
             # In a column of large units, an entry that is only error outweighs the rest.
             zero |= np.abs(sums.g) < FAINT * 10**step * sums.size
-            zero &= game.free_theta
+        elif margin and slater.label_gain(slater.slacks(sums, g)):
+            # No inequality fails, but such an entry takes radius that the label could spend.
+            zero |= np.abs(sums.g) < np.sqrt(margin) * sums.size
+        zero &= game.free_theta
         masses_met = error < 4 * EPS or error_before / 2 < error < 1e-14
         masses_met &= not violation
         g_met = (np.abs(g) <= NEGLIGIBLE * sums.size)[zero].all()

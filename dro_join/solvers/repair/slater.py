@@ -90,7 +90,7 @@ class SlaterPoint:
 
     # Along a ray with no room α is free, and a barrier would drive it to infinity. So a solver
     # that is to leave a gap widens the radii, just enough to stop α where its rounding errors are
-    # still far below any tolerance. Any real room stops α itself, and the optimum may need it large.
+    # still far below any tolerance. Real room stops α itself, and the optimum may need it large.
 
     def widening(self, gap: float) -> float:
         """What to add to every radius."""
@@ -161,3 +161,12 @@ class SlaterPoint:
         widest = g + np.sign(g) * G_ERROR * sums.size
         charges = [bound.charge(widest) for bound in self.game.bounds]
         return np.asarray(on_spare @ self.spare(sums) - on_charges @ charges)
+
+    def label_gain(self, slacks: Array) -> float:
+        """What moving a real label adds to a free model's bound: L/κ a unit of radius left."""
+        game = self.game
+        if game.y_costs is None or game.model is not None:
+            return 0.0
+        price = self.rays[0] @ game.y_costs
+        left = slacks[-len(price) :]
+        return game.loss.lipschitz * float((left[price > 0] / price[price > 0]).min())

@@ -58,7 +58,8 @@ def repair(slater: SlaterPoint, dual: Dual, tolerance: float, size: float) -> Bo
             for margin in (None, negligible / 4):
                 sums = projected(slater, dual, margin)
                 best = max(best, _with_room(slater, sums), key=lambda bound: bound.lower)
-                if best.lower >= sums.value - tolerance:
+                most = sums.value + slater.label_gain(slater.slacks(sums, 0 * sums.g).clip(0))
+                if best.lower >= most - tolerance:
                     break
                 dual = sums.dual
                 if len(dual.sides) > 1 and slater.game.alpha is None:
@@ -137,7 +138,7 @@ def _with_room(slater: SlaterPoint, sums: Sums) -> Bound:
     shrink = _least_share(short, on_spare @ slater.spare(sums))
     mix = _least_share(short, on_spare @ (slater.spare(slater.sums) * ~slater.tight.ravel()))
     if shrink == mix == 0:
-        value += _label_gain(slater, short)
+        value += slater.label_gain(short)
     elif min(shrink, mix) == 1:
         return Bound(-math.inf, dual)
     elif shrink <= mix:
@@ -156,12 +157,3 @@ def _least_share(short: Array, other: Array) -> float:
     """The least share of ``other`` that makes all of ``short`` non-negative."""
     k = short < 0
     return float((-short[k] / (np.maximum(other[k], 0) - short[k])).max(initial=0.0))
-
-
-def _label_gain(slater: SlaterPoint, short: Array) -> float:
-    """What moving a real label adds to a free model's bound: L/κ for each unit of radius left."""
-    game = slater.game
-    if game.y_costs is None or game.model is not None:
-        return 0.0
-    price = slater.rays[0] @ game.y_costs
-    return game.loss.lipschitz * float((short[-len(price) :][price > 0] / price[price > 0]).min())
