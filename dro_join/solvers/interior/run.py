@@ -18,7 +18,7 @@ MARGIN = 10.0  # atoms enter while their slack is within this many μ
 FINAL_GAP = 0.3  # of the tolerance: the path is followed no further
 # After so many iterations in which neither a gap nor the residuals have fallen:
 CHURNING = 3  # only violated atoms enter, and none is pruned
-PATIENCE = 25  # the run ends, unless its upper bound has fallen within as many
+PATIENCE = 25  # the run ends, unless within as many its upper bound fell, or a step was taken back
 NULL_STEP = 20.0  # a step that multiplies the violation by this is shortened
 NOISE = 3.0  # times the objective's rounding error: below this gap the iterates only wander
 FAINT = 100.0  # a witness does without atoms lighter than this many μ, if it can
@@ -56,6 +56,7 @@ class _Progress:
     def __init__(self, first_gap: float) -> None:
         self.stalled, self._least, self._widest = 0, np.full(3, np.inf), first_gap
         self._uppers: list[float] = []
+        self._since_null_step = 0
 
     def note(self, record: GameRecord, gap: float, residuals: float) -> None:
         errors = np.array([record.gap, gap, residuals])
@@ -65,13 +66,19 @@ class _Progress:
         if gap > self._widest:  # the first steps may widen it, and the way back is progress
             self._least[1] = self._widest = gap
         self._uppers.append(record.upper)
+        self._since_null_step += 1
+
+    def null_step(self) -> None:
+        """A step that is taken back lowers no error, but it has found atoms that were missing."""
+        self._since_null_step = 0
 
     @property
     def churning(self) -> bool:
         return self.stalled >= CHURNING
 
     def hopeless(self, goal: float) -> bool:
-        return self.stalled > PATIENCE and self._uppers[-PATIENCE] - self._uppers[-1] <= goal
+        idle = min(self.stalled, self._since_null_step)
+        return idle > PATIENCE and self._uppers[-PATIENCE] - self._uppers[-1] <= goal
 
 
 class _Path:
@@ -108,6 +115,7 @@ class _Path:
                 # Go back along the step, and keep as cuts those atoms that hold there.
                 share *= np.clip(math.sqrt(step.iterate.gap / found.violation), 0.1, 0.5)
                 iterate = step.taken(share)
+                progress.null_step()
                 kept.append([
                     cuts[np.flatnonzero(iterate.primal.values(s, cuts).excess < 0)]
                     for s, cuts in enumerate(found.cuts)
