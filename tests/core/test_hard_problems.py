@@ -36,6 +36,7 @@ def test_little_mass_sent_far_is_followed(seed):
     nudged = (problem.with_radii(*np.multiply(problem.radii, 1 + k * 1e-12)) for k in range(5))
     found = [dj.solve(one, "exact", solver="fast") for one in nudged]
     assert {one.status for one in found} == {"optimal"}
+    assert all(dj.verify(one).valid for one in found)
     assert np.median([len(one.history["step"]) for one in found]) < ITERATIONS / 3
 
 
