@@ -179,7 +179,8 @@ class Iterate:
             else:
                 continue
             kept = np.flatnonzero(keep | own.stays | (at.excess > 0) | (own.s < margin))
-            if len(own) - len(kept) > WORTH_PRUNING * len(own) * (len(sizes) == 1):
+            too_few = WORTH_PRUNING * len(own) if len(sizes) == 1 else 0
+            if len(own) - len(kept) > too_few:
                 sets[side], values[side] = own[kept], at[kept]
         return replace(self, sets=sets, values=values)
 

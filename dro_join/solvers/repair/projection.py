@@ -52,7 +52,8 @@ def projected(slater: SlaterPoint, dual: Dual, margin: float | None) -> Sums:
         if penalty.l2 and (more := (penalty.beyond_l1(sums.g) * slater.unpaid)[:-1]).any():
             sums = Sums(game, replace(dual, ridge=dual.ridge + more))
         g, error = slater.rest_of_g(sums), sums.mass_error.max()
-        violation = 0.0 if margin is None else -slater.slacks(sums, g).min(initial=0.0)
+        slacks = np.zeros(0) if margin is None else slater.slacks(sums, g)
+        violation = -slacks.min(initial=0.0)
         zero |= slater.unpaid & (g != 0)
         if violation:
             # A step may carry a small block past its norm's apex, which linearising cannot see.
@@ -61,7 +62,7 @@ def projected(slater: SlaterPoint, dual: Dual, margin: float | None) -> Sums:
                 zero[bound.columns] |= bound.kappa.max() * bound.charge(sums.g) < small
             # In a column of large units, an entry that is only error outweighs the rest.
             zero |= np.abs(sums.g) < FAINT * 10**step * sums.size
-        elif margin and slater.label_gain(slater.slacks(sums, g)):
+        elif margin and slater.label_gain(slacks):
             # No inequality fails, but such an entry takes radius that the label could spend.
             zero |= np.abs(sums.g) < np.sqrt(margin) * sums.size
         zero &= game.free_theta
